@@ -1,0 +1,30 @@
+"""The `cxr` command. Each subcommand lives in `commands/` and imports what is heavy only when it runs."""
+
+import logging
+import sys
+
+import typer
+
+from cxr_curriculum.commands.inspect import inspect
+from cxr_curriculum.commands.label import label
+from cxr_curriculum.commands.score import score
+from cxr_curriculum.errors import UserError
+
+app = typer.Typer(
+    help="Tools beside the cxr-curriculum workflow.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (inspect, label, score):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'a file'}: {error.strerror or error}. Check the path and the disk.")

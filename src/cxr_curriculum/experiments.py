@@ -1,0 +1,105 @@
+"""What is trained, and which systems make each table's rows. Rows that are the same experiment share one run."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cxr_curriculum.config import Config
+
+Route = Literal["single", "dynamic", "fuse", "random", "sequential"]
+
+DIFFICULTIES = ("d1", "d2", "d3", "d4")
+BASELINE_MODEL = "cnn_hlstm"
+LSTM_MODELS = {
+    "nic": "cxr_curriculum.models.nic:Nic",
+    "spatial_attention": "cxr_curriculum.models.attention_lstm:SpatialAttention",
+    "adaptive_attention": "cxr_curriculum.models.attention_lstm:AdaptiveAttention",
+    "cnn_hlstm": "cxr_curriculum.models.cnn_hlstm:CnnHlstm",
+    "hlstm_att_dual": "cxr_curriculum.models.hlstm_dual:HlstmAttDual",
+    "co_attention": "cxr_curriculum.models.co_attention:CoAttention",
+}
+
+
+@dataclass(frozen=True)
+class LstmExperiment:
+    model: str = BASELINE_MODEL
+    difficulties: tuple[str, ...] = ()
+    route: Route | None = None
+
+    @property
+    def name(self) -> str:
+        return "-".join([self.model, *self.difficulties, *([self.route] if len(self.difficulties) > 1 else [])])  # type: ignore[list-item]
+
+
+@dataclass(frozen=True)
+class GitExperiment:
+    views: Literal["sv", "mv"]
+    context: bool = False
+    length_curriculum: bool = False
+    classifier: bool = False
+
+    @property
+    def name(self) -> str:
+        flags = {"c": self.context, "cl": self.length_curriculum, "cls": self.classifier}
+        return "-".join(["git", self.views, *(flag for flag, on in flags.items() if on)])
+
+    @property
+    def title(self) -> str:
+        """As the paper writes it, such as GIT-CXR-CLS (MV+C+CL)."""
+        parts = [self.views.upper(), *["C"] * self.context, *["CL"] * self.length_curriculum]
+        return f"GIT-CXR{'-CLS' * self.classifier} ({'+'.join(parts)})"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A measured row of a table. Its predictions are runs/<system>/seed<k>/predictions.parquet."""
+
+    setting: str
+    system: str
+    baseline: str | None = None  # the `setting` of the row that this one is tested against
+    columns: dict[str, str] = field(default_factory=dict)
+
+
+TABLE4 = {
+    "baseline": LstmExperiment(),
+    **{row: LstmExperiment(difficulties=(d,), route="single") for row, d in zip("abcd", DIFFICULTIES, strict=True)},
+    "e": LstmExperiment(difficulties=DIFFICULTIES[:2], route="dynamic"),
+    "f": LstmExperiment(difficulties=DIFFICULTIES[:3], route="dynamic"),
+    "g": LstmExperiment(difficulties=DIFFICULTIES, route="dynamic"),
+    "h": LstmExperiment(difficulties=DIFFICULTIES, route="fuse"),
+    "i": LstmExperiment(difficulties=DIFFICULTIES, route="random"),
+    "j": LstmExperiment(difficulties=DIFFICULTIES, route="sequential"),
+}
+
+_VIEWS: tuple[Literal["sv", "mv"], ...] = ("sv", "mv")
+GIT_ABLATION = [
+    GitExperiment(views, *flags)
+    for flags in [(False, False, False), (True, False, False), (True, False, True), (True, True, False), (True,) * 3]
+    for views in _VIEWS
+]
+GIT_BEST = GitExperiment("mv", context=True, length_curriculum=True)
+
+
+def with_cmcl(model: str) -> LstmExperiment:
+    return LstmExperiment(model, DIFFICULTIES, "dynamic")
+
+
+def model_classes(config: Config) -> dict[str, str]:
+    """Import paths by name: the paper's six models, then the user's."""
+    return LSTM_MODELS | config.extensions.models
+
+
+def table4_experiments(config: Config) -> dict[str, LstmExperiment]:
+    """The paper's eleven rows, then one for each of the user's difficulty scores."""
+    return TABLE4 | {
+        name: LstmExperiment(difficulties=(name,), route="single") for name in config.extensions.difficulties
+    }
+
+
+def lstm_experiments(config: Config) -> dict[str, LstmExperiment]:
+    models = model_classes(config)
+    experiments = [*table4_experiments(config).values(), *map(LstmExperiment, models), *map(with_cmcl, models)]
+    return {experiment.name: experiment for experiment in experiments}
+
+
+def git_experiments() -> dict[str, GitExperiment]:
+    return {experiment.name: experiment for experiment in GIT_ABLATION}

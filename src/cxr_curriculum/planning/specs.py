@@ -1,0 +1,25 @@
+"""The single param of every rule, and the start of every rule's command."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic_core import to_jsonable_python
+
+from cxr_curriculum.installation import SCRIPTS
+from cxr_curriculum.planning.digests import code_digest
+
+# PYTHON and SCRIPTS are filled in when a job starts, so that moving or reinstalling the project reruns nothing.
+RUN = (
+    "{PYTHON:q} {SCRIPTS:q}/{rule}.py --spec {params.spec:q} --log {log:q} --threads {threads} "
+    "--job-inputs {input:q} --job-outputs {output:q} "
+)
+
+
+def spec(script: str, /, *, loads: Sequence[str] = (), **values: object) -> str:
+    """JSON that changes exactly when the rule must rerun: a digest of its code, and the `values` that it is given.
+
+    `loads` names the modules, or `module:attribute` paths, that the script imports by name at run time.
+    """
+    modules = tuple(path.partition(":")[0] for path in loads)
+    code = code_digest(SCRIPTS / f"{script}.py", modules)
+    return json.dumps({"code": code, "values": to_jsonable_python(values)}, sort_keys=True)

@@ -1,0 +1,60 @@
+"""CMCL's text, LSTM models, difficulty scores and schedule."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints
+
+from cxr_curriculum.settings.section import Section
+from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
+
+Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+ImportPath = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
+
+
+class ExampleSettings(Section):
+    images: Literal["pair", "single"] | None = None  # default: single for MIMIC-CXR, else pair
+    min_word_count: PositiveInt | None = None  # default: 10 for MIMIC-CXR, else 3
+
+
+class LstmSettings(Section):
+    width: PositiveInt = 512
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+
+
+class DifficultySettings(Section):
+    normal_words: Annotated[tuple[Word, ...], Field(min_length=1)] = ("no", "normal", "clear", "stable")
+    d4: Literal["mean", "sum"] = "mean"
+
+
+class ScheduleSettings(Section):
+    initial_competence: Annotated[float, Field(gt=0, le=1)] = 0.01
+    power: PositiveFloat = 2
+    batching: bool = True
+
+
+class CmclSettings(Section):
+    examples: ExampleSettings = ExampleSettings()
+    model: LstmSettings = LstmSettings()
+    training: TrainingSettings = TrainingSettings()
+    search: SearchSettings = SearchSettings()
+    difficulty: DifficultySettings = DifficultySettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    duration: PositiveInt | None = None  # T in steps; default: from the baseline's validation curve
+    fuse: Literal["scaled", "raw"] = "scaled"
+
+
+class OutsidePredictions(Section):
+    """Someone else's predictions, as a row of the named tables."""
+
+    file: Path
+    tables: tuple[Literal["table1", "table2", "table4", "controls", "gitcxr_table1", "gitcxr_table2"], ...]
+    views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
+    encoding: str = "utf-8-sig"
+
+
+class Extensions(Section):
+    models: dict[Name, ImportPath] = Field(default_factory=dict)
+    difficulties: dict[Name, ImportPath | Path] = Field(default_factory=dict)
+    predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)
