@@ -1,0 +1,48 @@
+"""What scoring needs from outside Python, for checks before any training. Light to import."""
+
+import shutil
+import subprocess
+from functools import cache
+
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.wordnet_location import WORDNET_REMEDY, find_wordnet
+
+JAVA_REMEDY = "Install Java (`apt install default-jre-headless` or `conda install openjdk`) and put `java` on the PATH."
+
+
+@cache
+def _starts(java: str) -> bool:
+    try:
+        return subprocess.run([java, "-Xmx64m", "-version"], capture_output=True, timeout=60).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def has_java() -> bool:
+    """macOS has a `java` that only says to install Java, so it is started once."""
+    java = shutil.which("java")
+    return java is not None and _starts(java)
+
+
+def has_wordnet() -> bool:
+    return find_wordnet() is not None
+
+
+def java_warning() -> str | None:
+    return None if has_java() else f"Java was not found, so the column `meteor` stays empty. {JAVA_REMEDY}"
+
+
+def wordnet_warning() -> str | None:
+    """Only the `gitcxr` protocol uses WordNet."""
+    if has_wordnet():
+        return None
+    return f"WordNet was not found, so the column `meteor_nltk` stays empty. {WORDNET_REMEDY}"
+
+
+def check_selection(selection: str) -> None:
+    """A missing WordNet never changes how checkpoints are chosen: it stops the run."""
+    if selection == "nlg" and not has_wordnet():
+        raise UserError(
+            f"`selection: nlg` chooses checkpoints with NLTK's METEOR, but WordNet was not found. {WORDNET_REMEDY} "
+            "Or set `selection: nlg_without_meteor`."
+        )
