@@ -2,8 +2,15 @@
 
 from typing import Literal
 
+from pydantic import PositiveInt
+
 from cxr_curriculum.settings.section import Section
 
 
 class LabellerSettings(Section):
     name: Literal["chexbert", "rules"] = "chexbert"
+    weights: str = (
+        "StanfordAIMI/RRG_scorers"  # CheXbert's checkpoint: the file, or a folder or hub name with chexbert.pth
+    )
+    bert: str = "google-bert/bert-base-uncased"  # folder or hub name with CheXbert's config.json and vocab.txt
+    batch_size: PositiveInt = 64

@@ -1,0 +1,26 @@
+"""CheXpert's 14 observations, in the order of CheXbert's heads, and the values that they take."""
+
+OBSERVATIONS = (
+    "Enlarged Cardiomediastinum",
+    "Cardiomegaly",
+    "Lung Opacity",
+    "Lung Lesion",
+    "Edema",
+    "Consolidation",
+    "Pneumonia",
+    "Atelectasis",
+    "Pneumothorax",
+    "Pleural Effusion",
+    "Pleural Other",
+    "Fracture",
+    "Support Devices",
+    "No Finding",
+)
+NO_FINDING = OBSERVATIONS[-1]
+ABNORMAL = OBSERVATIONS[:-1]
+FIVE_LABELS = ("Cardiomegaly", "Edema", "Consolidation", "Atelectasis", "Pleural Effusion")
+
+POSITIVE, NEGATIVE, UNCERTAIN = 1, 0, -1
+
+# One report's values, in the order above; None is an observation that the report does not mention.
+Labels = tuple[int | None, ...]

@@ -1,0 +1,115 @@
+"""Finds the findings, impression, indication and history in a free-text report."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+SECTIONS = ("findings", "impression", "indication", "history")
+OTHER = "other"  # ends the section before it; its own text is not kept
+
+HEADERS = {
+    "findings": ("findings", "finding"),
+    "impression": (
+        *("impression", "impressions", "conclusion", "conclusions"),
+        *("findings and impression", "findings/impression", "findings & impression"),
+    ),
+    "indication": (
+        *("indication", "indications", "clinical indication", "clinical indications"),
+        *("reason for exam", "reason for examination", "reason for this examination", "reason for study"),
+    ),
+    "history": ("history", "clinical history", "clinical information", "patient history"),
+    OTHER: (
+        *("comparison", "comparisons", "comparison exam", "comparison study", "comparison studies", "reference exam"),
+        *("technique", "examination", "exam", "type of examination", "study"),
+        *("addendum", "final addendum", "final report", "wet read", "notification"),
+        *("recommendation", "recommendations", "recommendation(s)"),
+    ),
+}
+
+_VIEW = r"pa|ap|lateral|lat|frontal|portable|upright|supine|erect|views?"
+_BESIDE_VIEW = r"chest|radiographs?|x-rays?|films?|and|of|the|single|one|two|semi|bedside|_{1,9}|&"
+_VIEW_HEADER = (
+    rf"(?:(?:{_BESIDE_VIEW})[ ,/(-]{{1,3}}){{0,4}}(?:{_VIEW})(?:[ ,/(-]{{1,3}}(?:{_VIEW}|{_BESIDE_VIEW})){{0,9}}\)?"
+)
+# "Incidental findings:" lies inside a section, and "family history:" is not the patient's.
+_QUALIFIER = re.compile(r"\b(?:additional|other|incidental|critical|family|social|prior|previous) $", re.IGNORECASE)
+_LONGEST_QUALIFIER = 12
+
+
+class _Header(NamedTuple):
+    section: str
+    start: int
+    end: int
+    names_view: bool
+
+
+@cache
+def _header_pattern(extra: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], dict[str, str]]:
+    """A pattern for a header that ends where the search ends, and the section of each header."""
+    built_in = [(name, section) for section, names in HEADERS.items() for name in names]
+    section_of = {" ".join(name.replace(":", " ").split()).lower(): section for name, section in (*built_in, *extra)}
+    section_of.pop("", None)
+    names = "|".join(map(re.escape, section_of))
+    return re.compile(rf"(?<!\w)(?:(?P<name>{names})|{_VIEW_HEADER})(?= ?\Z)", re.IGNORECASE), section_of
+
+
+def _candidates(text: str, extra: tuple[tuple[str, str], ...]) -> Iterator[_Header]:
+    """Known names before a colon or alone on a line, and views before a colon."""
+    pattern, section_of = _header_pattern(extra)
+    reach = max(80, *map(len, section_of)) + 1
+    for line in re.finditer(r".+", text):
+        if len(line[0]) < reach and (section := section_of.get(line[0].lower())):
+            yield _Header(section, *line.span(), names_view=False)
+            continue
+        start = line.start()
+        while (colon := text.find(":", start, line.end())) >= 0:
+            if header := pattern.search(text, max(start, colon - reach), colon):
+                name = header["name"]
+                yield _Header(
+                    section_of.get(name.lower(), OTHER) if name else "findings", header.start(), colon + 1, not name
+                )
+            start = colon + 1
+
+
+def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
+    """The candidates that are not simply words of a sentence."""
+    candidates = list(_candidates(text, extra))
+    uses_capitals = any(text[header.start].isupper() for header in candidates)
+    headers: list[_Header] = []
+    for header in candidates:
+        before = text[max(0, header.start - _LONGEST_QUALIFIER) : header.start]
+        starts_line = before[-1:] in ("", "\n")
+        starts_sentence = before.rstrip()[-1:] in ("", ".", "!", "?") or before.endswith("\n\n")
+        if header.names_view:
+            # Inside the findings or impression, a view is a sub-heading unless it is set like a header.
+            inside = bool(headers) and headers[-1].section in ("findings", "impression")
+            set_apart = starts_line and text[header.start : header.end].isupper()
+            is_header = set_apart and header.start > headers[-1].end + 2 if inside else starts_line or starts_sentence
+        else:
+            ends_line = text[header.end - 1] != ":"
+            lower = text[header.start].islower()
+            is_header = (
+                starts_sentence or not (lower and uses_capitals) or (starts_line and not ends_line and not headers)
+            )
+        if is_header and not _QUALIFIER.search(before):
+            headers.append(header)
+    return headers
+
+
+def extract_sections(text: str, extra_headers: Mapping[str, Sequence[str]] | None = None) -> dict[str, str]:
+    """The sections that have text, as written but for whitespace. Of repeats, the last with text wins.
+
+    `extra_headers` maps a section to further headers for it, in any letter case. Headers under a name
+    that is not in `SECTIONS`, such as "other", only end the section before them.
+    """
+    extra = tuple((name, section) for section, names in (extra_headers or {}).items() for name in names)
+    text = "\n".join(" ".join(line.split()) for line in text.splitlines())
+    headers = _headers(text, extra)
+    ends = [header.start for header in headers[1:]] + [len(text)]
+    sections = {}
+    for header, end in zip(headers, ends, strict=False):
+        body = " ".join(text[header.end : end].split())
+        if header.section in SECTIONS and any(map(str.isalnum, body)):
+            sections[header.section] = body
+    return sections
