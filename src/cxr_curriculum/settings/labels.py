@@ -9,8 +9,10 @@ from cxr_curriculum.settings.section import Section
 
 class LabellerSettings(Section):
     name: Literal["chexbert", "rules"] = "chexbert"
-    weights: str = (
-        "StanfordAIMI/RRG_scorers"  # CheXbert's checkpoint: the file, or a folder or hub name with chexbert.pth
-    )
+    weights: str = "StanfordAIMI/RRG_scorers"  # CheXbert's file, or a folder or hub name that holds chexbert.pth
     bert: str = "google-bert/bert-base-uncased"  # folder or hub name with CheXbert's config.json and vocab.txt
     batch_size: PositiveInt = 64
+
+    @property
+    def module(self) -> str:
+        return f"cxr_curriculum.labelling.{self.name}"

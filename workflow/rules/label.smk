@@ -1,0 +1,15 @@
+from cxr_curriculum.planning.labels import labeller_spec
+
+
+rule label_studies:
+    input:
+        studies=DATA + "/studies.parquet",
+        given=DATA + "/given_labels.parquet",
+    output:
+        labels=WORK + "/labels/studies.parquet",
+    log:
+        WORK + "/logs/label_studies.log",
+    params:
+        spec=labeller_spec("label_studies", CONFIG.labeller),
+    shell:
+        RUN + "--studies {input.studies:q} --given {input.given:q} --labels {output.labels:q}"
