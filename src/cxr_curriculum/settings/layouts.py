@@ -1,25 +1,88 @@
 """The settings of each dataset layout."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, StringConstraints, model_validator
 
 from cxr_curriculum.settings.datasets import DatasetSettings
 from cxr_curriculum.settings.open_layouts import DemoSettings, IuXraySettings
+from cxr_curriculum.settings.section import Section
+
+Shards = Annotated[int, Field(ge=1, le=1000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None
+PatientPrefix = Annotated[str, StringConstraints(pattern=r"^p\d+$")]
+
+
+def _listed(value: object) -> object:
+    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
 
 
 class MimicSettings(DatasetSettings):
     layout: Literal["mimic_cxr"] = "mimic_cxr"
-    shards: PositiveInt = 128
+    shards: Shards = 128
+    second_root: Path | None = None  # the other download, when MIMIC-CXR and MIMIC-CXR-JPG lie apart
+    images: Literal["auto", "jpeg", "dicom"] = "auto"  # auto: JPEG if there is any
+    subset: Annotated[tuple[PatientPrefix, ...], BeforeValidator(_listed)] = ()  # p10 is a tenth, p100 a hundredth
+
+    def other_paths(self) -> tuple[Path, ...]:
+        return (self.second_root.expanduser(),) if self.second_root else ()
 
 
 class ChexpertSettings(DatasetSettings):
     layout: Literal["chexpert"] = "chexpert"
-    shards: PositiveInt = 64
+    shards: Shards = 64
+
+
+class FolderColumns(Section):
+    """What the user's CSV file calls each of its columns. Only those named here are read."""
+
+    path: Column = None  # an image, or a folder of images, relative to the root
+    accession: Column = None  # joins rows to images when there is no `path`
+    patient_id: Column = None  # default: the DICOM header's
+    study_id: Column = None  # default: the accession number, else one study for each path
+    report: Column = None  # free text with section headers
+    findings: Column = None
+    impression: Column = None
+    indication: Column = None
+    history: Column = None
+    view: Column = None  # of the row's images; default: the DICOM header's
+    split: Column = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.path or self.accession):
+            raise ValueError("name the column `path` or `accession`, which joins reports to images")
+        if not (self.report or self.findings or self.impression):
+            raise ValueError("name the column `report`, or `findings` and `impression`")
+        if self.view and not self.path:
+            raise ValueError("`view` needs `path`, since an accession number names no single image")
+        return self
 
 
 class FolderSettings(DatasetSettings):
     layout: Literal["folder"] = "folder"
+    reports: Path = Path("reports.csv")  # inside the root, or an absolute path
+    columns: FolderColumns = FolderColumns(path="path", patient_id="patient_id", report="report")
+    test_only: bool = False  # every study is a test study, for a model trained elsewhere
+    split_seed: NonNegativeInt = 0
+    val_share: Share = 0.1  # of the patients
+    test_share: Share = 0.2
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise ValueError("`val_share` and `test_share` leave nothing to train on; lower them or set `test_only`")
+        if self.test_only and self.columns.split:
+            raise ValueError("`test_only` would ignore the column `split`; set only one of them")
+        if not self.reports.is_absolute() and ".." in self.reports.parts:
+            raise ValueError("give `reports` as an absolute path when it lies outside the root")
+        return self
+
+    def other_paths(self) -> tuple[Path, ...]:
+        reports = self.reports.expanduser()
+        return (reports,) if reports.is_absolute() else ()
 
 
 AnyDataset = Annotated[
