@@ -6,7 +6,8 @@ from pathlib import Path
 from cxr_curriculum.config import load_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import RULES, SCRIPTS
-from cxr_curriculum.planning.specs import RUN, spec
+from cxr_curriculum.planning.cmcl import CmclPlan
+from cxr_curriculum.planning.specs import RUN, one_of, spec
 
 
 # With --directory, that folder's own config.yaml wins over the one beside this file.
@@ -19,6 +20,7 @@ except UserError as error:
     sys.exit(f"Error: {error}")
 
 PYTHON = sys.executable
+CMCL = CmclPlan(CONFIG)
 DATA = "results/{dataset}"
 WORK = f"{DATA}/{CONFIG.preset}"
 RUN_DIR = WORK + "/runs/{system}/seed{seed}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, ValidationError
 from pydantic_core import ErrorDetails
 
 from cxr_curriculum.errors import UserError
@@ -35,6 +35,7 @@ class Config(Section):
     preset: Literal["paper", "cpu", "demo"] = "paper"
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_listed), Field(min_length=1)] = (0, 1, 2)
     compare_datasets: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()
+    checkpoint_seconds: NonNegativeFloat = 120  # between saves of a training in progress
     datasets: dict[Name, AnyDataset]
     labeller: LabellerSettings = LabellerSettings()
     encoder: EncoderSettings = EncoderSettings()

@@ -4,18 +4,20 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cxr_curriculum.config import Config
+from cxr_curriculum.settings.cmcl import ModelChoice
 
 Route = Literal["single", "dynamic", "fuse", "random", "sequential"]
 
 DIFFICULTIES = ("d1", "d2", "d3", "d4")
 BASELINE_MODEL = "cnn_hlstm"
+_LSTM = "cxr_curriculum.models.lstm"
 LSTM_MODELS = {
-    "nic": "cxr_curriculum.models.nic:Nic",
-    "spatial_attention": "cxr_curriculum.models.attention_lstm:SpatialAttention",
-    "adaptive_attention": "cxr_curriculum.models.attention_lstm:AdaptiveAttention",
-    "cnn_hlstm": "cxr_curriculum.models.cnn_hlstm:CnnHlstm",
-    "hlstm_att_dual": "cxr_curriculum.models.hlstm_dual:HlstmAttDual",
-    "co_attention": "cxr_curriculum.models.co_attention:CoAttention",
+    "nic": ModelChoice(path=f"{_LSTM}.nic:Nic"),
+    "spatial_attention": ModelChoice(path=f"{_LSTM}.spatial:SpatialAttention", needs=("regions",)),
+    "adaptive_attention": ModelChoice(path=f"{_LSTM}.adaptive:AdaptiveAttention", needs=("regions",)),
+    "cnn_hlstm": ModelChoice(path=f"{_LSTM}.cnn_hlstm:CnnHlstm"),
+    "hlstm_att_dual": ModelChoice(path=f"{_LSTM}.dual:HlstmAttDual", needs=("regions", "abnormal")),
+    "co_attention": ModelChoice(path=f"{_LSTM}.co_attention:CoAttention", needs=("regions", "tags")),
 }
 
 
@@ -27,7 +29,8 @@ class LstmExperiment:
 
     @property
     def name(self) -> str:
-        return "-".join([self.model, *self.difficulties, *([self.route] if len(self.difficulties) > 1 else [])])  # type: ignore[list-item]
+        route = [self.route] if self.route and self.route != "single" else []
+        return "-".join([self.model, *self.difficulties, *route])
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,8 @@ def with_cmcl(model: str) -> LstmExperiment:
     return LstmExperiment(model, DIFFICULTIES, "dynamic")
 
 
-def model_classes(config: Config) -> dict[str, str]:
-    """Import paths by name: the paper's six models, then the user's."""
+def model_classes(config: Config) -> dict[str, ModelChoice]:
+    """By name: the paper's six models, then the user's."""
     return LSTM_MODELS | config.extensions.models
 
 

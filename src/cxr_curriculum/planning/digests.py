@@ -11,7 +11,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PACKAGE
 
 # Settings reach a rule as values, and plumbing cannot change what a job computes.
-_UNTRACKED = {"settings", "config", "errors", "installation", "jobs", "devices", "weights", "storage"}
+_UNTRACKED = {"settings", "config", "errors", "installation", "jobs", "devices", "weights", "storage", "plugins"}
 
 
 def _module_file(module: str, root: Path) -> Path | None:

@@ -1,7 +1,8 @@
 """The single param of every rule, and the start of every rule's command."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_jsonable_python
 
@@ -23,3 +24,8 @@ def spec(script: str, /, *, loads: Sequence[str] = (), **values: object) -> str:
     modules = tuple(path.partition(":")[0] for path in loads)
     code = code_digest(SCRIPTS / f"{script}.py", modules)
     return json.dumps({"code": code, "values": to_jsonable_python(values)}, sort_keys=True)
+
+
+def one_of(names: Iterable[str]) -> str:
+    """A wildcard constraint that matches these names, and nothing when there are none."""
+    return "|".join(map(re.escape, names)) or "(?!)"

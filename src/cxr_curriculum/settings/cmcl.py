@@ -1,9 +1,9 @@
 """CMCL's text, LSTM models, difficulty scores and schedule."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints
+from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
 from cxr_curriculum.settings.section import Section
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
@@ -54,7 +54,26 @@ class OutsidePredictions(Section):
     encoding: str = "utf-8-sig"
 
 
+class ModelChoice(Section):
+    path: ImportPath
+    needs: tuple[Literal["regions", "abnormal", "tags"], ...] = ()  # the optional fields of its batches
+
+
+class DifficultyChoice(Section):
+    """A function of the training examples, or a CSV file with the columns id and score."""
+
+    path: ImportPath | None = None
+    file: Path | None = None
+    encoding: str = "utf-8-sig"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.file is None):
+            raise ValueError("give either `path` or `file`")
+        return self
+
+
 class Extensions(Section):
-    models: dict[Name, ImportPath] = Field(default_factory=dict)
-    difficulties: dict[Name, ImportPath | Path] = Field(default_factory=dict)
+    models: dict[Name, ModelChoice] = Field(default_factory=dict)
+    difficulties: dict[Name, DifficultyChoice] = Field(default_factory=dict)
     predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)

@@ -1,0 +1,83 @@
+"""CMCL's Algorithms 1 and 2, with the random and sequential routes of its ablation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cxr_curriculum.curriculum.competence import competence, pool_size, sample_ranks
+from cxr_curriculum.curriculum.protocol import Draw, Perplexity
+from cxr_curriculum.settings.cmcl import ScheduleSettings
+
+
+def orderings_of(index: pl.DataFrame, ids: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each curriculum of an index file as positions in `ids`, easiest first."""
+    rows = index.with_columns(row=pl.col("id").replace_strict(ids, range(len(ids)), return_dtype=pl.Int64))
+    return {
+        str(name): group.sort("rank")["row"].to_numpy()
+        for (name,), group in rows.group_by("curriculum", maintain_order=True)
+    }
+
+
+class CompetenceCurriculum:
+    """Each ordering has its own clock, which advances only when the model trains on it.
+
+    The routes `single` and `fuse` have one ordering, and so nothing to choose.
+    """
+
+    def __init__(
+        self,
+        orderings: Mapping[str, np.ndarray],
+        route: str,
+        duration: int,
+        schedule: ScheduleSettings,
+        batch_size: int,
+        seed: int,
+    ) -> None:
+        self.orderings, self.route, self.duration = dict(orderings), route, duration
+        self.schedule, self.batch_size = schedule, batch_size
+        self.rng = np.random.default_rng(seed)
+        self.clocks = dict.fromkeys(orderings, 0)
+        self.waiting: dict[str, list[int]] = {}  # the dynamic route's next batch of each ordering
+        self.perplexities: dict[str, float] = {}
+
+    def draw(self, perplexity: Perplexity) -> Draw:
+        names = list(self.orderings)
+        if self.route == "dynamic":
+            # At first this fills all four (lines 3 to 6); later only the one just trained on (lines 11 and 12).
+            for name in names:
+                if name not in self.waiting:
+                    self.waiting[name] = self._sample(name)
+                    self.perplexities[name] = perplexity(np.array(self.waiting[name]))
+            chosen = max(names, key=self.perplexities.__getitem__)
+            rows = self.waiting.pop(chosen)
+        else:
+            turn = self.rng.integers(len(names)) if self.route == "random" else sum(self.clocks.values()) % len(names)
+            chosen = names[turn]
+            rows = self._sample(chosen)
+        trace = {"curriculum": chosen, "competence": self._competence(chosen), "pool": self._pool(chosen)}
+        self.clocks[chosen] += 1
+        return Draw(np.array(rows), trace | {f"perplexity_{name}": value for name, value in self.perplexities.items()})
+
+    def _competence(self, name: str) -> float:
+        return competence(self.clocks[name], self.duration, self.schedule.initial_competence, self.schedule.power)
+
+    def _pool(self, name: str) -> int:
+        return pool_size(self._competence(name), len(self.orderings[name]), self.batch_size)
+
+    def _sample(self, name: str) -> list[int]:
+        return self.orderings[name][sample_ranks(self._pool(name), self.batch_size, self.schedule, self.rng)].tolist()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "rng": self.rng.bit_generator.state,
+            "clocks": dict(self.clocks),
+            "waiting": dict(self.waiting),
+            "perplexities": dict(self.perplexities),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = state["rng"]
+        self.clocks, self.waiting = dict(state["clocks"]), dict(state["waiting"])
+        self.perplexities = dict(state["perplexities"])

@@ -1,0 +1,146 @@
+"""The one training loop: any model under any curriculum. It is never given the test split."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+
+from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.selection import validation_scores
+from cxr_curriculum.models.protocol import Examples, ReportModel
+from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
+from cxr_curriculum.training.inference import batch_perplexity, generate_reports, pieces, report_losses
+from cxr_curriculum.training.monitor import Monitor
+from cxr_curriculum.training.state import TrainingState
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Trained:
+    curves: pl.DataFrame  # one row a validation
+    trace: pl.DataFrame  # one row a step
+    selected_step: int
+
+
+def validation_points(examples: int, settings: TrainingSettings) -> list[int]:
+    """The counts of examples seen at which to validate. The last is the whole budget."""
+    points: list[int] = []
+    for epoch in range(settings.epochs):
+        times = settings.early_validations if epoch < settings.early_epochs else 1
+        points += [epoch * examples + math.ceil(examples * (part + 1) / times) for part in range(times)]
+    return points
+
+
+def start_training(
+    model: ReportModel, curriculum: Curriculum, settings: TrainingSettings, seed: int, workspace: Path
+) -> TrainingState:
+    torch.manual_seed(seed)
+    # Adam's moments for rare words decay into denormal numbers, which are many times slower on a CPU.
+    torch.set_flush_denormal(True)
+    optimizer = torch.optim.AdamW(
+        model.parameters(), lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
+    return TrainingState(model.train(), optimizer, curriculum, np.random.default_rng([seed, 1, 1]), workspace)
+
+
+def take_step(state: TrainingState, examples: Examples, settings: TrainingSettings, budget: int) -> None:
+    """Draw a batch and learn from it."""
+    model, progress, device = state.model, state.progress, next(state.model.parameters()).device
+    piece_size = settings.micro_batch_size or settings.batch_size
+    draw = state.curriculum.draw(lambda rows: batch_perplexity(*report_losses(model, examples, rows, piece_size)))
+    rows = draw.rows[: budget - progress.seen]
+
+    state.optimizer.zero_grad()
+    total = torch.zeros((), device=device)
+    for piece in pieces(rows, piece_size):
+        share = examples.token_counts[piece].sum() / examples.token_counts[rows].sum()
+        with mixed_precision(device):
+            objective = model(examples.batch(piece, device, state.rng)).objective * share
+        objective.backward()
+        total += objective.detach()
+    if settings.max_gradient_norm:
+        torch.nn.utils.clip_grad_norm_(model.parameters(), settings.max_gradient_norm, foreach=True)
+    for group in state.optimizer.param_groups:
+        group["lr"] = settings.learning_rate * min(1, (progress.step + 1) / max(1, settings.warmup_steps))
+    state.optimizer.step()
+
+    loss = total.item()
+    if not math.isfinite(loss):
+        raise UserError(f"The loss became {loss} at step {progress.step + 1}. Lower `training.learning_rate`.")
+    progress.step += 1
+    progress.seen += len(rows)
+    progress.losses.append(loss)
+    state.recent_trace.append({"step": progress.step, "loss": loss, **draw.trace, "rows": rows.tolist()})
+
+
+def _validate(
+    state: TrainingState, validation: Examples, epoch: float, settings: TrainingSettings, search: SearchSettings
+) -> dict[str, float]:
+    progress = state.progress
+    reports = generate_reports(state.model, validation, search)
+    point = {"step": progress.step, "epoch": epoch, "loss": float(np.mean(progress.losses))}
+    point |= validation_scores(validation.references, reports, settings.selection)
+    point["distinct"] = len(set(reports)) / len(reports)
+    progress.losses.clear()
+    progress.curve.append(point)
+    if progress.best is point:
+        progress.best_weights = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
+    if settings.patience:
+        # Rounded, because a batch may run a little past the end of an epoch.
+        progress.stopped_early = round(epoch) - round(progress.best["epoch"]) >= settings.patience
+    return point
+
+
+def train(
+    model: ReportModel,
+    curriculum: Curriculum,
+    training: Examples,
+    validation: Examples,
+    settings: TrainingSettings,
+    search: SearchSettings,
+    *,
+    seed: int,
+    run_folder: Path,
+    workspace: Path,
+    checkpoint_seconds: float = 120,
+) -> Trained:
+    """Train `model`, on the device that it is on, and leave it with the weights that scored best on validation.
+
+    The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
+    """
+    if not training.ids or not validation.ids:
+        raise UserError(
+            f"Training needs training and validation examples; there are {len(training.ids)} and "
+            f"{len(validation.ids)}. Check the dataset's splits and the exclusions.csv files."
+        )
+    state = start_training(model, curriculum, settings, seed, workspace)
+    if state.restore():
+        log.warning("Resuming %s from step %d.", run_folder, state.progress.step)
+    progress = state.progress
+    points = validation_points(len(training.ids), settings)
+    monitor = Monitor(run_folder, points[-1], progress.step, progress.seen)
+    saved = time.monotonic()
+
+    while progress.seen < points[-1] and not progress.stopped_early:
+        due = next(point for point in points if point > progress.seen)
+        with explain_out_of_memory("training.micro_batch_size"):
+            take_step(state, training, settings, points[-1])
+        monitor.advanced(progress.seen)
+        if progress.seen >= due:
+            monitor.validated(_validate(state, validation, progress.seen / len(training.ids), settings, search))
+        if time.monotonic() - saved >= checkpoint_seconds:
+            state.save()
+            saved = time.monotonic()
+
+    monitor.close()
+    model.load_state_dict(progress.best_weights)
+    log.info("Selected step %d, with validation score %.4f.", progress.best["step"], progress.best["score"])
+    return Trained(pl.DataFrame(progress.curve), state.whole_trace(), int(progress.best["step"]))

@@ -1,0 +1,85 @@
+"""Everything that a training needs in order to carry on after a kill, exactly as if unbroken."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+
+from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.models.protocol import ReportModel
+from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, atomic, check_version, read_table, write_table
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    seen: int = 0  # examples
+    stopped_early: bool = False
+    losses: list[float] = field(default_factory=list)  # since the last validation
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    trace_parts: int = 0
+
+    @property
+    def best(self) -> dict[str, float]:
+        """The selected point of the curve: the earliest with the highest score."""
+        return max(self.curve, key=lambda point: point["score"])
+
+
+@dataclass
+class TrainingState:
+    model: ReportModel
+    optimizer: torch.optim.Optimizer
+    curriculum: Curriculum
+    rng: np.random.Generator
+    folder: Path
+    progress: Progress = field(default_factory=Progress)
+    recent_trace: list[dict[str, Any]] = field(default_factory=list)
+
+    def save(self) -> None:
+        self._flush_trace()
+        state = {
+            VERSION_KEY: FORMAT_VERSION,
+            "model": self.model.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "curriculum": self.curriculum.state_dict(),
+            "progress": vars(self.progress),
+            "rng": self.rng.bit_generator.state,
+            "torch_rng": torch.get_rng_state(),
+            "cuda_rng": torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None,
+        }
+        # Through a Python file, a full disk is an OSError rather than torch's unexplained RuntimeError.
+        with atomic(self.folder / "checkpoint.pt") as scratch, scratch.open("wb") as file:
+            torch.save(state, file)
+
+    def restore(self) -> bool:
+        path = self.folder / "checkpoint.pt"
+        if not path.exists():
+            return False
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        check_version(path, state.get(VERSION_KEY))
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+        self.curriculum.load_state_dict(state["curriculum"])
+        self.progress = Progress(**state["progress"])
+        self.rng.bit_generator.state = state["rng"]
+        torch.set_rng_state(state["torch_rng"])
+        if state["cuda_rng"] is not None and torch.cuda.is_initialized():
+            torch.cuda.set_rng_state(state["cuda_rng"])
+        return True
+
+    def whole_trace(self) -> pl.DataFrame:
+        self._flush_trace()
+        parts = [read_table(self.folder / f"trace-{part}.parquet") for part in range(self.progress.trace_parts)]
+        return pl.concat(parts, how="vertical_relaxed", rechunk=True)
+
+    def _flush_trace(self) -> None:
+        """The trace goes to disk in parts, so that a checkpoint does not grow with the steps taken."""
+        if self.recent_trace:
+            write_table(pl.DataFrame(self.recent_trace), self.folder / f"trace-{self.progress.trace_parts}.parquet")
+            self.progress.trace_parts += 1
+            self.recent_trace.clear()

@@ -1,0 +1,19 @@
+"""d3: the number of abnormal sentences in each training report."""
+
+from pathlib import Path
+
+import polars as pl
+
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.storage import read_table, write_table
+from cxr_curriculum.text.abnormal import count_abnormal
+
+
+def main(examples: Path, scores: Path, normal_words: tuple[str, ...]) -> None:
+    table = read_table(examples, ["id", "reference"])
+    counts = pl.Series([count_abnormal(text, normal_words) for text in table["reference"]], dtype=pl.Float64)
+    write_table(table.select("id", score=counts), scores)
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -1,0 +1,27 @@
+"""d4: each training report's negative log-likelihood under the trained CNN-HLSTM baseline."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from cxr_curriculum.devices import choose_device
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.models.lstm.loading import load_lstm
+from cxr_curriculum.storage import read_table, write_table
+from cxr_curriculum.training.inference import report_losses
+from cxr_curriculum.training.lstm_examples import LstmExamples
+
+
+def main(
+    examples: Path, embeddings: Path, model: Path, weights: Path, scores: Path, reduction: Literal["mean", "sum"]
+) -> None:
+    table = read_table(examples)
+    baseline = load_lstm(model, weights).to(choose_device())
+    training = LstmExamples(table, baseline.blueprint.vocabulary, embeddings)
+    nll, tokens = report_losses(baseline, training, np.arange(len(table)), batch_size=64)
+    write_table(table.select("id", score=nll / tokens if reduction == "mean" else nll), scores)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)

@@ -1,0 +1,82 @@
+"""Train one LSTM model, with or without a CMCL curriculum."""
+
+from pathlib import Path
+
+import torch
+
+from cxr_curriculum import plugins
+from cxr_curriculum.curriculum.plain import Plain
+from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.curriculum.routes import CompetenceCurriculum, orderings_of
+from cxr_curriculum.devices import choose_device
+from cxr_curriculum.jobs import Job, run_script
+from cxr_curriculum.models.lstm.base import Blueprint
+from cxr_curriculum.settings.cmcl import LstmSettings, ScheduleSettings
+from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
+from cxr_curriculum.storage import read_json, read_table
+from cxr_curriculum.text.vocabulary import Vocabulary
+from cxr_curriculum.training.loop import train
+from cxr_curriculum.training.lstm_examples import LstmExamples, numbered_tags
+from cxr_curriculum.training.runs import write_run
+
+
+def main(
+    job: Job,
+    training: Path,
+    validation: Path,
+    vocabulary: Path,
+    embeddings: Path,
+    weights: Path,
+    model_class: str,
+    architecture: LstmSettings,
+    settings: TrainingSettings,
+    search: SearchSettings,
+    seed: int,
+    route: str | None,
+    schedule: ScheduleSettings | None,
+    normal_words: tuple[str, ...],
+    checkpoint_seconds: float,
+    regions: Path | None = None,
+    tags: Path | None = None,
+    index: Path | None = None,
+    duration: Path | None = None,
+) -> None:
+    words = Vocabulary(**read_json(vocabulary))
+    tag_names, study_tags = numbered_tags(read_table(tags)) if tags else ([], None)
+    examples = LstmExamples(read_table(training), words, embeddings, regions, normal_words, study_tags, len(tag_names))
+
+    curriculum: Curriculum = Plain(len(examples.ids), settings.batch_size, seed)
+    if route and schedule and index and duration:
+        orderings, steps = orderings_of(read_table(index), examples.ids), read_json(duration)["steps"]
+        curriculum = CompetenceCurriculum(orderings, route, steps, schedule, settings.batch_size, seed)
+
+    features = examples.sample_features()
+    _, views, size = features.shape
+    blueprint = Blueprint(words, size, views, architecture.width, architecture.dropout, tag_names)
+    torch.manual_seed(seed)  # every row of a table starts from the same weights
+    model = plugins.load(model_class)(blueprint)
+    model.fit_features(features)
+
+    trained = train(
+        model.to(choose_device()),
+        curriculum,
+        examples,
+        LstmExamples(read_table(validation), words, embeddings, regions),
+        settings,
+        search,
+        seed=seed,
+        run_folder=weights.parent,
+        workspace=job.workspace,
+        checkpoint_seconds=checkpoint_seconds,
+    )
+    description = {
+        "family": "lstm",
+        "description": f"{type(model).__name__}, width {architecture.width}",
+        "class": model_class,
+        "blueprint": blueprint.to_json(),
+    }
+    write_run(weights.parent, model, description, trained, job)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)
