@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from cxr_curriculum.settings.section import Section
 
 PixelRecipe = Literal["windowed", "equalised"]
+Shards = Annotated[int, Field(ge=1, le=1000)]
 
 
 class DatasetSettings(Section):
@@ -16,7 +17,7 @@ class DatasetSettings(Section):
 
     root: Path | None = None  # default: <data_dir>/<name>
     frozen: bool = False  # trust that the folder never changes, and skip listing it
-    shards: Annotated[int, Field(ge=1, le=1000)] = 8
+    shards: Shards = 8
     encoding: str = "utf-8-sig"
     pixel_recipe: PixelRecipe = "windowed"  # for DICOM; `equalised` is how MIMIC-CXR-JPG was made
     guess_views: bool = False  # guess frontal or lateral from the pixels where no view is given

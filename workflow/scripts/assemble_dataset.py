@@ -1,0 +1,73 @@
+"""Write the dataset's tables: the studies and images that can be used, and why the others cannot."""
+
+import logging
+from pathlib import Path
+
+import polars as pl
+
+from cxr_curriculum.datasets.assembly import DECODED_COLUMNS, assemble
+from cxr_curriculum.datasets.catalogue import Catalogue
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.storage import read_table, write_csv, write_table
+
+log = logging.getLogger(__name__)
+
+
+def counted(reasons: pl.Series) -> str:
+    counts = reasons.rename("reason").value_counts().sort("count", "reason", descending=[True, False])
+    return "; ".join(f"{reason} ({count:,})" for reason, count in counts.iter_rows()) or "none"
+
+
+def check_losses(listed: pl.DataFrame, decoded: pl.DataFrame, max_share: float, listing: Path) -> None:
+    """The list of lost images is no output of the rule, since Snakemake deletes those of a job that fails."""
+    lost = listed.join(decoded.drop_nulls("problem"), on="image_id", maintain_order="left")
+    listing.unlink(missing_ok=True)
+    if len(lost) > max_share * len(listed):
+        write_csv(lost.select("path", "member", id="image_id", reason="problem"), listing)
+        raise UserError(
+            f"{len(lost):,} of {len(listed):,} images are lost, more than the {max_share:.1%} allowed: "
+            f"{counted(lost['problem'])}. {listing} lists them. Restore the files, or raise "
+            f"`datasets.{listing.parent.name}.max_lost_share`."
+        )
+    if len(lost):
+        log.warning("%d of %d images are left out: %s.", len(lost), len(listed), counted(lost["problem"]))
+
+
+def main(
+    sections: Path,
+    listed_images: Path,
+    listed_labels: Path,
+    listed_exclusions: Path,
+    shards: list[Path],
+    guess_views: bool,
+    max_lost_share: float,
+    studies: Path,
+    images: Path,
+    labels: Path,
+    exclusions: Path,
+) -> None:
+    listed = Catalogue(*map(read_table, (sections, listed_images, listed_labels, listed_exclusions)))
+    decoded = pl.concat([read_table(shard, DECODED_COLUMNS) for shard in shards])
+    check_losses(listed.images, decoded, max_lost_share, exclusions.with_name("lost_images.csv"))
+    dataset = assemble(listed, decoded, guess_views)
+    left_out = counted(dataset.exclusions["reason"])
+    if dataset.studies.is_empty():
+        name = studies.parent.name
+        raise UserError(f"No study of {name} can be used. Left out: {left_out}. Check its files and its settings.")
+    assert dataset.labels is not None
+    write_table(dataset.studies, studies)
+    write_table(dataset.images, images)
+    write_table(dataset.labels, labels)
+    write_csv(dataset.exclusions, exclusions)
+    log.info("Studies: %s. Images: %d.", counted(dataset.studies["split"]), len(dataset.images))
+    log.info("Left out: %s.", left_out)
+    log.info(
+        "Views guessed: %d. Notes: %s.",
+        dataset.images["view_guessed"].sum(),
+        counted(dataset.images["notes"].drop_nulls()),
+    )
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -1,0 +1,48 @@
+"""List a dataset's studies, images and labels with its layout's reader, and give each image a shard."""
+
+import logging
+import zlib
+from importlib import import_module
+from pathlib import Path
+
+import polars as pl
+
+from cxr_curriculum.datasets.catalogue import Catalogue
+from cxr_curriculum.jobs import file_digest, run_script
+from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.settings.layouts import AnyDataset
+from cxr_curriculum.storage import write_json, write_table
+
+log = logging.getLogger(__name__)
+
+LABEL_SCHEMA = pl.Schema({"study_id": pl.String, **dict.fromkeys(OBSERVATIONS, pl.Int8)})
+
+
+def main(
+    root: Path,
+    settings: AnyDataset,
+    shards: int,
+    listing: str | None,
+    studies: Path,
+    images: Path,
+    labels: Path,
+    exclusions: Path,
+    source: Path,
+    manifest: Path | None = None,
+) -> None:
+    catalogue: Catalogue = import_module(f"cxr_curriculum.datasets.{settings.layout}").read_catalogue(root, settings)
+    # By id alone, so that adding an image moves no other.
+    shard = pl.Series([zlib.crc32(image.encode()) % shards for image in catalogue.images["image_id"]], dtype=pl.UInt32)
+    given = pl.DataFrame(schema=LABEL_SCHEMA) if catalogue.labels is None else catalogue.labels
+    write_table(catalogue.studies, studies)
+    write_table(catalogue.images.with_columns(shard=shard), images)
+    write_table(given.select(LABEL_SCHEMA.names()).cast(LABEL_SCHEMA), labels)
+    write_table(catalogue.exclusions, exclusions)
+    # The digest tells the shards to look again when an image has changed and no table has.
+    write_json({"root": str(root), "digest": file_digest(manifest) if manifest else listing}, source)
+    counts = len(catalogue.studies), len(catalogue.images), len(catalogue.exclusions)
+    log.info("Listed %d studies with %d images, and left out %d.", *counts)
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -1,0 +1,21 @@
+"""Find each report's sections."""
+
+import logging
+from pathlib import Path
+
+from cxr_curriculum.datasets.catalogue import SECTIONS
+from cxr_curriculum.datasets.sections import with_sections
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.storage import read_table, write_table
+
+log = logging.getLogger(__name__)
+
+
+def main(studies: Path, sections: Path, extra_headers: dict[str, tuple[str, ...]]) -> None:
+    table = with_sections(read_table(studies), extra_headers)
+    write_table(table, sections)
+    log.info("Of %d studies: %s.", len(table), ", ".join(f"{table[name].count()} with {name}" for name in SECTIONS))
+
+
+if __name__ == "__main__":
+    run_script(main)
