@@ -1,0 +1,52 @@
+"""What can be told of the encoder's weights without importing torch."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.weights import check_complete, locate
+
+FILENAMES = ("model.safetensors", "pytorch_model.bin")
+# Options of transformers' ResNet that change what it computes and leave no trace in its weights.
+_ASSUMED = {"hidden_act": "relu", "downsample_in_first_stage": False, "downsample_in_bottleneck": False}
+
+
+def find_weights(source: str, setting: str) -> Path:
+    """`source` is a weights file, a folder in the hub's layout, or a hub name. `setting` is the key that names it."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        if path.suffix in (".safetensors", ".pt", ".pth", ".bin", ".ckpt") and not path.is_dir():
+            raise UserError(f"{source} does not exist. Correct `{setting}`.")
+        path = locate(source, FILENAMES, setting)
+    check_complete(path)
+    if path.name in FILENAMES:
+        _check_architecture(path.with_name("config.json"), setting)
+    return path
+
+
+def _check_architecture(config: Path, setting: str) -> None:
+    try:
+        options = dict(json.loads(config.read_bytes())) if config.is_file() else {}
+    except (ValueError, TypeError):
+        raise UserError(f"{config} is damaged. Download or copy it again.") from None
+    for option, assumed in _ASSUMED.items():
+        if options.get(option, assumed) != assumed:
+            raise UserError(f"{config} changes `{option}`. Point `{setting}` at a standard ResNet-50 (v1.5).")
+
+
+def observation_outputs(labels: Sequence[str]) -> list[int]:
+    """The position of each observation among a checkpoint's `labels`, whatever their case and separators."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name).lower()
+
+    names = [plain(label) for label in labels]
+    if wrong := [name for name in OBSERVATIONS if names.count(plain(name)) != 1]:
+        raise UserError(
+            f"`encoder.checkpoint.labels` must name each observation exactly once, and does not for: "
+            f"{', '.join(wrong)}. List the checkpoint's outputs in their order, under these names."
+        )
+    return [names.index(plain(name)) for name in OBSERVATIONS]

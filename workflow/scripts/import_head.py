@@ -1,0 +1,17 @@
+"""Takes the head from a user's checkpoint, in the order of the 14 observations."""
+
+from pathlib import Path
+
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.models.encoder_checkpoints import Checkpoint
+from cxr_curriculum.models.encoder_files import find_weights
+from cxr_curriculum.settings.encoder import CheckpointSettings
+
+
+def main(checkpoint: CheckpointSettings, head: Path) -> None:
+    saved = Checkpoint(find_weights(checkpoint.weights, "encoder.checkpoint.weights"))
+    saved.head(checkpoint.labels, saved.backbone(checkpoint.mean, checkpoint.std).width).save(head)
+
+
+if __name__ == "__main__":
+    run_script(main)

@@ -1,0 +1,64 @@
+"""Fine-tunes the whole backbone, or its last stage, on the labels of a dataset's training studies."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from torch import nn
+
+from cxr_curriculum.devices import choose_device, explain_out_of_memory
+from cxr_curriculum.jobs import Job, run_script
+from cxr_curriculum.models.encoder import CPU_BATCH_SIZE, save_backbone
+from cxr_curriculum.models.encoder_checkpoints import Checkpoint
+from cxr_curriculum.models.encoder_files import find_weights
+from cxr_curriculum.settings.encoder import TuningSettings
+from cxr_curriculum.storage import read_table, write_csv
+from cxr_curriculum.training.encoder_auroc import write_auroc
+from cxr_curriculum.training.encoder_inputs import LastStage, cache_last_stage_inputs, cache_pixels
+from cxr_curriculum.training.encoder_labels import read_for_fitting
+from cxr_curriculum.training.encoder_tuning import Classifier, Tuning
+
+
+def main(
+    job: Job,
+    weights: str,
+    depth: Literal["all", "last_stage"],
+    settings: TuningSettings,
+    gpu_batch_size: int,
+    studies: Path,
+    images: Path,
+    labels: Path,
+    shards: list[Path],
+    backbone: Path,
+    head: Path,
+    auroc: Path,
+    curve: Path,
+) -> None:
+    network = Checkpoint(find_weights(weights, "encoder.weights")).backbone()
+    device = choose_device()
+    train, val = read_for_fitting(studies, images, labels)
+    # Only these images are cached, so their rows are renumbered.
+    used = np.union1d(train.rows, val.rows)
+    train, val = (split._replace(rows=np.searchsorted(used, split.rows)) for split in (train, val))
+    image_ids = read_table(images, ["image_id"])["image_id"].gather(used).to_list()
+    body: nn.Module
+    if depth == "all":
+        body, inputs = network, cache_pixels(shards, image_ids, job.workspace)
+    else:
+        body = LastStage(network)
+        inputs = cache_last_stage_inputs(network, shards, image_ids, job.workspace, device, gpu_batch_size, job.threads)
+
+    model = Classifier(body, network.width, train)
+    piece_size = CPU_BATCH_SIZE if device.type == "cpu" else gpu_batch_size
+    with explain_out_of_memory("encoder.gpu_batch_size"):
+        tuning = Tuning(model, inputs, train, val, settings, device, piece_size)
+        tuning.run(job.workspace / "state.pt")
+        write_auroc(tuning.validation_logits().cpu().numpy(), val, auroc)
+    write_csv(pl.DataFrame(tuning.curve), curve)
+    model.head().save(head)
+    save_backbone(network, backbone)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)
