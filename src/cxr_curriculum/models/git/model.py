@@ -1,0 +1,64 @@
+"""GIT-CXR: GIT with one or two views, optional context, and an optional classifier."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from cxr_curriculum.models.git.batch import GitBatch, Text
+from cxr_curriculum.models.git.blueprint import Blueprint
+from cxr_curriculum.models.git.classifier import Classifier
+from cxr_curriculum.models.git.decoding import continue_prompts
+from cxr_curriculum.models.git.network import Git
+from cxr_curriculum.models.protocol import Losses, ReportModel
+from cxr_curriculum.text.gitcxr import IMPRESSION_MARKER, clean
+from cxr_curriculum.text.wordpiece import WordPiece
+
+
+class GitCxr(ReportModel):
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        shape = blueprint.architecture
+        self.blueprint = blueprint
+        self.tokeniser = WordPiece(blueprint.pieces)
+        self.marker = self.tokeniser.encode(IMPRESSION_MARKER)
+        self.network = Git(shape)
+        features = shape.views * shape.vision_config.tokens * shape.vision_config.hidden_size
+        self.classifier = Classifier(features) if blueprint.classifier_weight else None
+
+    def text(self, context: str, target: Sequence[int]) -> Text:
+        """The cleaned `context` and the tokens of `impression : …`, each cut to its limit."""
+        limits = self.blueprint.text
+        read = self.tokeniser.encode(context)[: limits.context_tokens] if self.blueprint.context else []
+        tokens = [self.tokeniser.start, *read, *target][: limits.max_tokens - 1]
+        return Text(
+            np.array([*tokens, self.tokeniser.end], dtype=np.int32),
+            prompt=1 + len(read) + len(self.marker),
+            first_scored=1 if limits.context_loss else 1 + len(read),
+        )
+
+    def forward(self, batch: GitBatch) -> Losses:
+        network = self.network
+        visual = network.see(batch.pixels, batch.views)
+        states = network.decoder(network.projection(visual), batch.text)
+        logits = network.output(states.index_select(0, batch.scored))
+        nll = functional.cross_entropy(logits.float(), batch.targets, reduction="none")
+        objective = nll.mean()
+        if self.classifier and batch.classes is not None and (weight := self.blueprint.classifier_weight):
+            objective = (objective + weight * self.classifier(visual, batch.classes)) / (1 + weight)
+        return Losses(nll.new_zeros(len(visual)).index_add(0, batch.owners, nll), batch.token_counts, objective)
+
+    @torch.no_grad()
+    def generate(self, batch: GitBatch, beam_size: int = 1) -> list[str]:
+        visual = self.network.see(batch.pixels, batch.views)
+        limit = self.blueprint.text.max_tokens - 1  # the last place is [SEP]'s
+        written = continue_prompts(self.network, visual, batch.prompts, self.tokeniser.end, limit, beam_size)
+        return [self.tokeniser.decode([*self.marker, *tokens]) for tokens in written]
+
+    def report(self, images: Sequence[np.ndarray], context: str = "", beam_size: int = 1) -> str:
+        """For one study's 224-pixel centre crops, the frontal first, and its context as written."""
+        views = np.minimum(np.arange(self.network.shape.views), len(images) - 1)
+        text = self.text(clean(context), self.marker)
+        batch = GitBatch.of(np.stack(images[: len(views)]), views[None], [text], self.network.output.weight.device)
+        return self.generate(batch, beam_size)[0]

@@ -1,0 +1,36 @@
+"""One split of GIT-CXR's examples, tokenised once and served in batches."""
+
+import numpy as np
+import polars as pl
+import torch
+
+from cxr_curriculum.datasets.pixels import PixelStore
+from cxr_curriculum.models.git.batch import GitBatch
+from cxr_curriculum.models.git.model import GitCxr
+
+
+class GitSplit:
+    def __init__(
+        self, examples: pl.DataFrame, pixels: PixelStore, model: GitCxr, classes: np.ndarray | None = None
+    ) -> None:
+        self.ids: list[str] = examples["id"].to_list()
+        self.references: list[str] = examples["reference"].to_list()
+        self.pixels, self.classes = pixels, classes
+        self.images = examples["images"].list.to_array(model.network.shape.views).to_numpy()
+        self.second_views: list[list[int]] = examples["second_views"].to_list()
+        self.token_counts = np.zeros(len(examples), dtype=np.int64)
+        self.texts = []
+        for row, (context, reference) in enumerate(examples.select("context", "reference").iter_rows()):
+            target = model.tokeniser.encode(reference)
+            self.token_counts[row] = len(target)
+            self.texts.append(model.text(context, target))
+
+    def batch(self, rows: np.ndarray, device: torch.device, rng: np.random.Generator | None = None) -> GitBatch:
+        images = self.images[rows]
+        if rng is not None and images.shape[1] == 2:
+            choices = [self.second_views[row] for row in rows]
+            images[:, 1] = [choice[rng.integers(len(choice))] for choice in choices]
+        distinct, views = np.unique(images, return_inverse=True)
+        classes = None if self.classes is None else self.classes[rows]
+        texts = [self.texts[row] for row in rows]
+        return GitBatch.of(self.pixels[distinct], views.reshape(images.shape), texts, device, classes)

@@ -1,0 +1,61 @@
+"""Train one variant of GIT-CXR."""
+
+from pathlib import Path
+
+import torch
+
+from cxr_curriculum.curriculum.length import LengthCurriculum
+from cxr_curriculum.curriculum.plain import Plain
+from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.datasets.pixels import PixelStore
+from cxr_curriculum.devices import choose_device
+from cxr_curriculum.jobs import Job, run_script
+from cxr_curriculum.settings.git import GitStart
+from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
+from cxr_curriculum.storage import read_json, read_table
+from cxr_curriculum.training.git_split import GitSplit
+from cxr_curriculum.training.git_start import observation_classes, starting_model
+from cxr_curriculum.training.loop import train
+from cxr_curriculum.training.runs import write_run
+
+
+def main(
+    job: Job,
+    training: Path,
+    validation: Path,
+    vocabulary: Path,
+    pixels: Path,
+    weights: Path,
+    start: GitStart,
+    settings: TrainingSettings,
+    search: SearchSettings,
+    seed: int,
+    checkpoint_seconds: float,
+    labels: Path | None = None,
+    index: Path | None = None,
+) -> None:
+    examples, store = read_table(training), PixelStore(pixels)
+    classes = observation_classes(examples, read_table(labels)) if labels else None
+    curriculum: Curriculum = Plain(len(examples), settings.batch_size, seed)
+    if index:
+        curriculum = LengthCurriculum(read_table(index, ["epoch", "row", "bin"]), settings.batch_size)
+
+    torch.manual_seed(seed)
+    model = starting_model(start, read_json(vocabulary)["pieces"], classes)
+    trained = train(
+        model.to(choose_device()),
+        curriculum,
+        GitSplit(examples, store, model, classes),
+        GitSplit(read_table(validation), store, model),
+        settings,
+        search,
+        seed=seed,
+        run_folder=weights.parent,
+        workspace=job.workspace,
+        checkpoint_seconds=checkpoint_seconds,
+    )
+    write_run(weights.parent, model, model.blueprint.model_dump(), trained, job)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)
