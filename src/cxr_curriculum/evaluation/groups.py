@@ -1,0 +1,37 @@
+"""Runs that are scored in one job, so that one JVM serves them all. Light to import."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cxr_curriculum.settings.scoring import Protocol, ShortenedReferences
+
+
+@dataclass(frozen=True)
+class Run:
+    system: str
+    seed: int
+    family: str
+    predictions: Path
+
+
+@dataclass(frozen=True)
+class References:
+    examples: Path
+    labels: Path
+
+
+@dataclass(frozen=True)
+class Group:
+    protocol: Protocol
+    runs: list[Run]
+    references: dict[str, References]  # by family
+    meteor: bool = True
+    shortened: ShortenedReferences | None = None
+    training: Path | None = None  # the examples whose words are counted for `shortened`
+
+    def prediction_files(self) -> list[str]:
+        return [str(run.predictions) for run in self.runs]
+
+    def reference_files(self) -> list[str]:
+        files = [file for family in self.references.values() for file in (family.examples, family.labels)]
+        return [str(file) for file in (*files, self.training) if file]

@@ -1,0 +1,47 @@
+"""The scores file of a group of runs: counts and labels, one row for each system, seed and test example."""
+
+from collections import Counter
+from functools import partial
+
+import polars as pl
+
+from cxr_curriculum.evaluation.groups import Group
+from cxr_curriculum.evaluation.prediction_files import on_test_set
+from cxr_curriculum.evaluation.protocols import shortened
+from cxr_curriculum.evaluation.report_counts import report_counts
+from cxr_curriculum.evaluation.text_labels import labels_of
+from cxr_curriculum.storage import read_table
+from cxr_curriculum.text.words import r2gen_tokens
+
+
+def _reports(group: Group) -> pl.DataFrame:
+    tests = {family: read_table(files.examples) for family, files in group.references.items()}
+    labelled = {family: read_table(files.labels) for family, files in group.references.items()}
+    runs = []
+    for run in group.runs:
+        test_path = group.references[run.family].examples
+        reports = on_test_set(read_table(run.predictions), run.predictions, tests[run.family], test_path)
+        labels = labels_of(reports["reference"], labelled[run.family]).alias("reference_labels")
+        runs.append(
+            reports.select(pl.lit(run.system).alias("system"), pl.lit(run.seed).alias("seed"), pl.all(), labels)
+        )
+    return pl.concat(runs)
+
+
+def score_group(group: Group, prediction_labels: pl.DataFrame) -> pl.DataFrame:
+    """The file holds no report text. Its `protocol` says when the references were shortened."""
+    reports = _reports(group)
+    protocol, shorten = str(group.protocol), None
+    if group.shortened and group.training:
+        training = read_table(group.training, ["reference"])["reference"]
+        word_counts = Counter(word for text in training for word in r2gen_tokens(text))
+        shorten = partial(shortened, word_counts=word_counts, settings=group.shortened)
+        protocol += f"-cut{group.shortened.max_tokens}-mask{group.shortened.min_word_count}"
+    references, predictions = reports["reference"].to_list(), reports["prediction"].to_list()
+    return (
+        reports.with_columns(
+            prediction_labels=labels_of(reports["prediction"], prediction_labels), protocol=pl.lit(protocol)
+        )
+        .drop("reference", "prediction")
+        .hstack(report_counts(references, predictions, group.protocol, group.meteor, shorten))
+    )

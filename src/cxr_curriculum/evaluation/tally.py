@@ -1,0 +1,88 @@
+"""From the stored counts of one run's reports to its metrics. Every metric is a function of sums over reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from cxr_curriculum.evaluation import clinical
+from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, ORDERS, corpus_bleu
+from cxr_curriculum.evaluation.meteor_java import METEOR_COUNTS, corpus_meteor
+from cxr_curriculum.evaluation.report_counts import UNMARKED
+from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.settings.scoring import Uncertain
+
+Metrics = dict[str, np.ndarray]
+Part = tuple[np.ndarray, Callable[[np.ndarray], Metrics]]  # (reports, counts), and the metrics of their sums
+
+
+@dataclass(frozen=True)
+class Tally:
+    parts: list[Part]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.hstack([counts for counts, _ in self.parts], dtype=np.float64)
+
+    def metrics(self, totals: np.ndarray) -> Metrics:
+        """From sums of the rows of `counts`. Leading axes, such as resamples, are kept. NaN means not scored."""
+        ends = np.cumsum([counts.shape[1] for counts, _ in self.parts])
+        pieces = zip(self.parts, np.split(totals, ends[:-1], axis=-1), strict=True)
+        return {name: value for (_, read), piece in pieces for name, value in read(piece).items()}
+
+    def overall(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.metrics(self.counts.sum(axis=0)).items()}
+
+
+def _mean(name: str, values: np.ndarray) -> Part:
+    return np.column_stack([values, np.ones(len(values))]), lambda totals: {name: totals[..., 0] / totals[..., 1]}
+
+
+def _bleu(scores: pl.DataFrame, coco: bool, suffix: str) -> Part:
+    def read(totals: np.ndarray) -> Metrics:
+        bleu = corpus_bleu(totals, coco)
+        return {f"bleu{n}{suffix}": bleu[..., n - 1] for n in ORDERS}
+
+    return scores.select(name + suffix for name in BLEU_COUNTS).to_numpy(), read
+
+
+def _meteor(totals: np.ndarray) -> Metrics:
+    return {"meteor": np.where(np.isnan(totals[..., 0]), np.nan, corpus_meteor(totals))}
+
+
+def _positives(scores: pl.DataFrame, uncertain: Uncertain) -> list[np.ndarray]:
+    sides = (scores[side].struct.unnest().select(OBSERVATIONS) for side in ("reference_labels", "prediction_labels"))
+    return [clinical.positives(labels, uncertain) for labels in sides]
+
+
+def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative") -> Tally:
+    """The tables' metrics, from rows of `report_counts`; F1 too where the rows have labels."""
+    parts = [_bleu(scores, protocol != "gitcxr", ""), (scores.select(METEOR_COUNTS).to_numpy(), _meteor)]
+    parts += [_mean(name, scores[name].to_numpy()) for name in ("meteor_nltk", "rouge_l") if name in scores.columns]
+    if "reference_labels" in scores.columns:
+        wanted, written = _positives(scores, uncertain)
+        parts.append((clinical.label_counts(wanted, written), clinical.f1_averages))
+        parts.append(_mean("f1_example", clinical.example_f1(wanted, written)))
+    parts.append(_mean("length", scores["prediction_length"].to_numpy()))
+    if "rouge_l" + UNMARKED in scores.columns:
+        parts.append(_bleu(scores, False, UNMARKED))
+        parts += [_mean(name + UNMARKED, scores[name + UNMARKED].to_numpy()) for name in ("meteor_nltk", "rouge_l")]
+    return Tally(parts)
+
+
+def observation_tally(scores: pl.DataFrame, uncertain: Uncertain) -> Tally:
+    """`<row>/f1`, `<row>/precision` and `<row>/recall`, where a row is an observation, `macro` or `micro`."""
+
+    def read(totals: np.ndarray) -> Metrics:
+        each = clinical.by_label(totals)
+        rows = {row: {name: value[..., at] for name, value in each.items()} for at, row in enumerate(OBSERVATIONS)}
+        rows |= {"macro": clinical.macro(totals), "micro": clinical.micro(totals)}
+        return {f"{row}/{name}": value for row, metrics in rows.items() for name, value in metrics.items()}
+
+    return Tally([(clinical.label_counts(*_positives(scores, uncertain)), read)])
+
+
+def support(scores: pl.DataFrame, uncertain: Uncertain) -> dict[str, int]:
+    """How many references have each observation."""
+    return dict(zip(OBSERVATIONS, _positives(scores, uncertain)[0].sum(axis=0).tolist(), strict=True))

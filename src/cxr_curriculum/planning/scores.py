@@ -1,0 +1,90 @@
+"""The files that a group of runs is scored from, and that a table is made from.
+
+A group is a table's name, or any systems joined by `+`: scores/cnn_hlstm+cnn_hlstm-d3.parquet.
+"""
+
+from pathlib import Path
+
+from cxr_curriculum.config import Config
+from cxr_curriculum.evaluation.groups import Group, References, Run
+from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
+from cxr_curriculum.experiments import Row
+from cxr_curriculum.planning.systems import family_of, seeds_of
+from cxr_curriculum.planning.tables import TABLES, table_rows
+from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
+
+
+def _work(config: Config, dataset: str) -> Path:
+    return Path("results", dataset, config.preset)
+
+
+def score_group(config: Config, group: str, dataset: str) -> Group:
+    work, table = _work(config, dataset), TABLES.get(group)
+    systems = [row.system for row in table_rows(config, group, dataset)] if table else group.split("+")
+    families = {system: family_of(config, system) for system in systems}
+    protocol = table.protocol if table else "r2gen" if "cmcl" in families.values() else "gitcxr"
+    shortened = config.scoring.r2gen_references if protocol == "r2gen" else None
+    return Group(
+        protocol=protocol,
+        meteor=not (table and table.by_observation),
+        runs=[
+            Run(system, seed, family, work / "runs" / system / f"seed{seed}" / "predictions.parquet")
+            for system, family in families.items()
+            for seed in seeds_of(config, system)
+        ],
+        references={
+            family: References(
+                work / "examples" / family / "test.parquet", work / "labels" / f"references-{family}.parquet"
+            )
+            for family in families.values()
+        },
+        shortened=shortened,
+        training=work / "examples" / "cmcl" / "train.parquet" if shortened else None,
+    )
+
+
+def scorers_found(group: Group) -> dict[str, bool]:
+    """Part of the rule's param, so that installing Java or WordNet fills the empty column on the next run."""
+    found = {"java": has_java()}
+    return (found | {"wordnet": has_wordnet()}) if group.protocol == "gitcxr" else found
+
+
+def _description(config: Config, system: str, work: Path) -> Path | str:
+    """What the system looks at images with: a JSON file that says so, or the words themselves."""
+    if system.startswith("outside-"):
+        return "outside predictions"
+    if system.startswith(("control-constant-", "control-random-")):
+        return "none"
+    if system.startswith("control-nearest-") or family_of(config, system) == "cmcl":
+        return work / "encoder" / "encoder.json"
+    return work / "runs" / system.removesuffix(".shuffled") / f"seed{config.seeds[0]}" / "model.json"
+
+
+def _row_plan(config: Config, row: Row, work: Path) -> RowPlan:
+    column = "encoder" if family_of(config, row.system) == "cmcl" else "description"
+    description = _description(config, row.system, work)
+    if isinstance(description, Path):
+        return RowPlan(row.setting, row.system, row.baseline, row.columns, {column: description})
+    return RowPlan(row.setting, row.system, row.baseline, row.columns | {column: description})
+
+
+def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
+    table = TABLES[name]
+    datasets = (config.compare_datasets if table.across_datasets else ()) or (dataset,)
+    return TablePlan(
+        name=name,
+        title=table.title,
+        preset=config.preset,
+        labeller=config.labeller.name,
+        against_published=table.against_published,
+        by_observation=table.by_observation,
+        datasets=[
+            DatasetPlan(
+                name=each,
+                layout=config.datasets[each].layout,
+                scores=_work(config, each) / "scores" / f"{name}.parquet",
+                rows=[_row_plan(config, row, _work(config, each)) for row in table_rows(config, name, each)],
+            )
+            for each in dict.fromkeys(datasets)
+        ],
+    )

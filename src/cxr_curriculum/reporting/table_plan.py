@@ -1,0 +1,36 @@
+"""All that a table is made from, as the rule hands it to its script. Light to import."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    setting: str
+    system: str
+    baseline: str | None = None  # the `setting` that this row is tested against
+    columns: dict[str, str] = field(default_factory=dict)
+    described_in: dict[str, Path] = field(default_factory=dict)  # columns that take a JSON file's "description"
+
+
+@dataclass(frozen=True)
+class DatasetPlan:
+    name: str
+    layout: str
+    scores: Path
+    rows: list[RowPlan]
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    name: str
+    title: str
+    preset: str
+    labeller: str
+    datasets: list[DatasetPlan]
+    against_published: bool = False
+    by_observation: bool = False
+
+    def files(self) -> list[str]:
+        descriptions = [file for dataset in self.datasets for row in dataset.rows for file in row.described_in.values()]
+        return [str(file) for file in dict.fromkeys([*(dataset.scores for dataset in self.datasets), *descriptions])]

@@ -1,0 +1,21 @@
+"""Scores a group of runs, keeping each report's counts and labels."""
+
+import logging
+from pathlib import Path
+
+from cxr_curriculum.evaluation.groups import Group
+from cxr_curriculum.evaluation.score_group import score_group
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.storage import read_table, write_table
+
+log = logging.getLogger(__name__)
+
+
+def main(group: Group, labels: Path, scores: Path) -> None:
+    table = score_group(group, read_table(labels))
+    log.info("Scored %d reports of %d runs under `%s`.", table.height, len(group.runs), group.protocol)
+    write_table(table, scores)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)
