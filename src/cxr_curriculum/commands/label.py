@@ -29,13 +29,12 @@ def label(
     batch_size: Annotated[int, typer.Option(min=1, help="Reports in one CheXbert batch.")] = _DEFAULTS.batch_size,
 ) -> None:
     """Label each report with the 14 CheXpert observations."""
-    from cxr_curriculum.labelling.labeller import label_texts
-    from cxr_curriculum.sheets import read_sheet
+    from cxr_curriculum.labelling.sheet import label_sheet
     from cxr_curriculum.storage import write_csv
 
-    reports = read_sheet(file, required=("id", "text"), encoding=encoding)
-    if out.exists() and out.samefile(file):
+    if out.is_dir():
+        raise UserError(f"{out} is a folder. Give --out the name of a file.")
+    if out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"{out} is the file of reports, which the labels would replace. Give --out another name.")
     settings = LabellerSettings(name=labeller.value, weights=weights, bert=bert, batch_size=batch_size)
-    labels = label_texts(reports["text"].fill_null("").to_list(), settings)
-    write_csv(reports.select("id").hstack(labels), out)
+    write_csv(label_sheet(file, settings, encoding), out)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.labelling.old_checkpoints import check_old_format_complete
 from cxr_curriculum.settings.labels import LabellerSettings
 from cxr_curriculum.weights import check_complete, locate
 
@@ -25,6 +26,7 @@ def chexbert_files(settings: LabellerSettings) -> ChexbertFiles:
                 raise UserError(f"{settings.weights} does not exist. Set `labeller.weights` to CheXbert's checkpoint.")
             checkpoint = locate(settings.weights, [CHECKPOINT_NAME], "labeller.weights")
         check_complete(checkpoint)
+        check_old_format_complete(checkpoint)
         config, vocabulary = (locate(settings.bert, [name], "labeller.bert") for name in ("config.json", "vocab.txt"))
     except UserError as error:
         raise UserError(f"{error} {ALTERNATIVE}") from None

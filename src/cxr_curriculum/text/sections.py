@@ -73,7 +73,7 @@ def _candidates(text: str, extra: tuple[tuple[str, str], ...]) -> Iterator[_Head
 
 
 def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
-    """The candidates that are not simply words of a sentence."""
+    """The candidates that are not simply words of a section."""
     candidates = list(_candidates(text, extra))
     uses_capitals = any(text[header.start].isupper() for header in candidates)
     headers: list[_Header] = []
@@ -81,17 +81,17 @@ def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
         before = text[max(0, header.start - _LONGEST_QUALIFIER) : header.start]
         starts_line = before[-1:] in ("", "\n")
         starts_sentence = before.rstrip()[-1:] in ("", ".", "!", "?") or before.endswith("\n\n")
-        if header.names_view:
-            # Inside the findings or impression, a view is a sub-heading unless it is set like a header.
-            inside = bool(headers) and headers[-1].section in ("findings", "impression")
-            set_apart = starts_line and text[header.start : header.end].isupper()
-            is_header = set_apart and header.start > headers[-1].end + 2 if inside else starts_line or starts_sentence
+        current = headers[-1].section if headers else None
+        if not header.names_view:
+            looks_like_prose = text[header.start].islower() and uses_capitals
+            is_header = starts_sentence or not looks_like_prose or (starts_line and current is None)
+        elif current == "impression":
+            # "IMPRESSION: AP chest: ..." is one section.
+            follows_text = header.start > headers[-1].end + len("\n\n")
+            is_header = follows_text and starts_line and text[header.start : header.end].isupper()
         else:
-            ends_line = text[header.end - 1] != ":"
-            lower = text[header.start].islower()
-            is_header = (
-                starts_sentence or not (lower and uses_capitals) or (starts_line and not ends_line and not headers)
-            )
+            # Within the findings, a view is a sub-heading.
+            is_header = current != "findings" and (starts_line or starts_sentence)
         if is_header and not _QUALIFIER.search(before):
             headers.append(header)
     return headers
