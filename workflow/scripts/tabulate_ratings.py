@@ -1,0 +1,43 @@
+"""Write Table 3 from the ratings that have come back, and show it."""
+
+import logging
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.reporting.latex import to_latex
+from cxr_curriculum.reporting.markdown import to_markdown
+from cxr_curriculum.reporting.review.keys import Comparison
+from cxr_curriculum.reporting.review.layout import lay_out_review, row_notes
+from cxr_curriculum.reporting.review.ratings import read_returns
+from cxr_curriculum.reporting.review.table import review_table
+from cxr_curriculum.storage import write_csv, write_text
+
+log = logging.getLogger(__name__)
+
+
+def main(
+    folder: Path,
+    dataset: str,
+    preset: str,
+    demo: bool,
+    current: dict[str, tuple[Path, Path]],
+    csv: Path,
+    markdown: Path,
+    latex: Path,
+) -> None:
+    digests = {model: Comparison(*files).digest for model, files in current.items() if all(map(Path.is_file, files))}
+    table = review_table(read_returns(folder, dataset, preset), digests, demo)
+    for note in row_notes(table):
+        log.info("%s", note)
+    layout = lay_out_review(table)
+    write_csv(table.with_columns(pl.col(pl.Float64).round(6)), csv)
+    write_text(to_latex(layout), latex)
+    write_text(to_markdown(layout), markdown)
+    sys.stdout.buffer.write(b"\n" + markdown.read_bytes() + b"\n")
+
+
+if __name__ == "__main__":
+    run_script(main)
