@@ -1,4 +1,4 @@
-"""Tiny images in the formats of real datasets."""
+"""Small, plain images in the formats of real datasets."""
 
 import io
 from functools import cache
@@ -8,13 +8,14 @@ from PIL import Image
 from pydicom.dataset import Dataset
 from pydicom.uid import DigitalXRayImageStorageForPresentation, generate_uid
 
+SIZE = 224  # as stored: enlarging a smaller image costs ingest more than reading this one
 VARIANTS = 64
 
 
 def pixels(variant: int) -> np.ndarray:
     """A bright column on a dark ground, in a place of its own for each variant."""
-    columns = np.arange(32)[None, :] - 8 - variant % 16
-    rows = np.arange(32)[:, None] - 10 - 4 * (variant % VARIANTS // 16)
+    columns = np.arange(SIZE)[None, :] // 7 - 8 - variant % 16
+    rows = np.arange(SIZE)[:, None] // 7 - 10 - 4 * (variant % VARIANTS // 16)
     return np.where((abs(columns) < 4) & (abs(rows) < 9), 230, 20).astype(np.uint8)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.fake_datasets.images import VARIANTS, dicom, picture
+from benchmarks.fake_datasets.images import SIZE, VARIANTS, dicom, picture
 from benchmarks.fake_datasets.reports import Report, invent_report, typed_like_mimic
 from benchmarks.fake_datasets.tables import write_rows
 from cxr_curriculum.labelling.observations import OBSERVATIONS
@@ -92,7 +92,7 @@ def _write_report(study: Study, root: Path) -> None:
 def _write_tables(studies: list[Study], root: Path) -> None:
     images = [
         {"dicom_id": name, "subject_id": study.subject_id, "study_id": study.study_id, "split": study.split}
-        | {"ViewPosition": view, "Rows": 32, "Columns": 32, "StudyDate": 21500101, "StudyTime": 120000.5}
+        | {"ViewPosition": view, "Rows": SIZE, "Columns": SIZE, "StudyDate": 21500101, "StudyTime": 120000.5}
         for study in studies
         for name, view in study.views.items()
     ]

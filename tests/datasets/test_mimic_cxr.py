@@ -1,4 +1,5 @@
 import gzip
+import re
 import shutil
 import zipfile
 
@@ -95,6 +96,20 @@ def test_tables_saved_again_by_a_spreadsheet(tmp_path):
     catalogue = read(tmp_path)
     assert_holds(catalogue, tmp_path, written)
     assert catalogue.labels.equals(labels)
+
+
+def test_ids_saved_as_decimals_still_find_their_labels(tmp_path):
+    write_mimic_cxr(tmp_path, 4)
+    labels = read(tmp_path).labels
+    edit_table(tmp_path, "chexpert", lambda text: re.sub(r"\d{8}", r"\g<0>.0", text))
+    assert read(tmp_path).labels.equals(labels)
+
+
+def test_images_that_the_metadata_lacks_are_announced(tmp_path, caplog):
+    write_mimic_cxr(tmp_path, 4, images=4)
+    edit_table(tmp_path, "metadata", lambda text: "\n".join(text.splitlines()[:-1]))
+    assert read(tmp_path).images["view"].to_list() == ["AP", "AP", "AP", None]
+    assert "lacks 1 of the images" in caplog.text
 
 
 def test_each_download_alone_names_the_other(tmp_path):

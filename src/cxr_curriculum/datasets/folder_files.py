@@ -10,11 +10,11 @@ from typing import IO, NamedTuple
 
 import pydicom
 
+from cxr_curriculum.datasets.files import walk
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.imaging.decode import RASTER_SIGNATURES, SIGNATURE_BYTES, is_dicom
 
 IMAGE_SUFFIXES = (".dcm", ".dicom", ".jpg", ".jpeg", ".png")
-_PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG")
-_BARE_DICOM_STARTS = (b"\x02\x00", b"\x08\x00")  # old archives write no preamble before the first tag
 
 
 class Description(NamedTuple):
@@ -24,12 +24,12 @@ class Description(NamedTuple):
 
 
 class FileTree:
-    """Every file under `root` that is not hidden, as sorted relative paths. Links are followed."""
+    """The files under `root`, as sorted relative paths. Each is opened at most once, and only when asked about."""
 
     def __init__(self, root: Path, without: Path) -> None:
         self.root = root
         sheet = os.path.relpath(without, root)
-        self.paths = sorted(path for path in self._walk("", frozenset()) if path != sheet)
+        self.paths = [path for path in _list_files(root) if path != sheet]
         self._described: dict[str, Description] = {}
 
     def describe(self, path: str) -> Description:
@@ -37,39 +37,32 @@ class FileTree:
             self._described[path] = _describe(self.root / path)
         return self._described[path]
 
-    def _walk(self, folder: str, above: frozenset[tuple[int, int]]) -> Iterator[str]:
-        try:
-            status = (self.root / folder).stat()
-            with os.scandir(self.root / folder) as scan:
-                entries = [entry for entry in scan if not entry.name.startswith(".")]
-        except OSError as error:
-            raise UserError(f"A folder of {self.root} cannot be read: {error.strerror}. Check access to it.") from None
-        if (identity := (status.st_dev, status.st_ino)) in above:
-            return  # a link back to a folder above
-        for entry in entries:
-            if any("\ud800" <= character <= "\udfff" for character in entry.name):
-                raise UserError(f"A name under {self.root} is not UTF-8. Convert the names, for example with convmv.")
-            if entry.is_dir():
-                yield from self._walk(f"{folder}{entry.name}/", above | {identity})
-            elif entry.is_file() or entry.is_symlink():
-                yield folder + entry.name
+
+def _list_files(root: Path) -> list[str]:
+    try:
+        # The project's own results may lie under the root.
+        paths = sorted(path for path, _ in walk(root, skip=[Path("results")]))
+        "".join(paths).encode()
+    except UserError:  # its message names the folder
+        raise UserError(f"A folder under {root} cannot be listed. Check the permissions.") from None
+    except UnicodeEncodeError:
+        raise UserError(f"A name under {root} is not UTF-8. Convert the names, for example with convmv.") from None
+    return paths
 
 
 def _describe(path: Path) -> Description:
     """A damaged file that looks like an image counts as one, so that the decoder reports it as lost."""
     try:
         with path.open("rb") as file:
-            start = file.read(132)
-            if start[128:] == b"DICM":
-                return _describe_dicom(file) or Description(is_image=True)
-            if start.startswith(_BARE_DICOM_STARTS) and (description := _describe_dicom(file)):
-                return description
+            start = file.read(SIGNATURE_BYTES)
+            if is_dicom(start):
+                return _describe_dicom(file)
     except OSError:
         return Description(is_image=True)
-    return Description(start.startswith(_PICTURE_STARTS) or path.suffix.lower() in IMAGE_SUFFIXES)
+    return Description(start.startswith(RASTER_SIGNATURES) or path.suffix.lower() in IMAGE_SUFFIXES)
 
 
-def _describe_dicom(file: IO[bytes]) -> Description | None:
+def _describe_dicom(file: IO[bytes]) -> Description:
     """DICOMDIR, structured reports and presentation states have no rows of pixels."""
     file.seek(0)
     tags = ["Rows", "AccessionNumber", "PatientID"]
@@ -78,7 +71,7 @@ def _describe_dicom(file: IO[bytes]) -> Description | None:
             header = pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=tags)
             rows, accession, patient = (str(header.get(tag) or "").strip() or None for tag in tags)
     except Exception:  # pydicom raises many kinds on a damaged header
-        return None
+        return Description(is_image=True)
     return Description(rows is not None, accession, patient)
 
 

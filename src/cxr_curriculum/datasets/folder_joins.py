@@ -88,6 +88,7 @@ def _files_by_name(tree: FileTree) -> dict[str, list[str]]:
 
 def _tables(matches: list[Match], tree: FileTree, sheet: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     images = pl.DataFrame(matches, schema=_MATCH_SCHEMA, orient="row")
+    images = images.with_columns(pl.col("view").str.to_uppercase())
     images = images.unique(["path", "study_id", "view"], keep="first", maintain_order=True)
     if len(shared := images.filter(pl.col("path").is_duplicated())):
         first, second = shared.filter(pl.col("path") == shared["path"][0])["line"][:2]
@@ -98,5 +99,5 @@ def _tables(matches: list[Match], tree: FileTree, sheet: Path) -> tuple[pl.DataF
         excluded((path for path, is_image in unused.items() if is_image), "image matches no row"),
         excluded((path for path, is_image in unused.items() if not is_image), "file is not an image"),
     ]
-    images = images.select("study_id", "path", pl.col("view").str.to_uppercase(), image_id="path")
+    images = images.select("study_id", "path", "view", image_id="path")
     return images, pl.concat(exclusions)

@@ -18,6 +18,12 @@ log = logging.getLogger(__name__)
 
 SUFFIXES = {"jpeg": ".jpg", "dicom": ".dcm"}
 SPLIT_NAMES = {"train": "train", "validate": "val", "test": "test"}
+FORMS = {
+    "dicom_id": (r"^[\w-]+$", "an image's file name without its extension"),
+    "study_id": (r"^\d+$", "a whole number"),
+    "subject_id": (r"^\d\d+$", "a whole number"),
+    "split": (f"(?i)^({'|'.join(SPLIT_NAMES)})$", "train, validate or test"),
+}
 
 
 def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
@@ -26,8 +32,7 @@ def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
     rows = _subset(listed, settings.subset)
     suffix, folders = _image_folders(downloads, settings.images)
     _check_groups(rows, folders, suffix, downloads)
-    views = _views(downloads, suffix, settings.encoding)
-    images = rows.join(views, on="image_id", how="left", maintain_order="left")
+    images = _with_views(rows, downloads, suffix, settings.encoding)
     images = images.with_columns(path=_image_paths(rows, folders, suffix, root))
 
     studies = rows.select("study_id", "patient_id", "split", "stem").unique(maintain_order=True)
@@ -48,23 +53,26 @@ def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
     return Catalogue.of(studies, images, _labels(downloads, studies, settings.encoding), pl.concat(exclusions))
 
 
-def _listed_images(path: Path, encoding: str) -> pl.DataFrame:
-    """One row an image. `stem` is its study's place under files/, such as p10/p10000032/s50414267."""
-    sheet = read_sheet(path, ["dicom_id", "study_id", "subject_id", "split"], encoding=encoding, line_column="line")
-    sheet = sheet.with_columns(pl.col("split").str.to_lowercase())
-    forms = {
-        "dicom_id": (r"^[\w-]+$", "an image's file name without its extension"),
-        "study_id": (r"^\d+$", "a whole number"),
-        "subject_id": (r"^\d\d+$", "a whole number"),
-        "split": (f"^({'|'.join(SPLIT_NAMES)})$", "train, validate or test"),
-    }
-    for name, (pattern, form) in forms.items():
+def _read_table(path: Path, columns: list[str], encoding: str) -> pl.DataFrame:
+    """An id in another form would match nothing, and its row would be lost unnoticed."""
+    sheet = read_sheet(path, columns, encoding=encoding, line_column="line")
+    if sheet.is_empty():
+        raise UserError(f"{path} has no rows below its header. Download it again.")
+    sheet = sheet.with_columns(pl.col("^(study|subject)_id$").str.strip_suffix(".0"))
+    for name in (name for name in columns if name in FORMS):
+        pattern, form = FORMS[name]
         if len(wrong := sheet.filter(~pl.col(name).str.contains(pattern).fill_null(False))):
             raise UserError(f"{path}, line {wrong['line'][0]}: {name} must be {form}. Use the file as downloaded.")
+    return sheet
+
+
+def _listed_images(path: Path, encoding: str) -> pl.DataFrame:
+    """One row an image. `stem` is its study's place under files/, such as p10/p10000032/s50414267."""
+    sheet = _read_table(path, ["dicom_id", "study_id", "subject_id", "split"], encoding)
     group = "p" + pl.col("subject_id").str.head(2)
     return sheet.select(
         "study_id",
-        pl.col("split").replace_strict(SPLIT_NAMES),
+        pl.col("split").str.to_lowercase().replace_strict(SPLIT_NAMES),
         image_id="dicom_id",
         patient_id="subject_id",
         group=group,
@@ -113,16 +121,19 @@ def _image_paths(rows: pl.DataFrame, folders: dict[str, list[Path]], suffix: str
     return rows.select(path.str.strip_prefix("./")).to_series()
 
 
-def _views(downloads: Downloads, suffix: str, encoding: str) -> pl.DataFrame:
+def _with_views(rows: pl.DataFrame, downloads: Downloads, suffix: str, encoding: str) -> pl.DataFrame:
     if suffix == SUFFIXES["dicom"] and not downloads.table("metadata"):
-        return pl.DataFrame(schema={"image_id": pl.String, "view": pl.String})  # the headers say the same
-    sheet = read_sheet(downloads.needed_table("metadata"), ["dicom_id", "ViewPosition"], encoding=encoding)
-    return sheet.select(image_id="dicom_id", view=pl.col("ViewPosition").str.to_uppercase()).unique()
+        return rows  # the headers say the same
+    path = downloads.needed_table("metadata")
+    views = _read_table(path, ["dicom_id", "ViewPosition"], encoding).select(image_id="dicom_id", view="ViewPosition")
+    if absent := len(rows.join(views, on="image_id", how="anti")):
+        log.warning("%s lacks %d of the images in the split file, so it gives them no view.", path, absent)
+    return rows.join(views.unique(), on="image_id", how="left", maintain_order="left")
 
 
 def _labels(downloads: Downloads, studies: pl.DataFrame, encoding: str) -> pl.DataFrame | None:
     if not (path := downloads.table("chexpert")):
         log.warning("No mimic-cxr-2.0.0-chexpert.csv.gz under %s: the labeller will label every study.", downloads)
         return None
-    labels = parse_labels(read_sheet(path, ["study_id", *OBSERVATIONS], encoding=encoding, line_column="line"), path)
+    labels = parse_labels(_read_table(path, ["study_id", *OBSERVATIONS], encoding), path)
     return labels.join(studies, on="study_id", how="semi", maintain_order="left")

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from cxr_curriculum.datasets.files import is_clutter
 from cxr_curriculum.errors import UserError
 
-SEARCH_DEPTH = 4  # wget writes physionet.org/files/mimic-cxr-jpg/2.1.0
+SEARCH_DEPTH = 6  # wget writes physionet.org/files/mimic-cxr-jpg/2.1.0/files/p10
 REPORT_ARCHIVE = "mimic-cxr-reports.zip"
 _GROUP = re.compile(r"p\d\d")
 
@@ -21,7 +22,7 @@ class Downloads:
 
     @classmethod
     def under(cls, roots: Sequence[Path]) -> Self:
-        found = list(dict.fromkeys(folder for root in roots for folder in _folders(root, SEARCH_DEPTH + 2)))
+        found = list(dict.fromkeys(folder for root in roots for folder in _folders(root, SEARCH_DEPTH)))
         groups = [folder for folder in found if _GROUP.fullmatch(folder.name)]
         return cls(roots, [folder for folder in found if folder not in groups], groups)
 
@@ -57,5 +58,5 @@ def _folders(folder: Path, depth: int) -> Iterator[Path]:
     yield folder
     if depth and not _GROUP.fullmatch(folder.name):
         for child in sorted(folder.iterdir()):
-            if child.is_dir() and not child.name.startswith((".", "__MACOSX", "lost+found")):
+            if child.is_dir() and not is_clutter(child.name):
                 yield from _folders(child, depth - 1)

@@ -9,11 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.datasets.limits import MAX_REPORT_CHARACTERS
+from cxr_curriculum.datasets.limits import MAX_REPORT_BYTES
 from cxr_curriculum.datasets.mimic_cxr_downloads import REPORT_ARCHIVE, Downloads
 from cxr_curriculum.errors import UserError
-
-MAX_REPORT_BYTES = 4 * MAX_REPORT_CHARACTERS
 
 Source = Callable[[str], bytes | None]  # from a name such as p10/p10000032/s50414267.txt
 
