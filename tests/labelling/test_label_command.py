@@ -27,6 +27,12 @@ def test_one_row_a_report(tmp_path, caplog):
         ("'=1+1", "", "", ""),
     ]
     assert "1 of 4 rows have no text, first on line 6" in caplog.text
+    assert "English" not in caplog.text
+
+
+def test_reports_in_another_language_draw_a_warning(tmp_path, caplog):
+    labels_of(tmp_path, b"id,text\n1,Kleiner Pleuraerguss links.\n2,Herz verbreitert.\n")
+    assert "2 of 2 texts mention no observation" in caplog.text
 
 
 def test_a_file_as_a_spreadsheet_saves_it(tmp_path):

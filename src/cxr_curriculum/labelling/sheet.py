@@ -7,6 +7,7 @@ import polars as pl
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling.labeller import label_texts
+from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.settings.labels import LabellerSettings
 from cxr_curriculum.sheets import read_sheet
 
@@ -27,4 +28,8 @@ def label_sheet(path: Path, settings: LabellerSettings, encoding: str) -> pl.Dat
         message = "%s: %d of %d rows have no text, first on line %d. Their labels stay blank."
         log.warning(message, path, len(empty), reports.height, empty[0])
     labels = written.select("id").hstack(label_texts(written["text"].to_list(), settings))
+    silent = labels.filter(pl.all_horizontal(pl.col(ABNORMAL).is_null())).height
+    if silent > labels.height / 2:
+        message = "%s: %d of %d texts mention no observation. Check that they are chest X-ray reports in English."
+        log.warning(message, path, silent, labels.height)
     return reports.select("id").join(labels, on="id", how="left", maintain_order="left")
