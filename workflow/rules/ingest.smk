@@ -1,6 +1,6 @@
 """A dataset's own files to tables and pixels: catalogue, decode in shards, then join with the sections."""
 
-from cxr_curriculum.planning.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, pixel_shards
+from cxr_curriculum.planning.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, download_spec, pixel_shards
 
 CATALOGUE = DATA + "/catalogue"
 
@@ -16,12 +16,12 @@ rule draw_demo:
         RUN + "--manifest {output.manifest:q}"
 
 
+# Runs only when named. The archives are not its outputs, since Snakemake deletes those before a job.
 rule download_iu_xray:
-    """Runs only when named. The archives are not its outputs, since Snakemake deletes those before a job."""
     log:
         "results/iu_xray/logs/download_iu_xray.log",
     params:
-        spec=lambda w: spec("download_iu_xray", url=CONFIG.datasets["iu_xray"].download_url, root=CONFIG.root("iu_xray")),
+        spec=lambda w: download_spec(CONFIG),
     shell:
         RUN
 
@@ -64,7 +64,7 @@ rule decode_images:
 
 rule assemble_dataset:
     input:
-        sections=DATA + "/catalogue/sections.parquet",
+        sections=CATALOGUE + "/sections.parquet",
         images=CATALOGUE + "/images.parquet",
         labels=CATALOGUE + "/labels.parquet",
         exclusions=CATALOGUE + "/exclusions.parquet",

@@ -7,6 +7,7 @@ import polars as pl
 
 from cxr_curriculum.datasets.assembly import DECODED_COLUMNS, assemble
 from cxr_curriculum.datasets.catalogue import Catalogue
+from cxr_curriculum.datasets.pixels import iter_pixels
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.jobs import run_script
 from cxr_curriculum.storage import read_table, write_csv, write_table
@@ -50,7 +51,7 @@ def main(
     listed = Catalogue(*map(read_table, (sections, listed_images, listed_labels, listed_exclusions)))
     decoded = pl.concat([read_table(shard, DECODED_COLUMNS) for shard in shards])
     check_losses(listed.images, decoded, max_lost_share, exclusions.with_name("lost_images.csv"))
-    dataset = assemble(listed, decoded, guess_views)
+    dataset = assemble(listed, decoded, iter_pixels(shards), guess_views)
     left_out = counted(dataset.exclusions["reason"])
     if dataset.studies.is_empty():
         name = studies.parent.name

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.datasets.catalogue import Catalogue
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.jobs import file_digest, run_script
 from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.settings.layouts import AnyDataset
@@ -30,7 +31,11 @@ def main(
     source: Path,
     manifest: Path | None = None,
 ) -> None:
-    catalogue: Catalogue = import_module(f"cxr_curriculum.datasets.{settings.layout}").read_catalogue(root, settings)
+    layout = import_module(f"cxr_curriculum.datasets.{settings.layout}")
+    try:
+        catalogue: Catalogue = layout.read_catalogue(root, settings)
+    except UserError as error:
+        raise UserError(error if str(root) in str(error) else f"In {root}: {error}") from None
     # By id alone, so that adding an image moves no other.
     shard = pl.Series([zlib.crc32(image.encode()) % shards for image in catalogue.images["image_id"]], dtype=pl.UInt32)
     given = pl.DataFrame(schema=LABEL_SCHEMA) if catalogue.labels is None else catalogue.labels

@@ -1,19 +1,25 @@
 """Joins the catalogue with what decoding and section extraction found, and accounts for all that is left out."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from cxr_curriculum.datasets.catalogue import SECTIONS, Catalogue
-from cxr_curriculum.imaging.symmetry import guess_views
+from cxr_curriculum.imaging.view_guessing import central_symmetry, guess_views
 
 STUDY_COLUMNS = ("study_id", "patient_id", "split", *SECTIONS, "tags")
 IMAGE_COLUMNS = ("image_id", "study_id", "view", "view_guessed", "path", "member", "height", "width", "notes")
-DECODED_COLUMNS = ("image_id", "problem", "height", "width", "header_view", "symmetry", "notes")
+DECODED_COLUMNS = ("image_id", "problem", "height", "width", "header_view", "notes")
+
+Pixels = Iterable[tuple[str, np.ndarray]]
 
 
-def assemble(catalogue: Catalogue, decoded: pl.DataFrame, guess: bool) -> Catalogue:
-    """The catalogue's studies have their sections and a `problem` column; `decoded` has a row for each image."""
+def assemble(catalogue: Catalogue, decoded: pl.DataFrame, pixels: Pixels, guess: bool) -> Catalogue:
+    """The catalogue's studies have their sections and a `problem` column; `decoded` has a row for each image.
+
+    `pixels` is gone through only if there are views to guess.
+    """
     images = catalogue.images.join(decoded, on="image_id", how="left", maintain_order="left")
     lost, images = images.filter(pl.col("problem").is_not_null()), images.filter(pl.col("problem").is_null())
 
@@ -36,7 +42,7 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, guess: bool) -> Catalo
     ]
     return Catalogue(
         studies.select(STUDY_COLUMNS),
-        _with_views(images.filter(kept), guess).select(IMAGE_COLUMNS),
+        _with_views(images.filter(kept), pixels, guess).select(IMAGE_COLUMNS),
         None if catalogue.labels is None else catalogue.labels.filter(kept),
         pl.concat(exclusions),
     )
@@ -46,18 +52,20 @@ def _among(study_ids: pl.Series | list[str]) -> pl.Expr:
     return pl.col("study_id").is_in(pl.Series(study_ids, dtype=pl.String).implode())
 
 
-def _with_views(images: pl.DataFrame, guess: bool) -> pl.DataFrame:
+def _with_views(images: pl.DataFrame, pixels: Pixels, guess: bool) -> pl.DataFrame:
     """A view comes from the dataset's tables, else from the DICOM header, else perhaps from a guess."""
     listed = pl.col("view").str.strip_chars().str.to_uppercase().replace("", None)
     images = images.with_columns(view=pl.coalesce(listed, "header_view"))
-    wanted = (pl.col("view").is_null() & (pl.col("guess_view") | guess)).any().over("study_id")
-    rows_by_study = defaultdict(list)
-    for row, study in images.with_row_index().filter(wanted).select("index", "study_id").iter_rows():
-        rows_by_study[study].append(row)
-    views, symmetries = images["view"].to_list(), images["symmetry"].to_list()
-    for rows in rows_by_study.values():
-        guesses = guess_views([views[row] for row in rows], [symmetries[row] for row in rows])
-        for row, view in zip(rows, guesses, strict=True):
-            views[row] = view
-    filled = pl.Series(views, dtype=pl.String)
-    return images.with_columns(view=filled, view_guessed=pl.col("view_guessed") | pl.col("view").ne_missing(filled))
+    unknown = pl.col("view").is_null() & (pl.col("guess_view") | guess)
+    unsure = images.filter(unknown.any().over("study_id"))
+    if unsure.is_empty():
+        return images
+    wanted = set(unsure["image_id"])
+    symmetries = {image: central_symmetry(array) for image, array in pixels if image in wanted}
+    guesses: dict[str, str | None] = {}
+    for _, ids, views in unsure.group_by("study_id").agg("image_id", "view").iter_rows():
+        guesses.update(zip(ids, guess_views(views, [symmetries[image] for image in ids]), strict=True))
+    guessed = pl.when(unknown).then(pl.col("image_id").replace_strict(guesses, default=None, return_dtype=pl.String))
+    return images.with_columns(
+        view=pl.coalesce("view", guessed), view_guessed=pl.col("view_guessed") | guessed.is_not_null()
+    )

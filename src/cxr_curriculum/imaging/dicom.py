@@ -19,7 +19,7 @@ from cxr_curriculum.settings.datasets import PixelRecipe
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
 # pydicom's log and warnings quote header values, which can name the patient.
-logging.getLogger("pydicom").propagate = False
+logging.getLogger("pydicom").disabled = True
 
 
 def read_dicom(file: BinaryIO, recipe: PixelRecipe) -> Decoded:
@@ -45,7 +45,7 @@ def read_dicom(file: BinaryIO, recipe: PixelRecipe) -> Decoded:
 
 def _stored_values(dataset: pydicom.Dataset) -> np.ndarray:
     if "PixelData" not in dataset:
-        raise UnreadableImage("DICOM file has no pixel data")
+        raise UnreadableImage("DICOM file is truncated or has no pixel data")
     check_shape(dataset.Rows, dataset.Columns)
     if (_number(dataset, "NumberOfFrames") or 1) > 1:
         raise UnreadableImage("DICOM file has several frames")

@@ -55,3 +55,10 @@ def catalogue_spec(config: Config, dataset: str) -> str:
 def decode_spec(config: Config, dataset: str) -> str:
     # Installing the optional decoder must give the images that needed it another try.
     return spec("decode_images", recipe=config.datasets[dataset].pixel_recipe, libjpeg=bool(find_spec("libjpeg")))
+
+
+def download_spec(config: Config) -> str:
+    settings = config.datasets["iu_xray"]
+    if settings.layout != "iu_xray":
+        raise UserError("`datasets.iu_xray` has another layout than iu_xray. Give that dataset another name.")
+    return spec("download_iu_xray", url=settings.download_url, root=config.root("iu_xray"))

@@ -22,7 +22,7 @@ class DatasetSettings(Section):
     pixel_recipe: PixelRecipe = "windowed"  # for DICOM; `equalised` is how MIMIC-CXR-JPG was made
     guess_views: bool = False  # guess frontal or lateral from the pixels where no view is given
     max_lost_share: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the images, missing or unreadable
-    section_headers: dict[str, tuple[str, ...]] = {}  # more headers of free text, such as {findings: [Befund]}
+    section_headers: dict[str, tuple[str, ...]] = Field(default={})  # further ones, such as {findings: [Befund]}
 
     @field_validator("encoding")
     @classmethod
