@@ -9,6 +9,7 @@ longer to decode. Embeddings and probabilities are random stand-ins of the real 
 import argparse
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -51,16 +52,17 @@ def write_config(folder: Path, shards: int, frozen: bool) -> None:
     (folder / "config.yaml").write_text(yaml.safe_dump(config | {"datasets": {"mimic_cxr": dataset}}))
 
 
-def timed_snakemake(folder: Path, cores: int, *arguments: str) -> float:
+def timed_snakemake(folder: Path, cores: int, *arguments: str) -> dict[str, float]:
+    """Processor time, which includes the jobs', stays comparable on a busy machine."""
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(SNAKEFILE), "--directory", str(folder)]
-    log, started = folder / "snakemake.log", time.perf_counter()
+    log, before = folder / "snakemake.log", os.times()
     with log.open("a") as output:
         finished = subprocess.run([*command, "--cores", str(cores), *arguments], stdout=output, stderr=output)
     if finished.returncode:
         sys.exit(f"Snakemake failed on {arguments[0]}. See {log}.")
-    seconds = round(time.perf_counter() - started, 1)
-    print(f"{seconds:8.1f} s  snakemake {' '.join(arguments)[:80]}", flush=True)
-    return seconds
+    _, _, user, system, seconds = np.subtract(os.times(), before).tolist()
+    print(f"{seconds:7.1f} s ({user + system:.1f} of processor time): {' '.join(arguments)[:70]}", flush=True)
+    return {"seconds": round(seconds, 1), "processor_seconds": round(user + system, 1)}
 
 
 def write_stand_ins(folder: Path, images: int) -> None:
@@ -98,24 +100,24 @@ def measure(folder: Path, fraction: float, cores: int) -> dict[str, Any]:
     shards = math.ceil(MimicSettings().shards * fraction)  # as many images to a shard as at full size
     started = time.perf_counter()
     write_mimic_cxr(folder / "mimic_cxr", studies, images, held_out=max(0.01, 10 / studies))
-    wall = {"generate": round(time.perf_counter() - started, 1)}
+    steps = {"generate": {"seconds": round(time.perf_counter() - started, 1)}}
 
     write_config(folder, shards, frozen=False)
-    wall["dry_run_first"] = timed_snakemake(folder, cores, *DRY_RUN)
-    wall["dry_run_unfrozen"] = timed_snakemake(folder, cores, *DRY_RUN)
+    steps["dry_run_first"] = timed_snakemake(folder, cores, *DRY_RUN)
+    steps["dry_run_unfrozen"] = timed_snakemake(folder, cores, *DRY_RUN)
     write_config(folder, shards, frozen=True)
-    wall["ingest"] = timed_snakemake(folder, cores, f"{DATA}/studies.parquet")
+    steps["ingest"] = timed_snakemake(folder, cores, f"{DATA}/studies.parquet")
     read = [len(read_table(folder / DATA / f"{table}.parquet", ["study_id"])) for table in ("studies", "images")]
     if read != [studies, images]:
         sys.exit(f"Ingest read {read[0]} studies and {read[1]} images of {studies} and {images}.")
     write_stand_ins(folder / WORK / "encoder", images)
-    wall["curricula"] = timed_snakemake(folder, cores, *TARGETS, "--allowed-rules", *RULES_AFTER_INGEST)
-    wall["dry_run_frozen"] = timed_snakemake(folder, cores, *DRY_RUN)
+    steps["curricula"] = timed_snakemake(folder, cores, *TARGETS, "--allowed-rules", *RULES_AFTER_INGEST)
+    steps["dry_run_frozen"] = timed_snakemake(folder, cores, *DRY_RUN)
 
     rules = rule_costs([folder / DATA / "logs", folder / WORK / "logs"])
     return {
         **{"fraction": fraction, "studies": studies, "images": images, "cores": cores, "stand_ins": list(STAND_INS)},
-        **{"peak_mb": max(cost["peak_mb"] for cost in rules.values()), "wall_seconds": wall, "rules": rules},
+        **{"peak_mb": max(cost["peak_mb"] for cost in rules.values()), "steps": steps, "rules": rules},
     }
 
 
