@@ -3,8 +3,15 @@ seeds: [0]
 labeller: {name: rules}
 encoder: {source: own, depth: head}
 cmcl:
-  model: {width: 256}
-  training: {epochs: 12, learning_rate: 1.0e-3, early_epochs: 3}
+  model: {width: 128}
+  training: {epochs: 12, learning_rate: 2.0e-3, early_epochs: 3}
 git:
   weights: null
-  training: {selection: nlg_without_meteor}
+  small: {width: 128, heads: 2, layers: 2, vision_layers: 1, image_size: 64}
+  training:
+    epochs: 8
+    batch_size: 16
+    learning_rate: 1.5e-3
+    warmup_steps: 60
+    max_gradient_norm: 1
+    selection: nlg_without_meteor

@@ -1,10 +1,19 @@
 # The generated phantoms, in a few minutes. The numbers show that the pipeline works, and nothing more.
 seeds: [0]
 labeller: {name: rules}
+review: {studies: 20}
 encoder: {source: own, depth: head}
 cmcl:
   model: {width: 96, dropout: 0.1}
   training: {epochs: 20, learning_rate: 3.0e-3, early_epochs: 0}
 git:
   weights: null
-  training: {selection: nlg_without_meteor}
+  small: {width: 64, heads: 2, layers: 2, vision_layers: 1, image_size: 64, dropout: 0}
+  training:
+    epochs: 16
+    patience: null
+    batch_size: 16
+    learning_rate: 3.0e-3
+    warmup_steps: 20
+    max_gradient_norm: 1
+    selection: nlg_without_meteor

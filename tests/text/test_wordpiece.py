@@ -1,4 +1,4 @@
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from transformers import BertTokenizer
 
@@ -33,6 +33,7 @@ def test_tokens_are_berts():
 
 
 @given(st.lists(st.from_regex(r"[a-z]{1,9}[.,]?|_|/", fullmatch=True), max_size=8).map(" ".join))
+@example("stable congestion. . no effusion")
 def test_unseen_reports_come_back_as_written(findings):
     tokeniser = WordPiece([*SPECIAL, *ALPHABET, "impression", "##ing"])
     report = target(None, findings)

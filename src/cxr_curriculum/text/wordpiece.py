@@ -34,4 +34,5 @@ class WordPiece:
 
     def decode(self, tokens: Iterable[int]) -> str:
         text = " ".join(self.pieces[token] for token in tokens if token not in self._silent)
-        return re.sub(r" (?=[.,])", "", text.replace(f" {CONTINUES}", ""))
+        # Cleaned text has no space before a comma or a full stop, unless that would repeat the full stop.
+        return re.sub(r" (?=,)|(?<!\.) (?=\.)", "", text.replace(f" {CONTINUES}", ""))

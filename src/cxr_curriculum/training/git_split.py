@@ -11,7 +11,7 @@ from cxr_curriculum.models.git.model import GitCxr
 
 class GitSplit:
     def __init__(
-        self, examples: pl.DataFrame, pixels: PixelStore, model: GitCxr, classes: np.ndarray | None = None
+        self, examples: pl.DataFrame, pixels: PixelStore | np.ndarray, model: GitCxr, classes: np.ndarray | None = None
     ) -> None:
         self.ids: list[str] = examples["id"].to_list()
         self.references: list[str] = examples["reference"].to_list()

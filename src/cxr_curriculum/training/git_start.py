@@ -1,5 +1,7 @@
 """A GIT-CXR model as it is before training: pretrained, or small and random."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import torch
@@ -35,7 +37,7 @@ def starting_model(start: GitStart, pieces: list[str], classes: np.ndarray | Non
         )
     else:
         shape = source.read_architecture(start.weights)
-        description = f"GIT from {start.weights}"
+        description = f"pretrained GIT ({Path(start.weights).name})"  # tables are shared, so without the folder's path
     model = GitCxr(
         Blueprint(
             description=description,
