@@ -5,7 +5,7 @@ import json
 
 from cxr_curriculum.config import Config
 from cxr_curriculum.datasets.files import content_digest
-from cxr_curriculum.errors import UserError
+from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.experiments import LstmExperiment, model_classes, with_cmcl
 from cxr_curriculum.planning.specs import spec
 from cxr_curriculum.reporting.review.folder import files_in, keys_folder, ratings_folder
@@ -23,10 +23,12 @@ def compared_predictions(config: Config, dataset: str) -> dict[str, tuple[str, s
     return {model: (file(LstmExperiment(model)), file(with_cmcl(model))) for model in config.review.models}
 
 
+@stop_on_mistake()
 def prediction_files(config: Config, dataset: str) -> list[str]:
     return [file for pair in compared_predictions(config, dataset).values() for file in pair]
 
 
+@stop_on_mistake()
 def table3_spec(config: Config, dataset: str) -> str:
     """The files are watched by content rather than declared as inputs, so that asking for the table trains nothing."""
     folder = config.review.folder

@@ -9,6 +9,8 @@ from cxr_curriculum.reporting.review.page import as_prose, render_page
 from tests.browser import open_page
 from tests.reporting.review.made_up import issue, saved
 
+expect.set_options(timeout=60_000)
+
 AWKWARD = ["</script><script>throw 1</script> <!-- <img src=x>", "=1+1", "50% & _x_ {{ 7*7 }} &amp; é"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from PIL import Image
 
-from cxr_curriculum.datasets.shards import _contents as source_contents
+from cxr_curriculum.datasets.shards import source_contents
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.imaging.decode import decode_image
 from cxr_curriculum.imaging.decoded import UnreadableImage

@@ -3,8 +3,7 @@ const element = (id) => document.getElementById(id);
 const { stamp, studies } = JSON.parse(element("data").textContent);
 const KEYS = { 1: "left", 2: "tie", 3: "right" };
 const STORE = `ratings-${stamp.page}`;
-// The choice stays in view this long, and a double click does not rate the next study.
-const PAUSE_MS = 350;
+const PAUSE_MS = 350; // the choice stays in view this long
 
 let choices = studies.map(() => null);
 let position = 0;
@@ -131,7 +130,10 @@ studies.forEach((_, at) => {
   cell.onclick = () => go(at);
   element("progress").append(cell);
 });
-for (const button of document.querySelectorAll("[data-choice]")) button.onclick = () => choose(button.dataset.choice);
+for (const button of document.querySelectorAll("[data-choice]")) {
+  // The second half of a double click must not rate the next study.
+  button.onclick = (event) => event.detail < 2 && choose(button.dataset.choice);
+}
 for (const slider of [element("brightness"), element("contrast")]) {
   slider.oninput = adjust;
   // Gives the arrow keys back to the studies.

@@ -1,0 +1,58 @@
+# The blind comparison: a page for each rater, and Table 3 from the ratings that come back.
+
+from cxr_curriculum.planning.review import compared_predictions, prediction_files, table3_spec
+
+
+rule sample_review_studies:
+    input:
+        examples=WORK + "/examples/cmcl/test.parquet",
+    output:
+        sample=WORK + "/review/sample.parquet",
+    log:
+        WORK + "/logs/sample_review_studies.log",
+    priority: 10
+    params:
+        spec=lambda w: spec("sample_review_studies", **CONFIG.review.model_dump(exclude={"folder"})),
+    shell:
+        RUN + "--examples {input.examples:q} --sample {output.sample:q}"
+
+
+rule write_review_pages:
+    """The keys are not its outputs, since Snakemake deletes those before a job."""
+    input:
+        sample=WORK + "/review/sample.parquet",
+        images=DATA + "/images.parquet",
+        source=DATA + "/catalogue/source.json",
+        predictions=lambda w: prediction_files(CONFIG, w.dataset),
+    output:
+        pages=[f"{WORK}/review/pages/{rater}.html" for rater in CONFIG.review.raters],
+    log:
+        WORK + "/logs/write_review_pages.log",
+    params:
+        spec=lambda w: spec(
+            "write_review_pages",
+            compared=compared_predictions(CONFIG, w.dataset),
+            folder=CONFIG.review.folder,
+            dataset=w.dataset,
+            preset=CONFIG.preset,
+        ),
+    shell:
+        RUN + "--sample {input.sample:q} --images {input.images:q} --source {input.source:q} --pages {output.pages:q}"
+
+
+rule review:
+    input:
+        expand(rules.write_review_pages.output.pages, dataset=CONFIG.dataset),
+
+
+rule tabulate_ratings:
+    output:
+        csv=WORK + "/tables/table3.csv",
+        markdown=WORK + "/tables/table3.md",
+        latex=WORK + "/tables/table3.tex",
+    log:
+        WORK + "/logs/tabulate_ratings.log",
+    params:
+        spec=lambda w: table3_spec(CONFIG, w.dataset),
+    shell:
+        RUN + "--csv {output.csv:q} --markdown {output.markdown:q} --latex {output.latex:q}"
