@@ -1,6 +1,7 @@
 """The tokens that each scoring protocol counts."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -14,8 +15,8 @@ _MARKERS = re.compile(r"\b(?:impression|findings) ?:", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
-    """On one line, and without `|||`, which METEOR would take for the start of a second reference."""
-    return " ".join(re.sub(r"\|{3,}", " ", text).split())
+    """On one line, without control characters or `|||`, which METEOR takes for the start of a second reference."""
+    return " ".join(re.sub(r"\|{3,}|[\x00-\x1f\x7f]", " ", text).split())
 
 
 def without_markers(text: str) -> str:
@@ -32,19 +33,23 @@ def _ptb_tokens(texts: Sequence[str]) -> list[Tokens]:
     return [tuple(token for token in line.split() if token not in PUNCTUATIONS) for line in lines]
 
 
-def tokenise(texts: Sequence[str], protocol: Protocol) -> list[Tokens]:
-    texts = [plain(text) for text in texts]
+def _tokens(texts: Sequence[str], protocol: Protocol) -> Iterable[Sequence[str]]:
     match protocol:
         case "r2gen":
-            return [tuple(r2gen_tokens(text)) for text in texts]
+            return map(r2gen_tokens, texts)
         case "coco":
             return _ptb_tokens(texts)
         case "verbatim":
-            return [tuple(text.split()) for text in texts]
+            return map(str.split, texts)
         case "gitcxr":
             from cxr_curriculum.evaluation.gitcxr_metrics import tokens_13a
 
-            return [tokens_13a(text) for text in texts]
+            return map(tokens_13a, texts)
+
+
+def tokenise(texts: Sequence[str], protocol: Protocol) -> list[Tokens]:
+    # A table of MIMIC-CXR holds ten million tokens, so equal ones share their memory.
+    return [tuple(map(sys.intern, tokens)) for tokens in _tokens([plain(text) for text in texts], protocol)]
 
 
 def shortened(references: Iterable[Tokens], word_counts: Counter[str], settings: ShortenedReferences) -> list[Tokens]:

@@ -17,6 +17,14 @@ def outside_family(config: Config, name: str) -> str:
     return f"git-{source.views}" if True in for_git else "cmcl"
 
 
+def check_outside_predictions(config: Config) -> None:
+    """For the checks before any training."""
+    for name, source in config.extensions.predictions.items():
+        outside_family(config, name)
+        if not source.file.expanduser().is_file():
+            raise UserError(f"{source.file} does not exist. Correct `extensions.predictions.{name}.file`.")
+
+
 def family_of(config: Config, system: str) -> str:
     if system.startswith("outside-"):
         return outside_family(config, system.removeprefix("outside-"))

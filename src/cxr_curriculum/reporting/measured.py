@@ -62,7 +62,8 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
     measured = {setting: estimates(rows, tally_of, settings.resamples) for setting, rows in own.items()}
     records = []
     for row in dataset.rows:
-        record = _circumstances(plan, dataset, row, own[row.setting], settings) | {"baseline": row.baseline}
+        record = _circumstances(plan, dataset, row, own[row.setting], settings)
+        record["baseline"] = row.baseline
         for name, estimate in measured[row.setting].items():
             record |= estimate.columns(name) if name in METRICS else _mean_and_spread(name, estimate)
             if name in METRICS:

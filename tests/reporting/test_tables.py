@@ -1,0 +1,122 @@
+"""From scores files to rows, and from rows to Markdown and LaTeX."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from markdown_it import MarkdownIt
+
+from cxr_curriculum.config import load_config
+from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.planning.tables import table_rows
+from cxr_curriculum.reporting import latex
+from cxr_curriculum.reporting.markdown import to_markdown
+from cxr_curriculum.reporting.measured import measured_rows
+from cxr_curriculum.reporting.published import published_rows, with_published
+from cxr_curriculum.reporting.table_layout import Grid, Layout, lay_out
+from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
+from cxr_curriculum.settings.scoring import ScoringSettings
+from cxr_curriculum.storage import write_table
+from tests.evaluation.made_up import findings, scored, written
+
+SETTINGS = ScoringSettings(resamples=999)
+RNG = np.random.default_rng(0)
+FOUND = findings(40, RNG)
+SYSTEMS = {
+    "plain": [written(FOUND, 0.4, RNG) for _ in range(3)],
+    "perfect": [written(FOUND)] * 3,
+    "stuck": [["the lungs are clear ."] * 40] * 3,
+}
+
+
+def plan_for(folder, systems=tuple(SYSTEMS), seeds=3, layout="iu_xray", labeller="chexbert"):
+    runs = [
+        scored(written(FOUND), SYSTEMS[system][seed], system, seed, "gitcxr")
+        for system in systems
+        for seed in range(seeds)
+    ]
+    write_table(pl.concat(runs), folder / "scores.parquet")
+    rows = [RowPlan(system, system, None if system == systems[0] else systems[0]) for system in systems]
+    return TablePlan("table", "Title", "cpu", labeller, [DatasetPlan("mine", layout, folder / "scores.parquet", rows)])
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    return measured_rows(plan_for(tmp_path_factory.mktemp("scores")), SETTINGS)
+
+
+def test_rows_hold_means_spreads_intervals_and_corrected_tests(measured):
+    plain, perfect, _ = measured.iter_rows(named=True)
+    by_seed = [scored(written(FOUND), run, protocol="gitcxr")["rouge_l"].mean() for run in SYSTEMS["plain"]]
+    assert (plain["rouge_l"], plain["rouge_l_sd"]) == pytest.approx((np.mean(by_seed), np.std(by_seed, ddof=1)))
+    assert plain["rouge_l_low"] < plain["rouge_l"] < plain["rouge_l_high"] and plain["rouge_l_p"] is None
+    assert perfect["rouge_l_p"] == pytest.approx(2 / 1000)  # the least that 999 resamples allow, in two tests
+    assert perfect["rouge_l_p_seeds"] < 0.01
+    assert (plain["seeds"], plain["n"], plain["dataset"], plain["preset"]) == (3, 40, "mine", "cpu")
+
+
+def test_one_seed_has_no_spread_and_no_t_test(tmp_path):
+    row = measured_rows(plan_for(tmp_path, seeds=1), SETTINGS).row(1, named=True)
+    assert row["bleu4_sd"] is None and row["bleu4_p_seeds"] is None and row["bleu4_p"] < 0.05
+
+
+def test_notes_tell_of_demo_data_the_stand_in_labeller_and_collapse(tmp_path, caplog, measured):
+    notes = measured_rows(plan_for(tmp_path, seeds=1, layout="demo", labeller="rules"), SETTINGS)["note"]
+    assert all("generated demo data" in note and "rule labeller" in note for note in notes)
+    assert ["collapsed" in note for note in notes] == [False, False, True]
+    assert "collapsed output in stuck." in caplog.text
+    assert not measured["note"].str.contains("demo|labeller").any()
+
+
+def test_the_table_of_observations(tmp_path):
+    table = measured_rows(replace(plan_for(tmp_path, ["perfect"]), by_observation=True), SETTINGS)
+    assert table["observation"].to_list() == [*OBSERVATIONS, "macro", "micro"]
+    heart = table.row(1, named=True)
+    assert (heart["precision"], heart["recall"], heart["f1"], heart["support"]) == (1, 1, 1, FOUND[:, 0].sum())
+    assert published_rows("gitcxr_table3")["observation"].to_list() == table["observation"].to_list()
+
+
+@pytest.mark.parametrize("table", ["table1", "table4", "gitcxr_table2"])
+def test_published_rows_are_named_as_ours(table):
+    ours = [row.setting for row in table_rows(load_config({}), table, "demo")]
+    assert published_rows(table, ("iu_xray",))["setting"].to_list() == ours
+
+
+def test_published_rows_are_marked_and_keep_the_two_meteors_apart(measured):
+    table = with_published(measured, published_rows("gitcxr_table1"))
+    assert table["source"].to_list() == ["measured"] * 3 + ["published: GIT-CXR, Table 1"] * 12
+    meteors = {
+        setting: rest for setting, *rest in table.select("setting", "meteor", "meteor_nltk", "meteor_kind").rows()
+    }
+    assert meteors["GIT-CXR (MV+C+CL)"] == [None, 0.369, "NLTK"]
+    assert meteors["R2Gen (2020)"] == [0.142, None, "Java 1.5"]
+
+
+def test_print_marks_differences_and_sets_published_figures_apart(measured):
+    layout = lay_out("Title", measured, published_rows("table4"))
+    ours, intervals, theirs = layout.grids
+    assert ours.rows[1][ours.header.index("BLEU-4")] == "1.000 ± 0.000*†"
+    assert intervals.rows[1][:3] == ["perfect", "plain", "1.000 to 1.000, p = 0.002"]
+    assert theirs.caption == "Not measured here, but published: CMCL, Table 4"
+    assert theirs.rows[7][theirs.header.index("BLEU-4")] == "0.155"
+    assert "Dataset: mine; Preset: cpu; Protocol: gitcxr" in layout.circumstances
+    assert "Collapsed output: stuck." in layout.notes
+
+
+def test_users_text_stays_text_in_markdown():
+    texts = ["<script>", "=1+1", "50% & _x_", "a|b", "*a*", "[a](b)", "`a` \\", "cnn_hlstm", "&amp;", "~~a~~", "0.1*"]
+    markdown = to_markdown(Layout("Title", "n: 1", [Grid("Rows", ["Setting"], [[text] for text in texts], 1)], []))
+    parsed = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
+    cells = [token.children for token in parsed if token.type == "inline"][-len(texts) :]
+    assert [[(part.type, part.content) for part in cell] for cell in cells] == [[("text", text)] for text in texts]
+
+
+def test_users_text_stays_text_in_latex():
+    rows = [["50% & _x_", "0.1 ± 0.2"], ["[a] \\input{b}\n\n<c>", "$#^~"]]
+    lines = latex.to_latex(Layout("A & B", "n: 1", [Grid("Rows", ["Setting", "F1"], rows, 1)], ["5% off."])).split("\n")
+    assert r"\caption{A \& B. Rows. n: 1. 5\% off.}" in lines
+    assert r"50\% \& \_x\_ & 0.1 $\pm$ 0.2 \\" in lines
+    assert (
+        r"{[}a] \textbackslash{}input\{b\} \textless{}c\textgreater{} & \$\#\textasciicircum{}\textasciitilde{} \\"
+    ) in lines
