@@ -1,38 +1,45 @@
 """From chest X-rays and their reports to the tables of CMCL and GIT-CXR. Choices go in config.yaml."""
 
-import sys
 from pathlib import Path
 
-from cxr_curriculum.config import load_config
-from cxr_curriculum.errors import UserError
-from cxr_curriculum.installation import RULES, SCRIPTS
-from cxr_curriculum.planning.cmcl import CmclPlan
-from cxr_curriculum.planning.specs import RUN, one_of, spec
+from cxr_curriculum.installation import ENVIRONMENT, RULES
+from cxr_curriculum.planning.figures import CMCL_FIGURES, GIT_EXAMPLES, GIT_FIGURES, figure_files
 
 
 # With --directory, that folder's own config.yaml wins over the one beside this file.
 configfile: "config.yaml" if Path("config.yaml").exists() else Path(workflow.basedir) / "config.yaml"
 
 
-try:
-    CONFIG = load_config(config)
-except UserError as error:
-    sys.exit(f"Error: {error}")
-
-PYTHON = sys.executable
-CMCL = CmclPlan(CONFIG)
-DATA = "results/{dataset}"
-WORK = f"{DATA}/{CONFIG.preset}"
-RUN_DIR = WORK + "/runs/{system}/seed{seed}"
+include: RULES / "common.smk"
 
 
-wildcard_constraints:
-    dataset="|".join(CONFIG.datasets),
-    system=r"[\w.-]+",
-    seed=r"\d+",
-    split="train|val|test",
-
-
-for stage in sorted(RULES.glob("*.smk")):
+for stage in sorted(set(RULES.glob("*.smk")) - {RULES / "common.smk"}):
 
     include: stage
+
+
+if OWN_ENVIRONMENT:
+    for each in workflow.rules:
+        each.conda_env = str(ENVIRONMENT) if each.shellcmd else None
+
+
+rule cmcl:
+    """CMCL's ablation with its controls and figures."""
+    default_target: True
+    input:
+        expand("results/tables/{name}.{suffix}", name=["table4", "controls"], suffix=["csv", "md", "tex"]),
+        [file for name in CMCL_FIGURES for file in figure_files("results", name)],
+
+
+rule cmcl_models:
+    """CMCL's six models, with and without the curriculum."""
+    input:
+        expand("results/tables/table{number}.{suffix}", number=[1, 2], suffix=["csv", "md", "tex"]),
+
+
+rule gitcxr:
+    """GIT-CXR's three tables, its examples and its two figures."""
+    input:
+        expand("results/tables/gitcxr_table{number}.{suffix}", number=[1, 2, 3], suffix=["csv", "md", "tex"]),
+        f"results/tables/{GIT_EXAMPLES}.csv",
+        [file for name in GIT_FIGURES for file in figure_files("results", name)],

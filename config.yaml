@@ -1,1 +1,63 @@
-dataset: demo
+# Your choices. On the command line: --config dataset=iu_xray preset=cpu 'cmcl={training: {epochs: 5}}'
+
+dataset: demo # demo (drawn phantoms), iu_xray, mimic_cxr, or a name under `datasets`
+data_dir: # holds iu_xray/, mimic_cxr/ and chexpert/; leave empty for the demo
+preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper otherwise
+
+# For your own data and other paths, add `datasets:` (docs/datasets.md).
+# For your own models, difficulty scores and predictions, add `extensions:` (docs/extending.md).
+
+# --- The rest shows the papers' values. presets/ changes some of them; a value that you set here beats both.
+# seeds: [0, 1, 2]
+# compare_datasets: [] # of Tables 1 and 2; empty means `dataset`
+# checkpoint_seconds: 120
+#
+# labeller: # docs/labels.md
+#   name: chexbert # or rules
+#   weights: StanfordAIMI/RRG_scorers
+#   bert: google-bert/bert-base-uncased
+#
+# encoder: # docs/encoder.md
+#   weights: microsoft/resnet-50
+#   source: chexpert # or own, or checkpoint
+#   depth: all # or last_stage, or head
+#
+# cmcl: # docs/cmcl.md
+#   model: {width: 512, dropout: 0.3}
+#   training:
+#     epochs: 30
+#     batch_size: 16
+#     micro_batch_size: null # accumulate gradients over pieces of this size
+#     learning_rate: 1.0e-4
+#     early_epochs: 5 # validated `early_validations` times each
+#     early_validations: 4
+#   search: {beam_size: 1, batch_size: 128}
+#   difficulty:
+#     normal_words: ["no", normal, clear, stable]
+#     d4: mean # or sum
+#   schedule: {initial_competence: 0.01, power: 2, batching: true}
+#   duration: null # T in steps; null takes it from the baseline's curve
+#   fuse: scaled # or raw
+#
+# git: # docs/git-cxr.md
+#   weights: microsoft/git-base-msrvtt-qa # null trains the GIT under `small` from scratch
+#   text: {max_tokens: 192, context_tokens: 45, context_loss: true}
+#   classifier_weight: 0.1
+#   curriculum: {bins: 10, fraction: 0.25}
+#   training:
+#     epochs: 30
+#     patience: 7
+#     batch_size: 32
+#     micro_batch_size: null
+#     learning_rate: 5.0e-5
+#     warmup_steps: 0
+#     max_gradient_norm: null
+#     selection: nlg # or nlg_without_meteor
+#   search: {beam_size: 1, batch_size: 128}
+#
+# scoring: # docs/scoring.md
+#   uncertain: negative # or positive
+#   resamples: 2000
+#
+# report: {shareable: false} # docs/figures.md
+# review: {raters: [rater1, rater2], studies: 100, overlap: 0} # docs/review.md

@@ -4,7 +4,7 @@ labeller: {name: rules}
 encoder: {source: own, depth: head}
 cmcl:
   model: {width: 128}
-  training: {epochs: 12, learning_rate: 2.0e-3, early_epochs: 3}
+  training: {epochs: 8, learning_rate: 2.0e-3, early_epochs: 3}
 git:
   weights: null
   small: {width: 128, heads: 2, layers: 2, vision_layers: 1, image_size: 64}

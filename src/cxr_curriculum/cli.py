@@ -5,8 +5,11 @@ import sys
 
 import typer
 
+from cxr_curriculum.commands.check import check, fetch
+from cxr_curriculum.commands.init import init
 from cxr_curriculum.commands.inspect import inspect
 from cxr_curriculum.commands.label import label
+from cxr_curriculum.commands.predict import predict
 from cxr_curriculum.commands.score import score
 from cxr_curriculum.errors import UserError
 
@@ -16,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (inspect, label, score):
+for command in (init, check, fetch, inspect, label, score, predict):
     app.command()(command)
 
 

@@ -16,7 +16,8 @@ from cxr_curriculum.settings.encoder import EncoderSettings
 from cxr_curriculum.settings.git import GitSettings
 from cxr_curriculum.settings.labels import LabellerSettings
 from cxr_curriculum.settings.layouts import AnyDataset
-from cxr_curriculum.settings.reporting import ReportSettings, ReviewSettings
+from cxr_curriculum.settings.reporting import ReportSettings
+from cxr_curriculum.settings.review import ReviewSettings
 from cxr_curriculum.settings.scoring import ScoringSettings
 from cxr_curriculum.settings.section import Section
 

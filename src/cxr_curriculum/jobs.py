@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import hashlib
 import inspect
 import json
@@ -136,6 +137,7 @@ def run_script(main: Callable[..., None], reuse: bool = False) -> None:
     """Run a rule's `main`. With `reuse`, a rerun with the same fingerprint restores the outputs and returns."""
     job, log_path, arguments = _parse(main)
     _start_log(log_path)
+    gc.freeze()  # or every collection, and the exit, would walk through all that torch has imported
     started = time.monotonic()
     try:
         if reuse:

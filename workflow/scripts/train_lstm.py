@@ -4,13 +4,13 @@ from pathlib import Path
 
 import torch
 
-from cxr_curriculum import plugins
 from cxr_curriculum.curriculum.plain import Plain
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum, orderings_of
 from cxr_curriculum.devices import choose_device
 from cxr_curriculum.jobs import Job, run_script
 from cxr_curriculum.models.lstm.base import Blueprint
+from cxr_curriculum.models.lstm.loading import model_class
 from cxr_curriculum.settings.cmcl import LstmSettings, ScheduleSettings
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 from cxr_curriculum.storage import read_json, read_table
@@ -27,7 +27,7 @@ def main(
     vocabulary: Path,
     embeddings: Path,
     weights: Path,
-    model_class: str,
+    class_path: str,
     architecture: LstmSettings,
     settings: TrainingSettings,
     search: SearchSettings,
@@ -54,7 +54,7 @@ def main(
     _, views, size = features.shape
     blueprint = Blueprint(words, size, views, architecture.width, architecture.dropout, tag_names)
     torch.manual_seed(seed)  # every row of a table starts from the same weights
-    model = plugins.load(model_class)(blueprint)
+    model = model_class(class_path)(blueprint)
     model.fit_features(features)
 
     trained = train(
@@ -72,7 +72,7 @@ def main(
     description = {
         "family": "lstm",
         "description": f"{type(model).__name__}, width {architecture.width}",
-        "class": model_class,
+        "class": class_path,
         "blueprint": blueprint.to_json(),
     }
     write_run(weights.parent, model, description, trained, job)

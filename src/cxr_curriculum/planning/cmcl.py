@@ -67,7 +67,7 @@ class CmclPlan:
         return spec(
             "train_lstm",
             loads=[model.path],
-            model_class=model.path,
+            class_path=model.path,
             architecture=cmcl.model,
             settings=cmcl.training,
             search=cmcl.search,

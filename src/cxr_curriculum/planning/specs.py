@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_jsonable_python
 
+from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.planning.digests import code_digest
 
@@ -16,6 +17,7 @@ RUN = (
 )
 
 
+@stop_on_mistake()
 def spec(script: str, /, *, loads: Sequence[str] = (), **values: object) -> str:
     """JSON that changes exactly when the rule must rerun: a digest of its code, and the `values` that it is given.
 

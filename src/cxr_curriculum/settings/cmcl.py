@@ -3,12 +3,20 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, StringConstraints, model_validator
 
 from cxr_curriculum.settings.section import Section
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 
-Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+
+def _word(value: object) -> str:
+    word = "no" if value is False else str(value).strip().lower()  # YAML reads a bare `no` as false
+    if value is True or not word.isalpha():
+        raise ValueError("give one alphabetic word")
+    return word
+
+
+Word = Annotated[str, BeforeValidator(_word)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 ImportPath = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
 
@@ -77,3 +85,11 @@ class Extensions(Section):
     models: dict[Name, ModelChoice] = Field(default_factory=dict)
     difficulties: dict[Name, DifficultyChoice] = Field(default_factory=dict)
     predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _free_names(self) -> Self:
+        """These would be mistaken for the paper's scores and rows, or for other kinds of run."""
+        taken = self.difficulties.keys() & {"d1", "d2", "d3", "d4", "baseline", *"abcdefghij"}
+        for name in taken | (self.models.keys() & {"git", "control", "outside"}):
+            raise ValueError(f"the name `{name}` is taken; choose another")
+        return self

@@ -18,6 +18,7 @@ from cxr_curriculum.models.protocol import Examples, ReportModel
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 from cxr_curriculum.training.inference import batch_perplexity, generate_reports, pieces, report_losses
 from cxr_curriculum.training.monitor import Monitor
+from cxr_curriculum.training.optimizer import AdamW
 from cxr_curriculum.training.state import TrainingState
 
 log = logging.getLogger(__name__)
@@ -45,9 +46,7 @@ def start_training(
     torch.manual_seed(seed)
     # Adam's moments for rare words decay into denormal numbers, which are many times slower on a CPU.
     torch.set_flush_denormal(True)
-    optimizer = torch.optim.AdamW(
-        model.parameters(), lr=settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-    )
+    optimizer = AdamW(model.parameters(), settings.weight_decay)
     return TrainingState(model.train(), optimizer, curriculum, np.random.default_rng([seed, 1, 1]), workspace)
 
 
@@ -58,7 +57,6 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     draw = state.curriculum.draw(lambda rows: batch_perplexity(*report_losses(model, examples, rows, piece_size)))
     rows = draw.rows[: budget - progress.seen]
 
-    state.optimizer.zero_grad()
     total = torch.zeros((), device=device)
     for piece in pieces(rows, piece_size):
         share = examples.token_counts[piece].sum() / examples.token_counts[rows].sum()
@@ -68,9 +66,7 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
         total += objective.detach()
     if settings.max_gradient_norm:
         torch.nn.utils.clip_grad_norm_(model.parameters(), settings.max_gradient_norm, foreach=True)
-    for group in state.optimizer.param_groups:
-        group["lr"] = settings.learning_rate * min(1, (progress.step + 1) / max(1, settings.warmup_steps))
-    state.optimizer.step()
+    state.optimizer.step(settings.learning_rate * min(1, (progress.step + 1) / max(1, settings.warmup_steps)))
 
     loss = total.item()
     if not math.isfinite(loss):

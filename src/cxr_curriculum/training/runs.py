@@ -10,10 +10,13 @@ import torch
 from safetensors.torch import save
 
 from cxr_curriculum.devices import describe
+from cxr_curriculum.installation import VERSION
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.models.protocol import ReportModel
 from cxr_curriculum.storage import atomic, write_json, write_table
 from cxr_curriculum.training.loop import Trained
+
+_LIBRARIES = ("torch", "numpy", "polars")
 
 
 def write_run(folder: Path, model: ReportModel, description: dict[str, Any], trained: Trained, job: Job) -> None:
@@ -33,9 +36,7 @@ def write_run(folder: Path, model: ReportModel, description: dict[str, Any], tra
         "selected_step": trained.selected_step,
         "device": describe(next(model.parameters()).device),
         "threads": torch.get_num_threads(),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
+        "versions": {"cxr-curriculum": VERSION, "python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
     }
     write_json(provenance, folder / "provenance.json")
-
-
-_LIBRARIES = ("cxr-curriculum", "torch", "numpy", "polars")

@@ -12,6 +12,7 @@ from torch import Tensor
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.models.protocol import ReportModel
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, atomic, check_version, read_table, write_table
+from cxr_curriculum.training.optimizer import AdamW
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Progress:
 @dataclass
 class TrainingState:
     model: ReportModel
-    optimizer: torch.optim.Optimizer
+    optimizer: AdamW
     curriculum: Curriculum
     rng: np.random.Generator
     folder: Path
@@ -45,7 +46,7 @@ class TrainingState:
         state = {
             VERSION_KEY: FORMAT_VERSION,
             "model": self.model.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
+            "optimizer": self.optimizer.state,
             "curriculum": self.curriculum.state_dict(),
             "progress": vars(self.progress),
             "rng": self.rng.bit_generator.state,
@@ -63,7 +64,7 @@ class TrainingState:
         state = torch.load(path, map_location="cpu", weights_only=True)
         check_version(path, state.get(VERSION_KEY))
         self.model.load_state_dict(state["model"])
-        self.optimizer.load_state_dict(state["optimizer"])
+        self.optimizer.restore(state["optimizer"])
         self.curriculum.load_state_dict(state["curriculum"])
         self.progress = Progress(**state["progress"])
         self.rng.bit_generator.state = state["rng"]

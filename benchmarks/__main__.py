@@ -1,0 +1,30 @@
+"""`python -m benchmarks NAME`: ours and a plain baseline, side by side. The last line printed is JSON."""
+
+import argparse
+import json
+import resource
+import sys
+from importlib import import_module
+
+import torch
+
+from cxr_curriculum.devices import choose_device, describe
+
+NAMES = ("ingest", "embed", "hlstm_step", "cmcl_step", "git_train", "git_generate", "bootstrap")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    name = parser.parse_args().name
+    result = {"name": name, **import_module(f"benchmarks.{name}").run()}
+    result["device"], result["threads"] = describe(choose_device()), torch.get_num_threads()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    result["peak_memory_mb"] = round(peak / (2**20 if sys.platform == "darwin" else 2**10))
+    if torch.cuda.is_initialized():
+        result["peak_gpu_memory_mb"] = round(torch.cuda.max_memory_allocated() / 2**20)
+    print(json.dumps({key: float(f"{v:.4g}") if isinstance(v, float) else v for key, v in result.items()}))
+
+
+if __name__ == "__main__":
+    main()

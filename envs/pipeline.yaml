@@ -1,0 +1,34 @@
+# The environment of every rule under `--sdm conda`. The versions are those of constraints.txt.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - openjdk=17  # METEOR and the PTB tokeniser
+  - pip
+  - pip:
+      - defusedxml==0.7.1
+      - filelock==4.7.0
+      - huggingface_hub==2.8.0
+      - Jinja2==3.1.6
+      - matplotlib==3.11.2
+      - nltk==3.10.4
+      - numpy==2.4.6
+      - pillow==13.0.0
+      - polars==2.2.0
+      - pyarrow==27.0.0
+      - pycocoevalcap==1.2
+      - pydantic==2.14.4
+      - pydicom==3.0.2
+      - python-gdcm==3.2.6
+      - PyYAML==6.0.5
+      - rouge_score==0.1.2
+      - sacrebleu==2.6.0
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - tensorboard==2.22.0
+      - tokenizers==0.23.3
+      - tqdm==4.70.2
+      - transformers==5.27.1
+      - torch==2.13.0

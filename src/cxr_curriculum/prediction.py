@@ -1,0 +1,61 @@
+"""The Python API for an exported model. It needs no dataset and no network.
+
+>>> writer = ReportWriter("exports/cnn_hlstm/seed0")
+>>> writer.write(["frontal.dcm", "lateral.dcm"])
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from cxr_curriculum.devices import mixed_precision
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.imaging.decode import read_image
+from cxr_curriculum.imaging.resize import centre_crop
+from cxr_curriculum.imaging.views import cmcl_pair
+from cxr_curriculum.models.encoder import ImageEncoder
+from cxr_curriculum.models.git.model import GitCxr
+from cxr_curriculum.models.git.stored import load_git
+from cxr_curriculum.models.lstm.base import LstmBatch, LstmModel
+from cxr_curriculum.models.lstm.loading import load_lstm
+from cxr_curriculum.reporting.export import read_export
+
+__all__ = ["ReportWriter"]
+
+
+class ReportWriter:
+    """Writes reports, for research only. A mistake in the folder or the images raises `UserError`."""
+
+    def __init__(self, folder: str | Path, device: str = "cpu") -> None:
+        folder = Path(folder)
+        self._export, self._device = read_export(folder), torch.device(device)
+        load = load_git if self._export.family == "git" else load_lstm
+        self._model: GitCxr | LstmModel = load(folder / "model.json", folder / "weights.safetensors").to(self._device)
+        if isinstance(self._model, LstmModel):
+            self._encoder = ImageEncoder.load(folder / "backbone.safetensors", self._device)
+
+    def write(self, images: Sequence[str | Path] | str | Path, context: str = "") -> str:
+        """The report for one study's DICOM, JPEG or PNG files: the frontal first, unless their headers tell."""
+        if context.strip() and not self._export.context:
+            raise UserError("This model was trained without context. Leave the context out.")
+        pixels = self._read([images] if isinstance(images, str | Path) else images)
+        with torch.no_grad(), mixed_precision(self._device):
+            if isinstance(self._model, GitCxr):
+                crops = [centre_crop(image, self._export.image_size) for image in pixels]
+                return self._model.report(crops, context, self._export.beam_size)
+            features = self._encoder(pixels)
+            views = np.minimum(np.arange(self._export.views), len(pixels) - 1)
+            pooled, regions = (torch.from_numpy(array[views])[None].to(self._device) for array in features)
+            return self._model.generate(LstmBatch(pooled, regions.flatten(1, 2).float()), self._export.beam_size)[0]
+
+    def _read(self, paths: Sequence[str | Path]) -> list[np.ndarray]:
+        export = self._export
+        if not 1 <= len(paths) <= export.views:
+            wanted = "one image" if export.views == 1 else "one or two images, the frontal first"
+            raise UserError(f"This model reads {wanted}, and was given {len(paths)}.")
+        images = [read_image(Path(path), export.pixel_recipe, export.image_size) for path in paths]
+        if len(images) == 2:
+            images = [images[place] for place in cmcl_pair([image.view for image in images])]
+        return [image.pixels for image in images]

@@ -1,0 +1,96 @@
+"""Runs a command beside a one-node SLURM that can be reached on loopback only, and ends with it.
+
+    unshare --net --mount python one_node_slurm.py SCRATCH COMMAND...
+
+Needs root. The node has no GPU, so `sbatch` is wrapped: it records each command line in SCRATCH/submitted, then passes
+it on without its GPU request.
+"""
+
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+PROGRAMS = ("unshare", "ip", "mungekey", "munged", "slurmctld", "slurmd", "sbatch")
+CANNOT_START = 77
+SBATCH = """#!/bin/bash
+echo "$*" >>{log}
+kept=()
+for word in "$@"; do [[ $word == --gpus=* || $word == --ntasks-per-gpu=* ]] || kept+=("$word"); done
+exec {sbatch} "${{kept[@]/#--cpus-per-gpu/--cpus-per-task}}"
+"""
+
+
+def configuration(folder):
+    host = socket.gethostname().partition(".")[0]
+    settings = {
+        "ClusterName": "tests",
+        "SlurmctldHost": f"{host}(127.0.0.1)",
+        "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
+        "SlurmUser": "root",
+        "AuthInfo": f"socket={folder}/munge.socket",
+        "StateSaveLocation": folder / "state",
+        "SlurmdSpoolDir": folder / "spool",
+        "SlurmctldPidFile": folder / "controller.pid",
+        "SlurmdPidFile": folder / "node.pid",
+        "ProctrackType": "proctrack/linuxproc",
+        "MailProg": shutil.which("true"),
+        "SelectType": "select/cons_tres",
+        "SelectTypeParameters": "CR_Core",
+        "SlurmdParameters": "config_overrides",
+        "SchedulerParameters": "batch_sched_delay=0",
+        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=64000",
+        "PartitionName": "main Nodes=ALL Default=YES",
+    }
+    return "".join(f"{key}={value}\n" for key, value in settings.items())
+
+
+def becomes_true(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    return condition()
+
+
+def node_is_idle():
+    return subprocess.run(["timeout", "3", "sinfo", "-h", "-o", "%T"], capture_output=True).stdout == b"idle\n"
+
+
+def main(folder, command):
+    for name in ("state", "spool", "bin"):
+        (folder / name).mkdir(parents=True)
+    (folder / "slurm.conf").write_text(configuration(folder))
+    (folder / "bin/sbatch").write_text(
+        SBATCH.format(log=shlex.quote(f"{folder}/submitted"), sbatch=shutil.which("sbatch"))
+    )
+    (folder / "bin/sbatch").chmod(0o755)
+    preparations = [
+        ["ip", "link", "set", "lo", "up"],
+        ["ip", "address", "add", "127.0.0.2/8", "dev", "lo"],  # name lookups fail when 127.0.0.1 is the only address
+        ["mount", "--bind", folder, "/etc/slurm"],  # jobs do not inherit SLURM_CONF
+        ["mungekey", "--create", f"--keyfile={folder}/munge.key"],
+    ]
+    if any(subprocess.run(step).returncode for step in preparations):
+        return CANNOT_START
+    files = {"key-file": "key", "socket": "socket", "pid-file": "pid", "seed-file": "seed"}
+    munge = ["munged", "--foreground", "--force", *(f"--{flag}={folder}/munge.{end}" for flag, end in files.items())]
+    with (folder / "daemons.log").open("w") as log:
+        daemons = [subprocess.Popen(munge, stdout=log, stderr=log)]
+        try:
+            becomes_true((folder / "munge.socket").exists)
+            daemons += [subprocess.Popen([name, "-D"], stdout=log, stderr=log) for name in ("slurmctld", "slurmd")]
+            if not becomes_true(node_is_idle):
+                return CANNOT_START
+            return subprocess.run(command, env=os.environ | {"PATH": f"{folder}/bin:{os.environ['PATH']}"}).returncode
+        finally:
+            for daemon in reversed(daemons):
+                daemon.terminate()
+                daemon.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

@@ -1,0 +1,82 @@
+"""Small projects, with a tiny encoder and tiny models, in which the real workflow runs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from cxr_curriculum.config import merged
+from cxr_curriculum.installation import PROJECT
+from tests.models.tiny_resnet import save_tiny_resnet
+
+TABLE4 = "results/tables/table4.csv"
+TINY = {
+    "preset": "demo",
+    "encoder": {"weights": "resnet"},
+    "cmcl": {
+        "examples": {"min_word_count": 1},
+        "model": {"width": 16},
+        "training": {"epochs": 3, "batch_size": 4, "learning_rate": 0.02},
+    },
+    "git": {"small": {"width": 32, "layers": 1}, "text": {"max_tokens": 80}, "training": {"epochs": 2}},
+}
+
+
+@dataclass
+class Project:
+    """Holds its own copy of the code, which tests may edit."""
+
+    folder: Path
+
+    @classmethod
+    def create(cls, folder, **settings):
+        for name in ("src", "workflow", "presets", "profiles", "envs"):
+            shutil.copytree(PROJECT / name, folder / name)
+        shutil.copy(PROJECT / "Snakefile", folder)
+        save_tiny_resnet(folder / "resnet")
+        # Starting Java for METEOR is slow and tested elsewhere; this one fails, as if there were none.
+        (folder / "bin").mkdir()
+        (folder / "bin" / "java").symlink_to(shutil.which("false"))
+        (folder / "config.yaml").write_text(yaml.safe_dump(merged(TINY, settings)))
+        return cls(folder)
+
+    def copy(self, folder):
+        return Project(shutil.copytree(self.folder, folder / "moved", symlinks=True))
+
+    def configure(self, **settings):
+        path = self.folder / "config.yaml"
+        path.write_text(yaml.safe_dump(merged(yaml.safe_load(path.read_text()), settings)))
+
+    def edit(self, file, old, new):
+        text = (self.folder / file).read_text()
+        assert old in text
+        (self.folder / file).write_text(text.replace(old, new, 1))
+
+    @property
+    def environment(self):
+        path = os.pathsep.join([str(self.folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+        return os.environ | {"PYTHONPATH": str(self.folder / "src"), "PATH": path}
+
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes)
+
+    def run(self, *arguments, fails=False):
+        process = self.start(*arguments)
+        output = process.communicate(timeout=900)[0]
+        assert (process.returncode != 0) == fails, output[-6000:]
+        return output
+
+    def planned(self, *arguments):
+        """The jobs that would run, as (rule, wildcards)."""
+        blocks = re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", self.run("--dry-run", *arguments), re.MULTILINE)
+        return [
+            (rule, dict(re.findall(r"(\w+)=([^,\s]+)", "".join(re.findall("wildcards: .*", body)))))
+            for rule, body in blocks
+        ]

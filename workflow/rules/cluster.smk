@@ -1,0 +1,28 @@
+"""On a cluster, jobs of a few seconds run beside Snakemake rather than wait in the queue."""
+
+
+localrules:
+    build_vocabulary,
+    catalogue_dataset,
+    choose_examples,
+    collect_tags,
+    control_random,
+    download_iu_xray,
+    draw_correlation,
+    draw_demo,
+    draw_length_epochs,
+    draw_lengths,
+    draw_training,
+    export_model,
+    import_head,
+    import_predictions,
+    order_examples,
+    predict_observations,
+    prepare_backbone,
+    publish,
+    score_d1,
+    score_d2,
+    score_d3,
+    score_own_difficulty,
+    set_duration,
+    tabulate_scores,

@@ -1,0 +1,35 @@
+"""The validated settings, the folders, and the checks that open a run."""
+
+import sys
+
+from snakemake.settings.types import DeploymentMethod
+
+from cxr_curriculum.config import load_config
+from cxr_curriculum.errors import stop_on_mistake
+from cxr_curriculum.installation import SCRIPTS
+from cxr_curriculum.planning.cmcl import CmclPlan
+from cxr_curriculum.planning.interpreter import job_python
+from cxr_curriculum.planning.preflight import opening_line, preflight
+from cxr_curriculum.planning.specs import RUN, one_of, spec
+
+with stop_on_mistake():
+    CONFIG = load_config(config)
+
+CMCL = CmclPlan(CONFIG)
+DATA = "results/{dataset}"
+WORK = f"{DATA}/{CONFIG.preset}"
+RUN_DIR = WORK + "/runs/{system}/seed{seed}"
+OWN_ENVIRONMENT = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+PYTHON = job_python(OWN_ENVIRONMENT)
+
+
+wildcard_constraints:
+    dataset="|".join(CONFIG.datasets),
+    system=r"[\w.-]+",
+    seed=r"\d+",
+    split="train|val|test",
+
+
+onstart:
+    print(opening_line(CONFIG, workflow.non_local_exec), file=sys.stderr)
+    preflight(CONFIG, {job.rule.name for job in workflow.dag.needrun_jobs()}, workflow.non_local_exec, OWN_ENVIRONMENT)
