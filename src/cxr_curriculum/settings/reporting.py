@@ -1,11 +1,13 @@
-"""The HTML report and the blind review."""
+"""The HTML report."""
+
+from typing import Annotated
+
+from pydantic import Field
 
 from cxr_curriculum.settings.section import Section
 
 
 class ReportSettings(Section):
-    shareable: bool = False  # leave out all report text and images
-
-
-class ReviewSettings(Section):
-    studies: int = 100
+    shareable: bool = False  # leave out all report text, images and study ids
+    include: tuple[str, ...] = ()  # further tables and figures, which are built for the page if need be
+    examples: Annotated[int, Field(ge=1, le=100)] = 6

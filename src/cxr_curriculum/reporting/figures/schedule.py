@@ -1,0 +1,81 @@
+"""How far each curriculum's competence rose, and how the steps were shared among the curricula."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+
+from cxr_curriculum.reporting.figures.canvas import GREY, SCORE_COLOURS, SCORE_MEANINGS, blank_figure, styled
+from cxr_curriculum.reporting.figures.plans import Origin
+
+TRACE_COLUMNS = ("step", "curriculum", "competence")
+WINDOWS = 24
+
+
+def window_shares(chosen: np.ndarray, names: Sequence[str], windows: int = WINDOWS) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of windows of steps, and (names, windows): each curriculum's share of each window."""
+    # A whole number of turns, so that the sequential route's even shares look even.
+    width = len(names) * max(1, round(len(chosen) / windows / len(names)))
+    edges = np.append(np.arange(0, max(1, len(chosen) - width // 2), width), len(chosen))
+    counts = np.array([np.add.reduceat((chosen == name).astype(int), edges[:-1]) for name in names])
+    return edges, counts / np.diff(edges)
+
+
+def _draw_competence(axes: Axes, trace: pl.DataFrame, names: Sequence[str]) -> None:
+    for place, name in enumerate(names):
+        rising = trace.filter(curriculum=name).unique("competence", keep="first", maintain_order=True)
+        if rising.height:
+            steps, values = [*rising["step"], trace["step"][-1]], [*rising["competence"], rising["competence"][-1]]
+            # Each line is thinner than the one beneath it, so that equal lines all stay visible.
+            axes.step(steps, values, where="post", color=_colour(name), linewidth=2.6 - 1.6 * place / len(names))
+    axes.set(xscale="log", xlim=(1, max(2, trace.height)), ylim=(0, 1.04), xlabel="Step (log scale)")
+    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+
+
+def _draw_shares(axes: Axes, trace: pl.DataFrame, names: Sequence[str]) -> None:
+    edges, shares = window_shares(trace["curriculum"].to_numpy(), names)
+    for name, share, top in zip(names, shares, shares.cumsum(0), strict=True):
+        axes.stairs(top, edges, baseline=top - share, fill=True, color=_colour(name), linewidth=0)
+    axes.set(xlim=(0, trace.height), ylim=(0, 1), xlabel="Step")
+    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_totals(axes: Axes, trace: pl.DataFrame, names: Sequence[str], room: int) -> None:
+    counts = [int((trace["curriculum"] == name).sum()) for name in names]
+    bars = axes.barh(range(len(names)), counts, color=[_colour(name) for name in names])
+    axes.bar_label(bars, [f"{count:,}" for count in counts], padding=3, size=8)
+    axes.set(xlim=(0, 1.45 * trace.height), ylim=(room - 0.5, -0.6), xticks=[])
+    axes.set_yticks(range(len(names)), names)
+    axes.grid(False)
+    axes.spines["bottom"].set_visible(False)
+
+
+def _colour(name: str) -> str:
+    return SCORE_COLOURS.get(name, GREY)
+
+
+@styled
+def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], seed: int, origin: Origin) -> Figure:
+    """A column for each run, which is given as the names of its curricula and its trace."""
+    figure = blank_figure("Competence, and each curriculum's share of the steps", 6.4, origin, f"seed {seed}")
+    panels = figure.subplots(3, len(runs), squeeze=False, height_ratios=(2, 2, 1.1))
+    every_name = list(dict.fromkeys(name for names, _ in runs.values() for name in names))
+    for place, (label, (names, trace)) in enumerate(runs.items()):
+        competence, shares, totals = panels[:, place]
+        competence.set_title(label, size=9)
+        _draw_competence(competence, trace, names)
+        _draw_shares(shares, trace, names)
+        _draw_totals(totals, trace, names, len(every_name))
+        for axes in (competence, shares):
+            axes.tick_params(labelleft=place == 0)
+    for axes, label in zip(panels[:, 0], ("Competence", "Share of steps", "Steps in all"), strict=True):
+        axes.set_ylabel(label)
+    entries = [Patch(color=_colour(name), label=f"{name}: {SCORE_MEANINGS[name]}") for name in every_name]
+    place = (0.5, 0.3 / figure.get_figheight())
+    figure.legend(handles=entries, loc="outside lower center", bbox_to_anchor=place, ncols=4, fontsize=8.5)
+    return figure

@@ -1,0 +1,105 @@
+"""What a reader must know before trusting the page's numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from cxr_curriculum.curriculum.duration import SHORT_SHARE
+from cxr_curriculum.reporting.measured import COLLAPSED
+from cxr_curriculum.reporting.report.plan import ReportPlan, RunFiles
+from cxr_curriculum.storage import read_json, read_table
+
+STARVED_BELOW = 0.2  # of an even share of the steps
+
+_STAND_INS = {
+    "labeller": "Labels and F1 come from the labeller “{}”, not CheXbert, so F1 is not comparable with published F1.",
+    "encoder": "The image encoder is {}. CMCL's is a ResNet-50 fine-tuned on CheXpert.",
+    "GIT": "GIT-CXR's results are of {}, not of the pretrained GIT-base.",
+}
+
+
+@dataclass(frozen=True)
+class Caution:
+    title: str
+    text: str
+    cases: Sequence[str] = ()
+
+
+def _collapsed(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    for name, table in tables.items():
+        if {"setting", "note"} <= set(table.columns):
+            settings = table.filter(pl.col("note").str.contains(COLLAPSED))["setting"].unique(maintain_order=True)
+            if len(settings):
+                yield f"{name}: {', '.join(settings)}"
+
+
+def _unbeaten(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    for name, table in tables.items():
+        if name.endswith("controls"):
+            bleu = dict(table.select("setting", pl.col("bleu4").cast(pl.Float64)).rows())
+            for control in ("constant", "baseline_shuffled"):
+                if bleu[control] >= bleu["baseline"]:
+                    yield f"{name}: BLEU-4 is {bleu[control]:.3f} for {control} and {bleu['baseline']:.3f} for baseline"
+
+
+def _starved(runs: Sequence[RunFiles]) -> Iterator[str]:
+    for run in runs:
+        path = run.folder / "trace.parquet"
+        if run.duration is None or not path.is_file():
+            continue
+        # A curriculum that was never chosen shows only in the perplexities, which the dynamic route alone logs.
+        columns = pl.scan_parquet(path, glob=False).collect_schema().names()
+        names = [column.removeprefix("perplexity_") for column in columns if column.startswith("perplexity_")]
+        chosen = read_table(path, ["curriculum"])["curriculum"]
+        steps = {name: int((chosen == name).sum()) for name in names}
+        if few := [f"{name} got {n:,}" for name, n in steps.items() if n < STARVED_BELOW * len(chosen) / len(names)]:
+            yield f"{run.system}, seed {run.seed}: {', '.join(few)} of {len(chosen):,} steps"
+
+
+def _short(runs: Sequence[RunFiles]) -> Iterator[str]:
+    for duration, run in {run.duration: run for run in runs}.items():
+        if duration and duration.is_file():
+            length, steps = read_json(duration)["steps"], read_json(run.folder / "provenance.json")["steps"]
+            if length < SHORT_SHARE * steps:
+                yield f"{duration.parent.name}, seed {run.seed}: T is {length:,} of {steps:,} steps ({length / steps:.1%})"
+
+
+def cautions(plan: ReportPlan, tables: Mapping[str, pl.DataFrame], runs: Sequence[RunFiles]) -> list[Caution]:
+    """`tables` are the CSV files by name, as text. `runs` are finished."""
+    measured = [
+        Caution(
+            "Collapsed output",
+            "These rows write very few distinct reports, which can score well without reading any image.",
+            list(_collapsed(tables)),
+        ),
+        Caution(
+            "A control is not beaten",
+            "A system that does not see the study's images scores at least as well as the trained model.",
+            list(_unbeaten(tables)),
+        ),
+        Caution(
+            "Starved curriculum",
+            "The dynamic route trains on the batch with the highest perplexity, so it can pass over a curriculum "
+            f"whose first pool is easy. These got under {STARVED_BELOW:.0%} of an even share of the steps.",
+            list(_starved(runs)),
+        ),
+        Caution(
+            "Very short curriculum",
+            f"A curriculum that lasts under {SHORT_SHARE:.0%} of training can hardly have an effect. "
+            "The setting cmcl.duration fixes its length T by hand.",
+            list(_short(runs)),
+        ),
+    ]
+    found = [caution for caution in measured if caution.cases]
+    if plan.origin.demo:
+        text = (
+            "The images are drawn phantoms and the reports are invented. These numbers say nothing about real X-rays."
+        )
+        found.insert(0, Caution("Demo data", text))
+    found += [Caution(f"Stand-in {part}", _STAND_INS[part].format(what)) for part, what in plan.stand_ins.items()]
+    if len({run.seed for run in runs}) == 1:
+        found.append(
+            Caution("One seed", "Rows may differ by the chance of training alone, which one seed cannot show.")
+        )
+    return found

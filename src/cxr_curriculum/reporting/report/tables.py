@@ -1,0 +1,54 @@
+"""A table as its Markdown file prints it, so that the page can show any table and never differs from the file."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from markdown_it import MarkdownIt
+
+_PARSER = MarkdownIt("zero").enable(["heading", "list", "table", "escape"])
+_NUMBER = re.compile(r"[-−+]?\d[\d.,]*%?(?:[ *†].*)?|")
+
+
+@dataclass
+class PrintedGrid:
+    caption: str
+    rows: list[list[str]] = field(default_factory=list)  # the header first
+
+    @property
+    def published(self) -> bool:
+        return "published" in self.caption.lower()
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [all(map(_NUMBER.fullmatch, column[1:])) for column in zip(*self.rows, strict=True)]
+
+
+@dataclass
+class PrintedTable:
+    title: str = ""
+    circumstances: str = ""
+    grids: list[PrintedGrid] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def parse_table(markdown: str) -> PrintedTable:
+    """All that comes back is plain text, for the template to escape."""
+    table = PrintedTable()
+    for opening, token in pairwise(_PARSER.parse(markdown)):
+        if token.type == "tr_open":
+            table.grids[-1].rows.append([])
+        if token.type != "inline":
+            continue
+        text = "".join(child.content for child in token.children or ())
+        if opening.tag == "h1":
+            table.title = text
+        elif opening.tag == "h2":
+            table.grids.append(PrintedGrid(text))
+        elif opening.tag in ("th", "td"):
+            table.grids[-1].rows[-1].append(text)
+        elif table.grids:
+            table.notes.append(text)
+        else:
+            table.circumstances = text
+    return table

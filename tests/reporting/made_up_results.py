@@ -1,0 +1,113 @@
+"""A small results folder as the workflow would leave it, with no training behind it."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from cxr_curriculum.curriculum.ordering import index_of
+from cxr_curriculum.curriculum.routes import CompetenceCurriculum
+from cxr_curriculum.datasets.pixel_files import write_shard
+from cxr_curriculum.evaluation.report_counts import report_counts
+from cxr_curriculum.experiments import table4_experiments
+from cxr_curriculum.installation import SCRIPTS
+from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.planning.figures import work_folder
+from cxr_curriculum.planning.ingest import pixel_shards
+from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.settings.cmcl import ScheduleSettings
+from cxr_curriculum.storage import write_json, write_table
+
+DEMO, REAL = Origin("demo", "demo", demo=True), Origin("iu_xray", "cpu", demo=False)
+HOSTILE = r"=1+1 <script>alert(1)</script> 50% & _x_ $\frac{a$."
+REFERENCES = [
+    "The lungs are clear. No effusion.",
+    f"{HOSTILE} The lungs are clear.",
+    "The heart is large. Zebroid opacity at the left base. No effusion.",
+    "No effusion. The heart is normal. The lungs are clear. Stable spine.",
+]
+STEPS = 120
+
+
+def script(name):
+    return runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
+
+
+def grey(row):
+    """Each image is one grey, which tells its row."""
+    return np.full((12, 16), 10 + 20 * row, np.uint8)
+
+
+def examples(references=REFERENCES):
+    ids = [f"ZQ{row}" for row in range(len(references))]
+    images = [[2 * row, 2 * row + 1] for row in range(len(ids))]
+    return pl.DataFrame({"id": ids, "study_id": ids, "patient_id": ids, "reference": references, "images": images})
+
+
+def write_images(images_file, shards, count=8):
+    rows = range(count)
+    columns = {"image_id": [f"i{row}" for row in rows], "study_id": [f"ZQ{row // 2}" for row in rows]}
+    write_table(pl.DataFrame(columns | {"view": ["PA", "LATERAL"] * (count // 2)}), images_file)
+    for number, shard in enumerate(shards):
+        own = rows[number :: len(shards)][::-1]
+        write_shard([{"image_id": f"i{row}", "stored_height": 12, "pixels": grey(row).tobytes()} for row in own], shard)
+
+
+def index(ids):
+    rising = np.arange(len(ids), dtype=float)
+    return index_of(ids, {"d1": rising / 10, "d2": -(rising**2) / 10, "d3": rising // 2, "d4": np.ones(len(ids))}, 0)
+
+
+def trace(names, route, duration=10, steps=STEPS):
+    """The real routes. On the dynamic one d4's first batch is so easy that d4 is never chosen."""
+    orderings = {name: np.arange(100) + 100 * number for number, name in enumerate(names)}
+    curriculum = CompetenceCurriculum(orderings, route, duration, ScheduleSettings(), 4, seed=0)
+    falling = iter(np.linspace(50, 10, steps + len(names)))
+    draws = [curriculum.draw(lambda rows: 1.0 if rows[0] >= 300 else next(falling)) for _ in range(steps)]
+    return pl.DataFrame([{"step": step, **draw.trace} for step, draw in enumerate(draws, 1)])
+
+
+def curve(peak=0.3):
+    bleu = [0.1, peak, 0.2]
+    return pl.DataFrame({"step": [STEPS // 3, 2 * STEPS // 3, STEPS], "score": bleu, "bleu4": bleu})
+
+
+def scores(written, references=REFERENCES, protocol="r2gen"):
+    """A scores file without METEOR for each system's reports. A report's one label is whether it says `large`."""
+
+    def labels(texts):
+        large = [int("large" in text) for text in texts]
+        columns = {name: large if name == "Cardiomegaly" else [0] * len(texts) for name in OBSERVATIONS}
+        return pl.DataFrame(columns).cast(pl.Int8).to_struct()
+
+    return pl.concat(
+        examples(references)
+        .select("id", "study_id", "patient_id", system=pl.lit(system), seed=0, protocol=pl.lit(protocol))
+        .with_columns(reference_labels=labels(references), prediction_labels=labels(reports))
+        .hstack(report_counts(references, reports, protocol, meteor=False))
+        for system, reports in written.items()
+    )
+
+
+def predictions(reports, references=REFERENCES):
+    return examples(references).drop("images").with_columns(prediction=pl.Series(reports))
+
+
+def write_runs(config, duration=2):
+    """Table 4's runs and all that they come from, under the working folder."""
+    work = work_folder(config, config.dataset)
+    write_images(work.parent / "images.parquet", [Path(shard) for shard in pixel_shards(config, config.dataset)])
+    write_json({"digest": "d1ge57"}, work.parent / "catalogue/source.json")
+    write_json({"description": "resnet-50, frozen"}, work / "encoder/encoder.json")
+    write_table(examples(), work / "examples/cmcl/test.parquet")
+    write_json({"steps": duration}, work / "curricula/cnn_hlstm/seed0.duration.json")
+    for experiment in table4_experiments(config).values():
+        run = work / "runs" / experiment.name / "seed0"
+        write_table(curve(), run / "curves.parquet")
+        if experiment.route:
+            names = ["fused"] if experiment.route == "fuse" else experiment.difficulties
+            write_table(trace(names, experiment.route), run / "trace.parquet")
+        made = {"code_digest": "c0de", "fingerprint": "f1n", "device": "cpu", "versions": {"torch": "9.9.9"}}
+        write_json({"steps": STEPS, "selected_step": 80, **made}, run / "provenance.json")
+    return work

@@ -1,0 +1,145 @@
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.text import Text
+from PIL import Image
+from scipy.stats import spearmanr
+
+from cxr_curriculum.config import load_config
+from cxr_curriculum.planning.figures import trained_rows
+from cxr_curriculum.reporting.figures.canvas import DEMO_STAMP, blank_figure, save_figure, styled
+from cxr_curriculum.reporting.figures.correlation import score_correlation
+from cxr_curriculum.reporting.figures.extremes import both_ends, extremes
+from cxr_curriculum.reporting.figures.lengths import report_lengths, scores_by_length
+from cxr_curriculum.reporting.figures.placing import place_text
+from cxr_curriculum.reporting.figures.sampling import shown_examples
+from cxr_curriculum.reporting.figures.schedule import curriculum_schedule, window_shares
+from cxr_curriculum.reporting.figures.stored_images import stored_images
+from cxr_curriculum.reporting.figures.validation import validation_curves
+from cxr_curriculum.settings.scoring import ScoringSettings
+from tests.reporting import made_up_results as made_up
+from tests.reporting.made_up_results import DEMO, HOSTILE, REAL, REFERENCES
+
+FOUR = ("d1", "d2", "d3", "d4")
+FEW_RESAMPLES = ScoringSettings(resamples=100)
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.texts + [text for axes in figure.axes for text in axes.texts]]
+
+
+def test_only_demo_figures_are_stamped():
+    assert DEMO_STAMP in texts(blank_figure("Title", 2, DEMO))
+    assert texts(blank_figure("Title", 2, REAL, "seed 3")) == ["Title", "Dataset iu_xray, preset cpu, seed 3"]
+
+
+def test_a_figure_is_saved_as_the_same_bytes(tmp_path):
+    for name in "ab":
+        save_figure(blank_figure("Title", 1, DEMO), [tmp_path / f"{name}.png", tmp_path / f"{name}.pdf"])
+    assert Image.open(tmp_path / "a.png").size == (1500, 150)
+    pdf = (tmp_path / "a.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF") and b"CreationDate" not in pdf and pdf == (tmp_path / "b.pdf").read_bytes()
+
+
+def test_rows_are_labelled_with_their_scores_and_route():
+    rows = trained_rows(load_config({"seeds": [4, 5]}), "demo")
+    assert [row.label for row in rows][:2] == ["baseline", "a: d1"]
+    assert [row.label[0] for row in rows if row.chooses] == list("efgij")
+    assert [path.parent.name for path in rows[1].curves] == ["seed4", "seed5"]
+
+
+def test_validation_curves_mark_the_selected_checkpoint_and_the_curriculum_length():
+    figure = validation_curves({"baseline": [made_up.curve(0.3)], "a: d1": [made_up.curve(0.15)]}, [7], DEMO)
+    lines = [line.get_xydata().tolist() for line in figure.axes[1].lines]
+    assert lines[1] == [[80, 0.3]]
+    assert lines[2:] == [[[40, 0.1], [80, 0.15], [120, 0.2]], [[120, 0.2]], [[7, 0], [7, 1]]]
+
+
+def test_shares_are_counted_in_windows():
+    edges, shares = window_shares(np.array(list("aaab" + "bbbbb")), ["a", "b"], windows=2)
+    assert edges.tolist() == [0, 4, 9]
+    assert shares.tolist() == [[0.75, 0], [0.25, 1]]
+    assert window_shares(np.array(["a"]), ["a", "b"])[1].tolist() == [[1], [0]]
+
+
+def test_the_schedule_shows_a_curriculum_that_was_never_chosen():
+    competence, _, totals = curriculum_schedule({"g": (FOUR, made_up.trace(FOUR, "dynamic"))}, 0, DEMO).axes
+    assert [text.get_text() for text in totals.texts] == ["40", "40", "40", "0"]
+    steps, values = competence.lines[0].get_data()
+    assert list(steps) == [*range(1, 32, 3), 120]
+    assert values[0] == pytest.approx(0.01) and values[1] == pytest.approx(0.31637, abs=1e-5) and values[-1] == 1
+
+
+def test_correlations_are_spearmans():
+    shown = texts(score_correlation(made_up.index(pl.Series(list("abcdef"))), 0, DEMO))
+    assert shown[shown.index("d1 and d2") - 1] == "ρ = -1.00"
+    assert shown[shown.index("d1 and d3") - 1] == f"ρ = {spearmanr(range(6), [0, 0, 1, 1, 2, 2]).statistic:.2f}"
+    assert shown[shown.index("d1 and d4") - 1] == "a score is constant"
+
+
+def test_stored_images_are_found_by_row(tmp_path):
+    shards = [tmp_path / f"{number}.parquet" for number in range(3)]
+    made_up.write_images(tmp_path / "images.parquet", shards)
+    found = stored_images([6, 1, 6], tmp_path / "images.parquet", shards)
+    assert sorted(found) == [1, 6]
+    assert all(np.array_equal(pixels, made_up.grey(row)) for row, pixels in found.items())
+
+
+def test_extremes_set_each_report_beside_its_images_as_plain_text(tmp_path):
+    examples = made_up.examples([*REFERENCES, "Fifth.", "Sixth.", "Seventh."])
+    ends = both_ends(made_up.index(examples["id"]), examples)
+    assert ends.filter(curriculum="d2")["id"].to_list() == ["ZQ6", "ZQ5", "ZQ4", "ZQ2", "ZQ1", "ZQ0"]
+    figure = extremes("d2", ends, {row: np.full((4, 4), row) for row in range(14)}, 0, DEMO)
+    save_figure(figure, [tmp_path / "extremes.png"])  # as mathtext, HOSTILE would raise
+    assert [axes.images[0].get_array()[0, 0] for axes in figure.axes] == [12, 13, 10, 11, 8, 9, 4, 5, 2, 3, 0, 1]
+    heading = "Hard: rank 6 of 7, d2 = -0.1. Study ZQ1"
+    assert texts(figure)[texts(figure).index(heading) + 1] == f"{HOSTILE} The lungs are clear."
+
+
+@pytest.mark.parametrize("text", ["word " * 900, "WIDE MMM " * 40 + "ill " * 300, "x" * 3000, "胸部\x00 " * 300])
+def test_long_text_stays_in_its_box_and_says_that_it_is_cut(text, tmp_path, recwarn):
+    figure = blank_figure("", 1.5, REAL, laid_out=False)
+    styled(place_text)(figure, text, left=1, top=0.2, width=4, lines=3)
+    save_figure(figure, [tmp_path / "text.png"])
+    written = figure.findobj(Text)[-1].get_text()
+    assert written.count("\n") == 2 and written.endswith("…")
+    assert np.asarray(Image.open(tmp_path / "text.png").convert("L"))[:, int(5.1 * 150) :].min() == 255
+    assert not recwarn
+
+
+def test_shown_examples_take_turns_and_a_small_sample_starts_a_large_one():
+    examples = made_up.examples(["No effusion."] * 20 + ["Large heart."] * 3)
+    sample = shown_examples(examples, 8, ("no",))
+    assert [text[0] for text in sample["reference"]] == list("LNLNLNNN")
+    assert shown_examples(examples, 3, ("no",)).equals(sample[:3])
+    assert shown_examples(examples, 99, ("no",))["id"].n_unique() == 23
+
+
+@pytest.fixture(scope="module")
+def pair():
+    references = ["a b c ."] * 3 + ["a large d e f g h ."]
+    return made_up.scores({"short": ["a b c ."] * 4, "copy": references}, references)
+
+
+def test_scores_by_length_are_those_of_each_bin(pair):
+    meteor, rouge, f1, counts = scores_by_length(pair, FEW_RESAMPLES, "rules", DEMO).axes
+    precision, recall = 2 / 4, 2 / 8
+    long = 2.44 * precision * recall / (recall + 1.44 * precision)
+    assert [line.get_ydata().tolist() for line in rouge.lines] == [pytest.approx([1, long]), pytest.approx([1, 1])]
+    assert [line.get_ydata().tolist() for line in f1.lines] == [[0, 0], [0, 1]]
+    assert [bar.get_height() for bar in counts.patches] == [3, 1]
+    assert "Not scored" in meteor.texts[0].get_text()
+
+
+def test_systems_with_different_test_sets_get_their_own_counts(pair):
+    fewer = pair.filter((pl.col("system") == "short") | (pl.col("id") != "ZQ0"))
+    counts = scores_by_length(fewer, FEW_RESAMPLES, "rules", DEMO).axes[3]
+    assert [bar.get_height() for bar in counts.patches] == [3, 1, 2, 1]
+
+
+def test_lengths_are_given_for_references_and_both_systems(pair):
+    figure = report_lengths(pair, DEMO)
+    entries = [text.get_text() for text in figure.legends[0].texts]
+    assert entries[:3] == ["references: mean 5.0", "short: mean 4.0", "copy: mean 5.0"]
+    assert [patch.get_data().values.max() for patch in figure.axes[0].patches] == [75, 100, 75]
+    assert all(patch.get_data().values.sum() == 100 for patch in figure.axes[0].patches)
