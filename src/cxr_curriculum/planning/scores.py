@@ -6,6 +6,7 @@ A group is a table's name, or any systems joined by `+`: scores/cnn_hlstm+cnn_hl
 from pathlib import Path
 
 from cxr_curriculum.config import Config
+from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.evaluation.groups import Group, References, Run
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.experiments import Row
@@ -18,6 +19,7 @@ def _work(config: Config, dataset: str) -> Path:
     return Path("results", dataset, config.preset)
 
 
+@stop_on_mistake()
 def score_group(config: Config, group: str, dataset: str) -> Group:
     work, table = _work(config, dataset), TABLES.get(group)
     systems = [row.system for row in table_rows(config, group, dataset)] if table else group.split("+")
@@ -68,6 +70,7 @@ def _row_plan(config: Config, row: Row, work: Path) -> RowPlan:
     return RowPlan(row.setting, row.system, row.baseline, row.columns | {column: description})
 
 
+@stop_on_mistake()
 def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
     table = TABLES[name]
     datasets = (config.compare_datasets if table.across_datasets else ()) or (dataset,)
