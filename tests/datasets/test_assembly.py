@@ -86,7 +86,7 @@ def test_blank_views_are_guessed_only_when_asked_and_needed(run, guess, lone):
 def test_sections_and_studies_without_any(run):
     texts = {
         "free": {"report": "History: cough.\r\nBefund: Tip 3.5 cm\r\n above. Impression: None"},
-        "columns": {"findings": " Mild\nedema. ", "impression": " ", "report": "FINDINGS: x. IMPRESSION: Edema."},
+        "columns": {"findings": " Mild\ne\u0301dema. ", "impression": " ", "report": "FINDINGS: x. IMPRESSION: Edema."},
         "impression": {"report": "IMPRESSION: Normal."},
         "labelled": {},
         "silent": {"report": "INDICATION: Cough."},
@@ -97,7 +97,7 @@ def test_sections_and_studies_without_any(run):
     result = run(images, texts, labels, section_headers={"findings": ["Befund"]})
     assert result.studies.select("study_id", "history", "findings", "impression").rows() == [
         ("free", "cough.", "Tip 3.5 cm above.", "None"),
-        ("columns", None, "Mild edema.", "Edema."),
+        ("columns", None, "Mild \u00e9dema.", "Edema."),
         ("impression", None, None, "Normal."),
         ("labelled", None, None, None),
     ]

@@ -21,6 +21,7 @@ from tests.datasets.ingesting import (
 
 SETTINGS = IuXraySettings(shards=2)
 UIDS = [1, 2, 10]
+PROJECTIONS = b"uid,filename,projection\n"
 
 
 @pytest.mark.parametrize("packing", [None, "tgz", "zip", "both"])
@@ -59,6 +60,13 @@ def test_otherwise_the_split_is_seeded_and_the_same_in_each_layout(tmp_path):
     assert read_catalogue(xml, IuXraySettings(split_seed=1)).studies["split"].to_list() != splits
 
 
+def test_a_table_saved_by_a_spreadsheet(tmp_path):
+    saved = "Images\r\n\r\n UID ;FileName;Projection\r\n1.0;1_IM-7-2001.dcm.png; frontal\r\n;;\r\n"
+    write(kaggle_files([1]) | {"indiana_projections.csv": saved.encode("utf-8-sig")}, tmp_path)
+    images = read_catalogue(tmp_path, SETTINGS).images
+    assert images.select("study_id", "image_id", "view").rows() == [("1", "1_IM-7-2001", "FRONTAL")]
+
+
 def test_official_reports_with_r2gens_images(tmp_path):
     reports = {name: content for name, content in official_files(UIDS).items() if name.endswith(".xml")}
     result = ingest(write(reports | r2gen_files(UIDS), tmp_path / "iu"), SETTINGS, tmp_path / "out")
@@ -92,7 +100,9 @@ REFUSALS = {
     "has the split 'dev'": annotation(dev=[1]),
     r"annotation\.json is not R2Gen's annotation: at train\.0\.id": {"annotation.json": b'{"train": [{}]}'},
     "is not R2Gen's annotation: at the top level": {"annotation.json": b'{"train": ['},
-    "lists the uid 1 more than once": kaggle_files([1, 1]),
+    "line 3: the uid 1 is listed more than once": kaggle_files([1, 1]),
+    "line 2: `uid` is not a whole number": kaggle_files(["1E+00"]),
+    "line 2: `projection` is not a view": kaggle_files([1]) | {"indiana_projections.csv": PROJECTIONS + b"1,a,Frontl"},
     r"indiana_reports\.csv in .*a\.zip": {"a.zip": packed(kaggle_files([1]) | {"indiana_reports.csv": b"x\n1"}, "zip")},
 }
 

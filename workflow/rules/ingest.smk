@@ -1,4 +1,4 @@
-"""A dataset's own files to tables and pixels: catalogue, decode in shards, then join with the sections."""
+# A dataset's own files to tables and pixels: catalogue, decode in shards, then join with the sections.
 
 from cxr_curriculum.planning.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, download_spec, pixel_shards
 
@@ -40,7 +40,8 @@ rule catalogue_dataset:
     params:
         spec=lambda w: catalogue_spec(CONFIG, w.dataset),
     shell:
-        RUN + (
+        RUN
+        + (
             "--manifest {input.manifest:q} --studies {output.studies:q} --images {output.images:q} "
             "--labels {output.labels:q} --exclusions {output.exclusions:q} --source {output.source:q}"
         )
@@ -83,7 +84,8 @@ rule assemble_dataset:
             max_lost_share=CONFIG.datasets[w.dataset].max_lost_share,
         ),
     shell:
-        RUN + (
+        RUN
+        + (
             "--sections {input.sections:q} --listed-images {input.images:q} --listed-labels {input.labels:q} "
             "--listed-exclusions {input.exclusions:q} --shards {input.shards:q} --studies {output.studies:q} "
             "--images {output.images:q} --labels {output.labels:q} --exclusions {output.exclusions:q}"

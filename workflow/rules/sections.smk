@@ -1,4 +1,4 @@
-"""Free-text reports to findings, impression, indication and history."""
+# Free-text reports to findings, impression, indication and history.
 
 
 rule extract_sections:

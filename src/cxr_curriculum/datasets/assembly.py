@@ -23,7 +23,7 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, pixels: Pixels, guess:
     images = catalogue.images.join(decoded, on="image_id", how="left", maintain_order="left")
     lost, images = images.filter(pl.col("problem").is_not_null()), images.filter(pl.col("problem").is_null())
 
-    labelled = [] if catalogue.labels is None else catalogue.labels["study_id"]
+    labelled = pl.Series(dtype=pl.String) if catalogue.labels is None else catalogue.labels["study_id"]
     no_text = pl.col("findings").is_null() & pl.col("impression").is_null()
     studies = catalogue.studies.with_columns(
         problem=pl.coalesce(
@@ -48,8 +48,8 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, pixels: Pixels, guess:
     )
 
 
-def _among(study_ids: pl.Series | list[str]) -> pl.Expr:
-    return pl.col("study_id").is_in(pl.Series(study_ids, dtype=pl.String).implode())
+def _among(study_ids: pl.Series) -> pl.Expr:
+    return pl.col("study_id").is_in(study_ids.implode())
 
 
 def _with_views(images: pl.DataFrame, pixels: Pixels, guess: bool) -> pl.DataFrame:

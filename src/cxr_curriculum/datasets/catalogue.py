@@ -18,11 +18,14 @@ SECTIONS = ("findings", "impression", "indication", "history")
 
 STUDY_SCHEMA = pl.Schema(
     {
-        "study_id": pl.String,
-        "patient_id": pl.String,
-        "split": pl.String,
-        "report": pl.String,  # free text, which fills the section columns that are null
-        **dict.fromkeys(SECTIONS, pl.String),
+        "study_id": pl.String(),
+        "patient_id": pl.String(),
+        "split": pl.String(),
+        "report": pl.String(),  # free text, which fills the section columns that are null
+        "findings": pl.String(),
+        "impression": pl.String(),
+        "indication": pl.String(),
+        "history": pl.String(),
         "tags": pl.List(pl.String),
     }
 )

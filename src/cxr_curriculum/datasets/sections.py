@@ -25,4 +25,4 @@ def with_sections(studies: pl.DataFrame, extra_headers: Mapping[str, Sequence[st
 
 
 def _collapsed(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars().replace("", None)
+    return texts.str.normalize("NFC").str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars().replace("", None)

@@ -22,11 +22,11 @@ Source = tuple[str, str, str | None]  # image id, path, and its name inside that
 def decode_shard(root: Path, sources: Sequence[Source], recipe: PixelRecipe) -> Iterator[dict[str, Any]]:
     """Rows for `pixel_files.write_shard`, one a source."""
     with closing(_Decoder(recipe)) as decoder:
-        for image, content in _contents(root, sources):
+        for image, content in source_contents(root, sources):
             yield {"image_id": image, **({"problem": content} if isinstance(content, str) else decoder.row(content))}
 
 
-def _contents(root: Path, sources: Sequence[Source]) -> Iterator[tuple[str, bytes | str]]:
+def source_contents(root: Path, sources: Sequence[Source]) -> Iterator[tuple[str, bytes | str]]:
     """Each image's bytes, or why there are none. An archive is gone through once."""
     packed: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for image, path, member in sources:
