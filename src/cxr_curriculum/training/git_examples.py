@@ -10,8 +10,8 @@ from cxr_curriculum.text import gitcxr
 NO_SECTION = "the report has neither findings nor an impression"
 NO_FRONTAL = "the study has no frontal (AP or PA) image"
 
-_SCHEMA = {
-    **dict.fromkeys(("id", "study_id", "patient_id", "split", "reference", "context"), pl.String),
+_SCHEMA: dict[str, pl.DataType] = {
+    **dict.fromkeys(("id", "study_id", "patient_id", "split", "reference", "context"), pl.String()),
     "images": pl.List(pl.UInt32),  # as shown outside training
     "second_views": pl.List(pl.UInt32),  # training fills the second slot from these at random
 }
