@@ -32,7 +32,8 @@ def dicom(variant: int, **tags: str) -> bytes:
     dataset.SOPClassUID = DigitalXRayImageStorageForPresentation
     dataset.SOPInstanceUID = generate_uid(entropy_srcs=[str(variant), *tags.values()])
     dataset.Modality = "DX"
-    dataset.update(tags)
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, value)
     dataset.set_pixel_data(pixels(variant).astype(np.uint16) * 16, "MONOCHROME2", 12, generate_instance_uid=False)
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)

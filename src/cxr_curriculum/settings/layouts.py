@@ -5,11 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, StringConstraints, model_validator
 
-from cxr_curriculum.settings.datasets import DatasetSettings
+from cxr_curriculum.settings.datasets import DatasetSettings, Shards
 from cxr_curriculum.settings.open_layouts import DemoSettings, IuXraySettings
 from cxr_curriculum.settings.section import Section
 
-Shards = Annotated[int, Field(ge=1, le=1000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None
 PatientPrefix = Annotated[str, StringConstraints(pattern=r"^p\d+$")]
