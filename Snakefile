@@ -1,4 +1,4 @@
-"""From chest X-rays and their reports to the tables of CMCL and GIT-CXR. Choices go in config.yaml."""
+# From chest X-rays and their reports to the tables of CMCL and GIT-CXR. Choices go in config.yaml.
 
 from pathlib import Path
 

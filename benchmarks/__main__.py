@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import resource
-import sys
 from importlib import import_module
 
 import torch
 
 from cxr_curriculum.devices import choose_device, describe
+from cxr_curriculum.jobs import peak_megabytes
 
 NAMES = ("ingest", "embed", "hlstm_step", "cmcl_step", "git_train", "git_generate", "bootstrap")
 
@@ -19,8 +18,7 @@ def main() -> None:
     name = parser.parse_args().name
     result = {"name": name, **import_module(f"benchmarks.{name}").run()}
     result["device"], result["threads"] = describe(choose_device()), torch.get_num_threads()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    result["peak_memory_mb"] = round(peak / (2**20 if sys.platform == "darwin" else 2**10))
+    result["peak_memory_mb"] = round(peak_megabytes())
     if torch.cuda.is_initialized():
         result["peak_gpu_memory_mb"] = round(torch.cuda.max_memory_allocated() / 2**20)
     print(json.dumps({key: float(f"{v:.4g}") if isinstance(v, float) else v for key, v in result.items()}))

@@ -11,6 +11,7 @@ dependencies:
       - filelock==4.7.0
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6
+      - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - nltk==3.10.4
       - numpy==2.4.6

@@ -19,8 +19,6 @@ default-resources:
 
 # Add slurm_partition to the rules with `gpu` if your GPUs have a partition of their own.
 set-resources:
-  decode_images:
-    runtime: 120 * attempt
   crop_pixels:
     runtime: int(20 + input.size_mb / 200) * attempt
   tune_encoder: &long_training
@@ -40,6 +38,8 @@ set-resources:
   score_d4: *one_pass
   generate_lstm: *one_pass
   generate_git: *one_pass
+  apply_export: *one_pass
+  draw_attention: *one_pass
   fit_head:
     mem_mb: int(3000 + 3 * input.size_mb) * attempt
   label_studies: &labelling

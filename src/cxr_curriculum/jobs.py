@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import json
 import logging
+import os
 import resource
 import shutil
 import sys
@@ -133,6 +134,13 @@ def _start_log(path: Path) -> None:
         logging.getLogger(name).setLevel(logging.INFO)
 
 
+def peak_megabytes() -> float:
+    """This process's largest resident size. On Linux, `ru_maxrss` would start from the parent's."""
+    if sys.platform == "linux":
+        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
 def run_script(main: Callable[..., None], reuse: bool = False) -> None:
     """Run a rule's `main`. With `reuse`, a rerun with the same fingerprint restores the outputs and returns."""
     job, log_path, arguments = _parse(main)
@@ -152,7 +160,5 @@ def run_script(main: Callable[..., None], reuse: bool = False) -> None:
         else:
             log.exception("The job failed.")
         sys.exit(1)
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    seconds, processor_seconds = time.monotonic() - started, usage.ru_utime + usage.ru_stime
-    log.info("Done in %.1f s (%.1f s of processor time), peak memory %.0f MB.", seconds, processor_seconds, megabytes)
+    message = "Done in %.1f s (%.1f s of processor time), peak memory %.0f MB."
+    log.info(message, time.monotonic() - started, sum(os.times()[:4]), peak_megabytes())

@@ -1,4 +1,4 @@
-"""On a cluster, jobs of a few seconds run beside Snakemake rather than wait in the queue."""
+# On a cluster, jobs of a few seconds run beside Snakemake rather than wait in the queue.
 
 
 localrules:
@@ -20,9 +20,11 @@ localrules:
     predict_observations,
     prepare_backbone,
     publish,
+    sample_review_studies,
     score_d1,
     score_d2,
     score_d3,
     score_own_difficulty,
     set_duration,
+    tabulate_ratings,
     tabulate_scores,

@@ -1,4 +1,4 @@
-"""The validated settings, the folders, and the checks that open a run."""
+# The validated settings, the folders, and the checks that open a run.
 
 import sys
 
@@ -32,4 +32,6 @@ wildcard_constraints:
 
 onstart:
     print(opening_line(CONFIG, workflow.non_local_exec), file=sys.stderr)
-    preflight(CONFIG, {job.rule.name for job in workflow.dag.needrun_jobs()}, workflow.non_local_exec, OWN_ENVIRONMENT)
+    preflight(
+        CONFIG, {job.rule.name for job in workflow.dag.needrun_jobs()}, workflow.non_local_exec, OWN_ENVIRONMENT
+    )

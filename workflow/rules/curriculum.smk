@@ -1,4 +1,4 @@
-"""The curriculum length T, and the index files that list each curriculum from easy to hard."""
+# The curriculum length T, and the index files that list each curriculum from easy to hard.
 
 from cxr_curriculum.experiments import lstm_experiments
 

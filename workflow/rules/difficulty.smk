@@ -1,4 +1,4 @@
-"""CMCL's four difficulty scores, and the user's own. Only training examples enter them."""
+# CMCL's four difficulty scores, and the user's own. Only training examples enter them.
 
 from cxr_curriculum.experiments import BASELINE_MODEL
 

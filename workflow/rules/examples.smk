@@ -1,4 +1,4 @@
-"""CMCL's examples, vocabulary and tags."""
+# CMCL's examples, vocabulary and tags.
 
 
 rule prepare_cmcl_examples:

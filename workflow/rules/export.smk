@@ -1,4 +1,4 @@
-"""Any run as a folder that `cxr predict` can use anywhere."""
+# Any run as a folder that `cxr predict` can use anywhere.
 
 from cxr_curriculum.experiments import git_experiments, lstm_experiments
 

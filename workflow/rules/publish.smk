@@ -1,4 +1,4 @@
-"""Copies of the current dataset's and preset's tables, figures and report, directly under results/."""
+# Copies of the current dataset's and preset's tables, figures and report, directly under results/.
 
 
 rule publish:

@@ -1,4 +1,4 @@
-"""Training and generation for the LSTM models. Only generation is given the test split."""
+# Training and generation for the LSTM models. Only generation is given the test split.
 
 from cxr_curriculum.experiments import lstm_experiments
 from cxr_curriculum.planning.runs import run_files

@@ -1,4 +1,4 @@
-"""A model trained elsewhere, copied to exports/<name>/, on this dataset's test split."""
+# A model trained elsewhere, copied to exports/<name>/, on this dataset's test split.
 
 
 rule apply_export:

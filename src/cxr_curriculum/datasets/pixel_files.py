@@ -19,7 +19,6 @@ SHARD_SCHEMA = pa.schema(
         "height": pa.uint32(),
         "width": pa.uint32(),
         "header_view": pa.string(),
-        "symmetry": pa.float32(),
         "notes": pa.string(),
         "stored_height": pa.uint32(),
         "pixels": pa.binary(),

@@ -1,19 +1,16 @@
 """Decodes a shard's images. A file that cannot be decoded becomes a row that says why, and never stops the rest."""
 
-import multiprocessing
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.datasets.archives import members
-from cxr_curriculum.imaging.decode import decode_image, image_bytes, is_dicom
-from cxr_curriculum.imaging.decoded import UnreadableImage
+from cxr_curriculum.imaging.decode import image_bytes
+from cxr_curriculum.imaging.decoded import Decoded, UnreadableImage
+from cxr_curriculum.imaging.isolation import IsolatedDecoder
 from cxr_curriculum.imaging.resize import STORED_SIZE
-from cxr_curriculum.imaging.symmetry import symmetry
 from cxr_curriculum.settings.datasets import PixelRecipe
 
 Source = tuple[str, str, str | None]  # image id, path, and its name inside that path if it is an archive
@@ -21,9 +18,9 @@ Source = tuple[str, str, str | None]  # image id, path, and its name inside that
 
 def decode_shard(root: Path, sources: Sequence[Source], recipe: PixelRecipe) -> Iterator[dict[str, Any]]:
     """Rows for `pixel_files.write_shard`, one a source."""
-    with closing(_Decoder(recipe)) as decoder:
+    with closing(IsolatedDecoder(recipe, STORED_SIZE)) as decoder:
         for image, content in source_contents(root, sources):
-            yield {"image_id": image, **({"problem": content} if isinstance(content, str) else decoder.row(content))}
+            yield {"image_id": image, **_row(content if isinstance(content, str) else decoder.decode(content))}
 
 
 def source_contents(root: Path, sources: Sequence[Source]) -> Iterator[tuple[str, bytes | str]]:
@@ -45,46 +42,14 @@ def source_contents(root: Path, sources: Sequence[Source]) -> Iterator[tuple[str
         yield from ((image, "image file is missing") for images in wanted.values() for image in images)
 
 
-def _row(content: bytes, recipe: PixelRecipe) -> dict[str, Any]:
-    try:
-        decoded = decode_image(content, recipe, STORED_SIZE)
-    except UnreadableImage as error:
-        return {"problem": error.reason}
+def _row(decoded: Decoded | str) -> dict[str, Any]:
+    if isinstance(decoded, str):
+        return {"problem": decoded}
     return {
         "height": decoded.shape[0],
         "width": decoded.shape[1],
         "header_view": decoded.view,
-        "symmetry": symmetry(decoded.pixels),
         "notes": "; ".join(decoded.notes) or None,
         "stored_height": len(decoded.pixels),
         "pixels": decoded.pixels.tobytes(),
     }
-
-
-def _silence_errors() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
-class _Decoder:
-    """Gives DICOM to a process of its own, because GDCM aborts the process on some damaged files."""
-
-    def __init__(self, recipe: PixelRecipe) -> None:
-        self.recipe = recipe
-        self.worker: ProcessPoolExecutor | None = None
-
-    def row(self, content: bytes) -> dict[str, Any]:
-        if not is_dicom(content):
-            return _row(content, self.recipe)
-        if self.worker is None:
-            self.worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _silence_errors)
-            self.worker.submit(int).result()  # a worker that cannot start is no fault of the image
-        try:
-            return self.worker.submit(_row, content, self.recipe).result()
-        except BrokenExecutor:
-            self.close()
-            return {"problem": "image file crashed the decoder"}
-
-    def close(self) -> None:
-        if self.worker is not None:
-            self.worker.shutdown()
-            self.worker = None

@@ -15,6 +15,7 @@ from cxr_curriculum.planning.encoder import check_encoder
 from cxr_curriculum.planning.git import check_git
 from cxr_curriculum.planning.hardware import gpu_names
 from cxr_curriculum.planning.ingest import check_root
+from cxr_curriculum.planning.systems import check_outside_predictions
 
 # Rough needs of one table, in GB; docs/datasets.md has the sums for MIMIC-CXR.
 DISK_GB = {"demo": 1, "mimic_cxr": 60}
@@ -65,7 +66,7 @@ def weight_checks(config: Config) -> list[Check]:
     return [
         Check("encoder", partial(check_encoder, config), encoder_rules),
         Check(f"labeller {config.labeller.name}", partial(check_labeller, config.labeller), label_rules),
-        Check("GIT weights", partial(check_git, config), ("train_git",), "gitcxr"),
+        Check("GIT weights", partial(check_git, config), ("build_wordpiece", "train_git"), "gitcxr"),
     ]
 
 
@@ -86,6 +87,7 @@ def data_checks(config: Config) -> list[Check]:
     datasets = dict.fromkeys((config.dataset, *config.compare_datasets))
     return [
         *(Check(f"dataset {name}", partial(_read_catalogue, config, name)) for name in datasets),
+        Check("outside predictions", partial(check_outside_predictions, config), ("import_predictions",)),
         Check("DICOM decoders", _decoders),
         Check("disk", partial(_disk, config), ("decode_images",)),
     ]

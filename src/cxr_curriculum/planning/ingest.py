@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from cxr_curriculum.config import DEMO_ROOT, Config
-from cxr_curriculum.errors import UserError
+from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.planning.listing import listing_digest
 from cxr_curriculum.planning.specs import spec
 
@@ -34,6 +34,7 @@ def check_root(config: Config, dataset: str) -> None:
             raise UserError(f"{path.absolute()} does not exist. Correct the paths under `datasets.{dataset}`.")
 
 
+@stop_on_mistake()
 def catalogue_spec(config: Config, dataset: str) -> str:
     """Changes when any of the dataset's files does. The demo's files are watched through their manifest."""
     check_root(config, dataset)
@@ -57,6 +58,7 @@ def decode_spec(config: Config, dataset: str) -> str:
     return spec("decode_images", recipe=config.datasets[dataset].pixel_recipe, libjpeg=bool(find_spec("libjpeg")))
 
 
+@stop_on_mistake()
 def download_spec(config: Config) -> str:
     settings = config.datasets["iu_xray"]
     if settings.layout != "iu_xray":

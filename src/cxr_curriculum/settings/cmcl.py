@@ -57,7 +57,9 @@ class OutsidePredictions(Section):
     """Someone else's predictions, as a row of the named tables."""
 
     file: Path
-    tables: tuple[Literal["table1", "table2", "table4", "controls", "gitcxr_table1", "gitcxr_table2"], ...]
+    tables: tuple[
+        Literal["table1", "table2", "table4", "controls", "gitcxr_table1", "gitcxr_table2", "gitcxr_controls"], ...
+    ]
     views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
     encoding: str = "utf-8-sig"
 
