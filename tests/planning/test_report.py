@@ -49,14 +49,14 @@ def test_what_is_built_is_followed_but_can_start_no_training():
 
 
 def test_what_is_named_or_asked_for_in_the_same_command_is_needed():
-    assert "figures/gitcxr_figure3.png" in inputs(report={"include": ["gitcxr_figure3"]})
+    assert inputs(report={"include": ["gitcxr_figure3"]}).count("figures/gitcxr_figure") == 2
     assert "tables/gitcxr_table2.md" in inputs(["results/report.html", "results/tables/gitcxr_table2.csv"])
     assert "tables/gitcxr_examples.parquet" in inputs([f"{WORK}/tables/gitcxr_examples.tex"])
     assert "git" not in inputs(["results/iu_xray/cpu/tables/gitcxr_table2.csv"])
 
 
 def test_a_misspelt_name_is_refused():
-    with pytest.raises(SystemExit, match="names `table1.csv`, which is no table or figure"):
+    with pytest.raises(SystemExit, match=r"names `table1\.csv`, which is no table or figure"):
         inputs(report={"include": ["table1.csv"]})
 
 

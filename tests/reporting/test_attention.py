@@ -30,7 +30,7 @@ def test_maps_are_the_models_attention_on_what_it_wrote(name, tmp_path):
     with torch.no_grad():
         assert np.allclose(studies[1].weights, model.attention(examples.batch(np.array([1]), CPU))[0])
     shown = [text.get_text() for text in attention_maps(studies[2:], name, 0, made_up.DEMO).texts]
-    assert "Study ZQ2: the model wrote nothing" in shown and "no <unknown> ." in shown
+    assert "Study ZQ2: the model wrote nothing" in shown and "no <unknown>." in shown
 
 
 def test_a_model_without_attention_is_refused(tmp_path):

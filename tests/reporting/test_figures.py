@@ -56,8 +56,8 @@ def test_validation_curves_mark_the_selected_checkpoint_and_the_curriculum_lengt
 
 
 def test_shares_are_counted_in_windows():
-    edges, shares = window_shares(np.array(list("aaab" + "bbbbb")), ["a", "b"], windows=2)
-    assert edges.tolist() == [0, 4, 9]
+    edges, shares = window_shares(np.array(list("aaab" * 3 + "b" * 13)), ["a", "b"], windows=2)
+    assert edges.tolist() == [0, 12, 25]
     assert shares.tolist() == [[0.75, 0], [0.25, 1]]
     assert window_shares(np.array(["a"]), ["a", "b"])[1].tolist() == [[1], [0]]
 

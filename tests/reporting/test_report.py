@@ -148,6 +148,7 @@ def test_a_table_comes_back_from_markdown_as_it_was():
 
 
 def test_marking_loses_no_text():
+    assert not any(abnormal for _, abnormal in marked("impression : no change. findings :", ("no",)))
     assert marked("1. Mild edema.\n2. No effusion. ***", ("no",)) == [
         ("1. ", False),
         ("Mild edema.", True),

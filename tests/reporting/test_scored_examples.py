@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from cxr_curriculum.errors import UserError
+from cxr_curriculum.config import load_config
+from cxr_curriculum.planning.figures import comparable_systems
 from cxr_curriculum.reporting.figures.scored_examples import scored_examples
 from cxr_curriculum.storage import write_table
 from tests.reporting import made_up_results as made_up
@@ -43,7 +44,7 @@ def test_reports_stay_text_and_a_missing_meteor_is_not_claimed(tmp_path):
     assert "low, middle and high ROUGE-L" in markdown and "Generated demo data" in markdown
 
 
-def test_systems_with_different_test_sets_are_refused():
-    tables = {"first": made_up.predictions(REFERENCES), "second": made_up.predictions(REFERENCES)[:3]}
-    with pytest.raises(UserError, match="first and second have different test sets"):
-        scored_examples(made_up.scores({"first": REFERENCES, "second": REFERENCES}), tables, 0, DEMO)
+def test_systems_with_different_test_sets_are_refused_before_any_job():
+    assert comparable_systems(load_config({}), "gitcxr") == ("git-mv-c", "git-mv-c-cl")
+    with pytest.raises(SystemExit, match="git-sv and git-mv have different test sets"):
+        comparable_systems(load_config({}), "git-sv+git-mv")

@@ -1,4 +1,4 @@
-"""Figures, and the table of scored examples. Nothing depends on them, so editing one trains nothing."""
+# Figures, and the table of scored examples. Nothing depends on them, so editing one trains nothing.
 
 from cxr_curriculum.experiments import BASELINE_MODEL
 from cxr_curriculum.planning import figures as drawn
@@ -106,7 +106,7 @@ rule draw_lengths:
 rule choose_examples:
     input:
         scores=lambda w: drawn.pair_scores(CONFIG, w.dataset, w.pair),
-        predictions=lambda w: drawn.first_predictions(CONFIG, w.dataset, drawn.pair_systems(w.pair)),
+        predictions=lambda w: drawn.first_predictions(CONFIG, w.dataset, drawn.comparable_systems(CONFIG, w.pair)),
     output:
         csv=WORK + "/tables/{pair}_examples.csv",
         others=[WORK + "/tables/{pair}_examples" + suffix for suffix in (".md", ".tex", ".parquet")],

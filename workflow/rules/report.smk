@@ -1,4 +1,4 @@
-"""One page of everything that is built."""
+# One page of everything that is built.
 
 import functools
 

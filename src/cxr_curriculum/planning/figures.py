@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cxr_curriculum.config import Config
+from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.experiments import (
     BASELINE_MODEL,
     DIFFICULTIES,
@@ -13,7 +14,7 @@ from cxr_curriculum.experiments import (
     table4_experiments,
     with_cmcl,
 )
-from cxr_curriculum.planning.systems import seeds_of
+from cxr_curriculum.planning.systems import family_of, seeds_of
 from cxr_curriculum.reporting.figures.plans import Origin, TrainedRow
 
 EXTREMES = tuple(f"extremes_{name}" for name in DIFFICULTIES)
@@ -52,6 +53,18 @@ def trained_rows(config: Config, dataset: str) -> list[TrainedRow]:
 
 def pair_systems(pair: str) -> tuple[str, ...]:
     return GIT_PAIR if pair == "gitcxr" else tuple(dict.fromkeys(pair.split("+")))
+
+
+@stop_on_mistake()
+def comparable_systems(config: Config, pair: str) -> tuple[str, ...]:
+    """The pair's systems, which must have written reports for the same examples."""
+    systems = pair_systems(pair)
+    if len({family_of(config, system) for system in systems}) > 1:
+        raise UserError(
+            f"{' and '.join(systems)} have different test sets, so their reports cannot be set side by side. "
+            "Name two systems of one paper and, for GIT-CXR, with the same views."
+        )
+    return systems
 
 
 def pair_scores(config: Config, dataset: str, pair: str) -> str:

@@ -47,7 +47,15 @@ def _wanted(config: Config, dataset: str, targets: Iterable[str]) -> list[str]:
             )
     roots = [figures.work_folder(config, dataset), *[Path("results")] * (dataset == config.dataset)]
     asked = sorted(Path(target).stem for target in targets if Path(target).parent.parent in roots)
-    return list(dict.fromkeys([*ALWAYS, *config.report.include, *filter(_is_known, asked)]))
+    names = [*ALWAYS, *config.report.include, *filter(_is_known, asked)]
+    # One job draws both of a pair's figures.
+    twins = [name[:-1] + number for name in names if name.endswith(("_figure3", "_figure4")) for number in "34"]
+    return list(dict.fromkeys(twins + names))
+
+
+def _place(name: str) -> tuple[int, bool, str]:
+    """The main results, then the rest of CMCL's, then GIT-CXR's."""
+    return ALWAYS.index(name) if name in ALWAYS else len(ALWAYS), name.startswith("git"), name
 
 
 def _items(folder: Path, suffix: str, kind: re.Pattern[str], wanted: Collection[str]) -> list[Item]:
@@ -55,7 +63,8 @@ def _items(folder: Path, suffix: str, kind: re.Pattern[str], wanted: Collection[
     found = [
         path for path in sorted(folder.glob(f"*{suffix}")) if kind.fullmatch(path.stem) and path.stem not in wanted
     ]
-    return items + [Item(path, hashlib.sha256(path.read_bytes()).hexdigest()[:16]) for path in found]
+    items += [Item(path, hashlib.sha256(path.read_bytes()).hexdigest()[:16]) for path in found]
+    return sorted(items, key=lambda item: _place(item.name))
 
 
 def _systems(config: Config, dataset: str, tables: Iterable[str]) -> list[str]:
@@ -100,7 +109,8 @@ def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]
 
 
 def _stand_ins(config: Config, names: Iterable[str]) -> dict[str, str]:
-    encoder, parts = config.encoder, {}
+    encoder = config.encoder
+    parts: dict[str, str] = {}
     if config.labeller.name != "chexbert":
         parts["labeller"] = config.labeller.name
     if (encoder.source, encoder.depth) != ("chexpert", "all"):

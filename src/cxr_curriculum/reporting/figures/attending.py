@@ -35,6 +35,6 @@ def attended(
                     weights = model.attention(batches.batch(np.array([row]), torch.device("cpu")))[0].numpy()
             except NotImplementedError:
                 raise UserError(f"{type(model).__name__} gives no attention maps. Define its `attention`.") from None
-        sentences = [" ".join(words) + " ." for words in reports[row]]
+        sentences = [" ".join(words) + "." for words in reports[row]]
         studies.append(Attended(study, [pixels[image] for image in images], sentences, weights))
     return studies

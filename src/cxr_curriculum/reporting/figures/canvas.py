@@ -1,11 +1,13 @@
 """The look that all figures share, and how they are saved."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -15,14 +17,15 @@ from cxr_curriculum.storage import atomic
 BLUE, ORANGE, GREEN, PURPLE, RED = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#c74600"
 GREY, PALE = "#666666", "#c8c8c8"
 WIDTH = 10  # inches
-FOOTER = 0.3
+HEADER, FOOTER, LEGEND_ROW = 0.4, 0.3, 0.22
 DEMO_STAMP = "GENERATED DEMO DATA: this says nothing about real X-rays"
+MISSING_GLYPH = "Glyph .* missing from"  # a warning that would spell out a report on screen, letter by letter
 SCORE_COLOURS = {"d1": BLUE, "d2": ORANGE, "d3": GREEN, "d4": PURPLE}
 SCORE_MEANINGS = {
     "d1": "distance from normal images",
-    "d2": "entropy of the 14 observations",
+    "d2": "entropy of the observations",
     "d3": "abnormal sentences",
-    "d4": "the baseline's loss on the report",
+    "d4": "the baseline's loss",
 }
 
 _STYLE: dict[Any, Any] = {
@@ -46,11 +49,16 @@ _STYLE: dict[Any, Any] = {
 styled = matplotlib.rc_context(_STYLE)
 
 
+def _lay_out_above(figure: Figure, inches: float) -> None:
+    height = figure.get_figheight()
+    figure.set_layout_engine("constrained", rect=(0.005, inches / height, 0.99, 1 - (inches + HEADER) / height))
+
+
 def blank_figure(title: str, height: float, origin: Origin, note: str = "", laid_out: bool = True) -> Figure:
     """Titled, and with a footer that names the data. Call it from a `styled` function."""
     figure = Figure(figsize=(WIDTH, height))
     if laid_out:
-        figure.set_layout_engine("constrained", rect=(0.005, FOOTER / height, 0.99, 1 - (FOOTER + 0.4) / height))
+        _lay_out_above(figure, FOOTER)
     top, bottom = 1 - 0.12 / height, 0.1 / height
     figure.text(0.012, top, title, size=12, weight="bold", va="top")
     source = f"Dataset {origin.dataset}, preset {origin.preset}"
@@ -60,12 +68,19 @@ def blank_figure(title: str, height: float, origin: Origin, note: str = "", laid
     return figure
 
 
+def legend_below(figure: Figure, entries: Sequence[Artist], columns: int) -> None:
+    """Between the panels, which make room for it, and the footer."""
+    figure.legend(
+        handles=entries, loc="lower center", bbox_to_anchor=(0.5, 0.22 / figure.get_figheight()), ncols=columns
+    )
+    _lay_out_above(figure, FOOTER + 0.05 + LEGEND_ROW * math.ceil(len(entries) / columns))
+
+
 @styled
 def save_figure(figure: Figure, paths: Sequence[Path]) -> None:
     """In the format of each path's suffix. The same figure gives the same bytes."""
     for path in paths:
         with atomic(path) as scratch, warnings.catch_warnings():
-            # This warning would spell out a report on screen, letter by letter.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            warnings.filterwarnings("ignore", MISSING_GLYPH)
             figure.savefig(scratch, dpi=150, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
         figure.set_layout_engine("none")  # laying out is slow, and once is enough

@@ -32,7 +32,7 @@ def _write_correlation(axes: Axes, scores: pl.DataFrame, first: str, second: str
     defined = rho is not None and np.isfinite(rho)
     axes.set(xticks=[], yticks=[], facecolor=colormaps["RdBu"](0.5 + 0.3 * rho if defined else 0.5))
     axes.spines[:].set_visible(False)
-    axes.text(0.5, 0.5, f"ρ = {rho:.2f}" if defined else "a score is constant", size=15 if defined else 9, ha="center")
+    axes.text(0.5, 0.5, f"ρ = {rho:z.2f}" if defined else "a score is constant", size=15 if defined else 9, ha="center")
     axes.text(0.5, 0.33, f"{first} and {second}", ha="center", color="#333333")
 
 

@@ -15,7 +15,7 @@ SIDE, GAP, MARGIN = 1.3, 0.1, 0.12  # inches
 
 
 def both_ends(index: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
-    """The first and last examples of each curriculum in an index file, easiest first, with how many share each score."""
+    """The first and last examples of each curriculum in an index file, with how many share each score."""
     ranked = index.with_columns(total=pl.len().over("curriculum"), tied=pl.len().over("curriculum", "score"))
     ends = ranked.filter((pl.col("rank") < AT_EACH_END) | (pl.col("rank") >= pl.col("total") - AT_EACH_END))
     return ends.join(examples, on="id").sort("curriculum", "rank")
@@ -36,7 +36,7 @@ def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], se
         ties = f", one of {example['tied']:,} with this score" if example["tied"] > 1 else ""
         heading = (
             f"{'Hard' if hard else 'Easy'}: rank {example['rank'] + 1:,} of {example['total']:,}, "
-            f"{name} = {example['score']:.3g}{ties}. Study {example['study_id']}"
+            f"{name} = {example['score']:.4g}{ties}. Study {example['study_id']}"
         )
         place_text(figure, heading, left, top, WIDTH - MARGIN - left, colour=RED if hard else BLUE)
         place_text(figure, example["reference"], left, top + 0.2, WIDTH - MARGIN - left, lines=7, size=8.5)

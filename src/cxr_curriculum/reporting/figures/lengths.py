@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cxr_curriculum.evaluation.strata import by_reference_length, length_edges
 from cxr_curriculum.reporting.columns import METRICS
-from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, ORANGE, PALE, blank_figure, styled
+from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, ORANGE, PALE, blank_figure, legend_below, styled
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.settings.scoring import ScoringSettings
 
@@ -40,7 +40,7 @@ def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: 
     spans = strata.select("shortest", "longest").unique().sort("shortest")
     systems = strata.partition_by("system")
 
-    figure = blank_figure("Scores by the length of the reference", 6.6, origin, _note(scores))
+    figure = blank_figure("Scores by the length of the reference", 7.0, origin, _note(scores))
     panels = figure.subplots(2, 2).ravel()
     for number, (bins, (colour, marker)) in enumerate(zip(systems, _LOOKS, strict=False)):
         place = np.searchsorted(spans["shortest"].to_numpy(), bins["shortest"].to_numpy())
@@ -56,6 +56,7 @@ def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: 
     panels[0].plot([], [], "|", color=GREY, markersize=11, label="95% interval, by patient")
     panels[0].plot([], [], "o", color=GREY, fillstyle="none", markersize=5, label=f"under {FEW_REPORTS} reports")
 
+    panels[3].margins(y=0.1)
     titles = [METRICS[metrics[0]], METRICS["rouge_l"], f"{METRICS['f1_micro']} (labeller: {labeller})", "Test reports"]
     names = [f"{low}+" if high is None else f"{low}–{high}" for low, high in spans.rows()]
     for axes, title in zip(panels, titles, strict=True):
@@ -67,7 +68,7 @@ def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: 
         missing = "Not scored: METEOR needs Java or WordNet"
         panels[0].text(0.5, 0.5, missing, color=GREY, ha="center", transform=panels[0].transAxes)
         panels[0].set_yticks([])
-    figure.legend(loc="outside lower center", bbox_to_anchor=(0.5, 0.3 / figure.get_figheight()), ncols=4)
+    legend_below(figure, panels[0].get_legend_handles_labels()[0], columns=2)
     return figure
 
 
@@ -80,7 +81,7 @@ def _draw_distribution(axes: Axes, lengths: pl.Series, edges: np.ndarray, label:
 @styled
 def report_lengths(scores: pl.DataFrame, origin: Origin) -> Figure:
     """From a scores file: the distributions of lengths, and whether longer references get longer reports."""
-    figure = blank_figure("Lengths of generated and reference reports", 5.0, origin, _note(scores))
+    figure = blank_figure("Lengths of generated and reference reports", 5.3, origin, _note(scores))
     spread, against = figure.subplots(1, 2)
     systems = scores.partition_by("system")
     references = systems[0].unique("id", maintain_order=True)["reference_length"]
@@ -110,11 +111,13 @@ def report_lengths(scores: pl.DataFrame, origin: Origin) -> Figure:
         )
         against.fill_between(bins["reference_length"], bins["low"], bins["high"], color=colour, alpha=0.18, linewidth=0)
         against.plot(bins["reference_length"], bins["median"], color=colour, marker=marker, markersize=4)
-    against.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1, label="as long as the reference")
+    diagonal = against.axline(
+        (0, 0), slope=1, color=GREY, linestyle="--", linewidth=1, label="as long as the reference"
+    )
 
     spread.set(title="All test reports", ylabel="Share of reports (%)", xlim=(0, edges[-1]))
     spread.set_xlabel("Length (tokens); the last bar holds all longer reports")
     against.set(title="Median and quartiles by reference length", xlim=(0, edges[-1]), ylim=(0, edges[-1]))
     against.set(xlabel="Reference length (tokens)", ylabel="Generated length (tokens)")
-    figure.legend(loc="outside lower center", bbox_to_anchor=(0.5, 0.3 / figure.get_figheight()), ncols=2)
+    legend_below(figure, [*spread.patches, diagonal], columns=2)
     return figure

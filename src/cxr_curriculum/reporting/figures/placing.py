@@ -2,12 +2,15 @@
 
 import textwrap
 import warnings
+from functools import cache
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
+
+from cxr_curriculum.reporting.figures.canvas import MISSING_GLYPH
 
 LINE_SPACING = 1.3
 _LONGEST_SHOWN = 2000  # characters; no box holds more
@@ -21,10 +24,20 @@ def place_image(figure: Figure, pixels: np.ndarray, left: float, top: float, sid
     return axes
 
 
-def _inches(line: str, size: float) -> float:
+@cache
+def _letter_width(letter: str) -> float:
+    """As a share of the font's size. It is measured between two others, since alone it would lose its margins."""
+    font = FontProperties(size=100)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        return text_to_path.get_text_width_height_descent(line, FontProperties(size=size), ismath=False)[0] / 72
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        between, without = (
+            text_to_path.get_text_width_height_descent(text, font, False) for text in (f"|{letter}|", "||")
+        )
+    return (between[0] - without[0]) / 100
+
+
+def _inches(line: str, size: float) -> float:
+    return sum(map(_letter_width, line)) * size / 72
 
 
 def wrapped(text: str, width: float, lines: int, size: float) -> list[str]:

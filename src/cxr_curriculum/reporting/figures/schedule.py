@@ -7,19 +7,27 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from cxr_curriculum.reporting.figures.canvas import GREY, SCORE_COLOURS, SCORE_MEANINGS, blank_figure, styled
+from cxr_curriculum.reporting.figures.canvas import (
+    GREY,
+    SCORE_COLOURS,
+    SCORE_MEANINGS,
+    blank_figure,
+    legend_below,
+    styled,
+)
 from cxr_curriculum.reporting.figures.plans import Origin
 
 TRACE_COLUMNS = ("step", "curriculum", "competence")
 WINDOWS = 24
+FEWEST_TURNS = 5  # in a window; fewer would show only noise
 
 
 def window_shares(chosen: np.ndarray, names: Sequence[str], windows: int = WINDOWS) -> tuple[np.ndarray, np.ndarray]:
     """The edges of windows of steps, and (names, windows): each curriculum's share of each window."""
     # A whole number of turns, so that the sequential route's even shares look even.
-    width = len(names) * max(1, round(len(chosen) / windows / len(names)))
+    width = len(names) * max(FEWEST_TURNS, round(len(chosen) / windows / len(names)))
     edges = np.append(np.arange(0, max(1, len(chosen) - width // 2), width), len(chosen))
     counts = np.array([np.add.reduceat((chosen == name).astype(int), edges[:-1]) for name in names])
     return edges, counts / np.diff(edges)
@@ -33,7 +41,8 @@ def _draw_competence(axes: Axes, trace: pl.DataFrame, names: Sequence[str]) -> N
             # Each line is thinner than the one beneath it, so that equal lines all stay visible.
             axes.step(steps, values, where="post", color=_colour(name), linewidth=2.6 - 1.6 * place / len(names))
     axes.set(xscale="log", xlim=(1, max(2, trace.height)), ylim=(0, 1.04), xlabel="Step (log scale)")
-    axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
+    axes.xaxis.set_major_locator(LogLocator(numticks=5))
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_locator=NullLocator())
 
 
 def _draw_shares(axes: Axes, trace: pl.DataFrame, names: Sequence[str]) -> None:
@@ -41,7 +50,7 @@ def _draw_shares(axes: Axes, trace: pl.DataFrame, names: Sequence[str]) -> None:
     for name, share, top in zip(names, shares, shares.cumsum(0), strict=True):
         axes.stairs(top, edges, baseline=top - share, fill=True, color=_colour(name), linewidth=0)
     axes.set(xlim=(0, trace.height), ylim=(0, 1), xlabel="Step")
-    axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+    axes.xaxis.set(major_locator=MaxNLocator(3, integer=True), major_formatter=EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
@@ -62,7 +71,7 @@ def _colour(name: str) -> str:
 @styled
 def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], seed: int, origin: Origin) -> Figure:
     """A column for each run, which is given as the names of its curricula and its trace."""
-    figure = blank_figure("Competence, and each curriculum's share of the steps", 6.4, origin, f"seed {seed}")
+    figure = blank_figure("Competence, and each curriculum's share of the steps", 6.8, origin, f"seed {seed}")
     panels = figure.subplots(3, len(runs), squeeze=False, height_ratios=(2, 2, 1.1))
     every_name = list(dict.fromkeys(name for names, _ in runs.values() for name in names))
     for place, (label, (names, trace)) in enumerate(runs.items()):
@@ -76,6 +85,5 @@ def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], 
     for axes, label in zip(panels[:, 0], ("Competence", "Share of steps", "Steps in all"), strict=True):
         axes.set_ylabel(label)
     entries = [Patch(color=_colour(name), label=f"{name}: {SCORE_MEANINGS[name]}") for name in every_name]
-    place = (0.5, 0.3 / figure.get_figheight())
-    figure.legend(handles=entries, loc="outside lower center", bbox_to_anchor=place, ncols=4, fontsize=8.5)
+    legend_below(figure, entries, columns=4)
     return figure

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.meteor_java import METEOR_COUNTS, corpus_meteor
 from cxr_curriculum.reporting.columns import METRICS
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -44,11 +43,6 @@ def scored_examples(
         table.select("id", "study_id", "reference", "prediction", system=pl.lit(system))
         for system, table in predictions.items()
     )
-    if written.select("id", "reference").n_unique() * len(predictions) != written.height:
-        raise UserError(
-            f"{' and '.join(predictions)} have different test sets or references, so their reports cannot be set "
-            "side by side. Name two systems of one paper and, for GIT-CXR, with the same views."
-        )
     table = written.join(scores.select("id", "system", score=values), on=["id", "system"], maintain_order="left")
     levels = _levels(table.filter(system=list(predictions)[-1]).sort("score", "id")["id"])
     chosen = pl.DataFrame({"level": list(levels.values()), "id": list(levels)})

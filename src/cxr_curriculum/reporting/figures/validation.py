@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, ORANGE, blank_figure, styled
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -27,7 +27,7 @@ def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: S
     """`curves` has each row's curve for each seed, the baseline first. `durations` has each seed's T."""
     baseline = next(iter(curves.values()))
     rows = math.ceil((len(curves) + 1) / COLUMNS)
-    figure = blank_figure("Validation BLEU-4 during training", 1.9 * rows + 1.1, origin, "one line for each seed")
+    figure = blank_figure("Validation BLEU-4 during training", 2 * rows + 1.1, origin, "one line for each seed")
     *panels, key = figure.subplots(rows, COLUMNS, sharex=True, sharey=True).flat
     for place, (axes, (label, seeds)) in enumerate(zip(panels, curves.items(), strict=False)):
         _draw_seeds(axes, baseline, "#a0a0a0" if place else GREY)
@@ -38,11 +38,11 @@ def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: S
         axes.set_title(label, size=9)
         if place % COLUMNS == 0:
             axes.set_ylabel("BLEU-4")
-        if place + COLUMNS >= len(curves):
+        if place // COLUMNS == (len(curves) - 1) // COLUMNS:
             axes.set_xlabel("Step")
-            axes.tick_params(labelbottom=True)
+        axes.tick_params(labelbottom=True)
     key.set(xlim=(0, None), ylim=(0, None))
-    key.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    key.xaxis.set(major_locator=MaxNLocator(4, integer=True), major_formatter=EngFormatter(sep=""))
     for axes in (*panels[len(curves) :], key):
         axes.set_axis_off()
     shortest, longest = min(durations), max(durations)

@@ -61,8 +61,8 @@ def _short(runs: Sequence[RunFiles]) -> Iterator[str]:
     for duration, run in {run.duration: run for run in runs}.items():
         if duration and duration.is_file():
             length, steps = read_json(duration)["steps"], read_json(run.folder / "provenance.json")["steps"]
-            if length < SHORT_SHARE * steps:
-                yield f"{duration.parent.name}, seed {run.seed}: T is {length:,} of {steps:,} steps ({length / steps:.1%})"
+            if (share := length / steps) < SHORT_SHARE:
+                yield f"{duration.parent.name}, seed {run.seed}: T is {length:,} of {steps:,} steps ({share:.1%})"
 
 
 def cautions(plan: ReportPlan, tables: Mapping[str, pl.DataFrame], runs: Sequence[RunFiles]) -> list[Caution]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from cxr_curriculum.evaluation.protocols import without_markers
 from cxr_curriculum.imaging.views import cmcl_pair
 from cxr_curriculum.reporting.columns import METRICS
 from cxr_curriculum.reporting.figures.sampling import shown_examples
@@ -38,7 +39,7 @@ def marked(report: str, normal_words: Collection[str]) -> list[tuple[str, bool]]
     text, start, pieces = " ".join(report.split()), 0, []
     for sentence in split_sentences(text):
         at = text.index(sentence, start)
-        pieces += [(text[start:at], False), (sentence, count_abnormal(sentence, normal_words) > 0)]
+        pieces += [(text[start:at], False), (sentence, count_abnormal(without_markers(sentence), normal_words) > 0)]
         start = at + len(sentence)
     return [piece for piece in [*pieces, (text[start:], False)] if piece[0]]
 
@@ -54,8 +55,8 @@ def _sampled(files: ExampleFiles) -> ExampleSet:
         for row in shown_examples(read_table(files.test), files.count, files.normal_words).rows(named=True)
     ]
     choice = (
-        "A seeded sample of the test set, chosen without regard to what the models wrote. Every other study has "
-        "more abnormal sentences than the median."
+        "A seeded sample of the test set, chosen without regard to what the models wrote. Half of the references "
+        "are drawn from those with more marked sentences than the median."
     )
     return ExampleSet("With and without CMCL", choice, examples)
 
