@@ -55,11 +55,11 @@ def check_encoder(config: Config) -> None:
         find_weights(checkpoint.weights, "encoder.checkpoint.weights")
         return
     if config.encoder.source == "chexpert":
-        _check_chexpert(config)
+        check_chexpert(config)
     find_weights(config.encoder.weights, "encoder.weights")
 
 
-def _check_chexpert(config: Config) -> None:
+def check_chexpert(config: Config) -> None:
     has_place = config.data_dir is not None or config.datasets[CHEXPERT].root is not None
     if has_place and config.root(CHEXPERT).exists():
         return

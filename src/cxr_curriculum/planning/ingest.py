@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cxr_curriculum.config import DEMO_ROOT, Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
+from cxr_curriculum.planning.encoder import CHEXPERT, check_chexpert
 from cxr_curriculum.planning.listing import listing_digest
 from cxr_curriculum.planning.specs import spec
 
@@ -23,6 +24,8 @@ def check_root(config: Config, dataset: str) -> None:
     settings = config.datasets[dataset]
     if settings.layout == "demo":
         return
+    if dataset == CHEXPERT and config.encoder.source == "chexpert":
+        check_chexpert(config)  # its message names the other encoders too
     root = config.root(dataset)
     if not root.is_dir():
         remedy = f"Set `data_dir` to the folder that holds {dataset}/, or set `datasets.{dataset}.root`."
