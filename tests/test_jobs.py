@@ -79,5 +79,5 @@ def test_files_of_a_later_format_are_refused(tmp_path):
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    storage.write_csv(pl.DataFrame({"text": ["=1+1", "@x", "a-b"], "number": [-1, 0, 1]}), tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split() == ["text,number", "'=1+1,-1", "'@x,0", "a-b,1"]
+    storage.write_csv(pl.DataFrame({"text": ["=1+1", "@x", "-1"], "number": [-1, 0, 1]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split() == ["text,number", "'=1+1,-1", "'@x,0", "-1,1"]

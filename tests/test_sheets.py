@@ -86,7 +86,10 @@ def test_long_fields_many_rows_and_no_rows(tmp_path, monkeypatch):
     ("content", "message"),
     [
         ("", "is empty"),
-        ("id,report\n1,SECRET\n", "line 1: the header lacks text. It has: id, report"),
+        ("id,texts\n1,SECRET\n", "line 1: the header lacks text. Is it texts"),
+        ("1,SECRET,Text\n", "line 1: the header lacks id"),
+        ("id,text,\n1,No effusion, SECRET\n", "line 2: 3 cells where the header names 2"),
+        ("id,text\n1,SECRET\nText,ID\nb,2\n", "line 3: the header comes again in another order"),
         ("1,SECRET\n", "no header row with the columns id, text"),
         ("id,text,Text\n1,SECRET,b\n", "columns 2 and 3 are both called text"),
         ("id,text\n1,SECRET, more\n", "line 2: 3 cells where the rows above have 2"),

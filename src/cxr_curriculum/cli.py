@@ -29,5 +29,9 @@ def main() -> None:
         app()
     except UserError as error:
         sys.exit(f"Error: {error}")
+    except RuntimeError as error:
+        if "home directory" not in str(error):
+            raise
+        sys.exit("Error: a path names the home of an unknown user. For your own, start it with ~/.")
     except OSError as error:
         sys.exit(f"Error: {error.filename or 'a file'}: {error.strerror or error}. Check the path and the disk.")

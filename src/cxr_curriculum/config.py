@@ -1,6 +1,7 @@
 """The whole configuration: typed defaults, then a preset, then the user's own values."""
 
 import difflib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -72,11 +73,13 @@ def merged(base: Mapping[str, Any], override: Mapping[str, Any]) -> dict[str, An
     return result
 
 
-def _with_nulls(value: Any) -> Any:
+def _cleaned(value: Any) -> Any:
     """Snakemake hands over every nested `--config` value as a string, `null` included."""
     if isinstance(value, Mapping):
-        return {key: _with_nulls(item) for key, item in value.items()}
-    return None if value in ("null", "~") else value
+        return {key: _cleaned(item) for key, item in value.items()}
+    if isinstance(value, str) and os.path.expanduser(value).startswith("~"):  # noqa: PTH111 - Path's raises
+        raise UserError(f"{value} names the home of an unknown user. For your own, start the path with ~/.")
+    return None if value == "null" else value
 
 
 def _known_keys(model: type[BaseModel]) -> set[str]:
@@ -95,6 +98,10 @@ def _explain(error: ErrorDetails) -> str:
     if location[0] == "datasets":
         del location[2:3]  # pydantic inserts the layout's name
     key = ".".join(location)
+    if error["type"] == "union_tag_not_found":
+        return f"`{key}` needs a `layout`: folder, iu_xray, mimic_cxr or chexpert."
+    if error["type"] == "extra_forbidden" and "." in location[-1]:
+        return f"`{key}` must be written nested, as in 'cmcl={{training: {{epochs: 5}}}}' for cmcl.training.epochs."
     if error["type"] != "extra_forbidden":
         return f"`{key}`: {error['msg'].removeprefix('Value error, ')} (got {error['input']!r})."
     similar = difflib.get_close_matches(location[-1], _known_keys(Config) - {location[-1]}, n=1)
@@ -106,7 +113,7 @@ def _check_choices(config: Config) -> None:
         if name not in config.datasets or config.datasets[name].layout == "chexpert":
             known = ", ".join(key for key, value in config.datasets.items() if value.layout != "chexpert")
             raise UserError(f"`{name}` is not a dataset with reports. Choose from {known}, or add it to `datasets:`.")
-    if config.data_dir is not None and {config.dataset, *config.compare_datasets} == {"demo"}:
+    if config.data_dir is not None and config.dataset == "demo":
         raise UserError("`data_dir` is set, but `dataset` is the generated demo. Add dataset=iu_xray or another name.")
     if len(set(config.seeds)) < len(config.seeds):
         raise UserError(f"`seeds` repeats a seed: {list(config.seeds)}. List each once.")
@@ -115,7 +122,7 @@ def _check_choices(config: Config) -> None:
 def load_config(user: Mapping[str, Any]) -> Config:
     """Validate the user's values, from config.yaml and `--config`, on top of their preset."""
     # A key left empty in config.yaml is unset.
-    given = {key: value for key, value in _with_nulls(user).items() if value is not None}
+    given = {key: value for key, value in _cleaned(user).items() if value is not None}
     preset = given.get("preset", "demo" if given.get("dataset", "demo") == "demo" else "paper")
     base: dict[str, Any] = {"preset": preset, "datasets": {name: {"layout": name} for name in BUILT_IN_DATASETS}}
     if preset in ("cpu", "demo"):

@@ -64,4 +64,4 @@ def explain_out_of_memory(setting: str) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise UserError(f"The GPU ran out of memory. Lower `{setting}` and run the same command again.") from None
+        raise UserError(f"The GPU ran out of memory. Set a smaller `{setting}`; finished runs are kept.") from None

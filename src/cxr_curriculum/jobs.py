@@ -22,14 +22,26 @@ from typing import Any, get_origin, get_type_hints
 from pydantic import TypeAdapter
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.storage import atomic
+from cxr_curriculum.storage import atomic, write_text
 
 log = logging.getLogger(__name__)
+LARGE_FILE_BYTES = 2**28
 
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _remembered_digest(path: Path) -> str:
+    """A large file is read once for as long as it stands unchanged: MIMIC-CXR's region features are 76 GB."""
+    status = path.stat()
+    if status.st_size < LARGE_FILE_BYTES or Path("results").resolve() not in path.resolve().parents:
+        return file_digest(path)
+    memo, stamp = path.parent / ".cache" / f"{path.name}.digest", f"{status.st_size} {status.st_mtime_ns} "
+    if not memo.exists() or not memo.read_text().startswith(stamp):
+        write_text(stamp + file_digest(path), memo)
+    return memo.read_text().removeprefix(stamp)
 
 
 @dataclass
@@ -44,7 +56,7 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """Same settings, code and input bytes give the same fingerprint."""
-        return self.fingerprint_of(*map(file_digest, self.inputs))
+        return self.fingerprint_of(*map(_remembered_digest, self.inputs))
 
     def fingerprint_of(self, *parts: str) -> str:
         return hashlib.sha256(json.dumps([self.spec, *parts]).encode()).hexdigest()[:20]
@@ -108,6 +120,7 @@ def _parse(main: Callable[..., None]) -> tuple[Job, Path, dict[str, Any]]:
     parameters = inspect.signature(main).parameters
     parser = argparse.ArgumentParser(description=inspect.getdoc(sys.modules[main.__module__]), allow_abbrev=False)
     parser.add_argument("--spec", required=True, help="JSON: the code digest and the settings")
+    parser.add_argument("--hardware", type=json.loads, default={}, help="JSON: settings that are no part of the spec")
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--job-inputs", type=Path, nargs="*", default=[])
@@ -118,6 +131,7 @@ def _parse(main: Callable[..., None]) -> tuple[Job, Path, dict[str, Any]]:
     flags = parser.parse_args()
     job = Job(flags.spec, flags.job_inputs, flags.job_outputs, flags.threads)
     given = json.loads(flags.spec)["values"] | {k: v for k, v in vars(flags).items() if v not in (None, "")}
+    given |= {name: given.get(name, {}) | values for name, values in flags.hardware.items()}
     arguments = {name: TypeAdapter(types[name]).validate_python(given[name]) for name in parameters if name in given}
     return job, flags.log, arguments | ({"job": job} if "job" in parameters else {})
 

@@ -1,6 +1,7 @@
 """The one reader of users' CSV files, as people and spreadsheets really save them."""
 
 import csv
+import difflib
 import gzip
 import re
 import unicodedata
@@ -118,9 +119,11 @@ def _find_header(top: list[str], required: Sequence[str], path: Path, encoding: 
         nearest = max(nearest, header, key=lambda candidate: fit(candidate)[0])
     if nearest.cells:
         missing = [name for name in required if _key(name) not in map(_key, nearest.cells)]
-        found = ", ".join(cell.strip()[:40] for cell in nearest.cells[:40] if cell.strip())
+        # The row may be no header but a patient's, so only a cell that resembles a column's name is quoted.
+        others = [cell.strip() for cell in nearest.cells if _key(cell) not in wanted]
+        similar = [f" Is it {cell}?" for cell in difflib.get_close_matches(missing[0], others, n=1, cutoff=0.7)]
         raise UserError(
-            f"{path}, line {nearest.lines_above + 1}: the header lacks {', '.join(missing)}. It has: {found}. "
+            f"{path}, line {nearest.lines_above + 1}: the header lacks {', '.join(missing)}.{''.join(similar)} "
             "Rename the column, in the file or in the settings."
         )
     raise UserError(
@@ -153,21 +156,29 @@ def _rows(lines: Iterator[str], header: _Header, path: Path) -> Iterator[tuple[i
     """Each row below the header that holds anything, with the line on which it starts."""
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     named = max(position for position, cell in enumerate(header.cells, start=1) if cell.strip())
+    names = list(map(_key, header.cells[:named]))
     width = None
     next_line = header.lines_above + 1
     try:
         for row in reader:
             line, next_line = next_line, header.lines_above + reader.line_num + 1
-            # The header comes again where exports were joined end to end.
-            if row == header.cells or not any(map(str.strip, row)):
+            if not any(map(str.strip, row)):
                 continue
+            # The header comes again where exports were joined end to end.
+            if len(row[0]) < 200 and _key(row[0]) in names and set(map(_key, row)) - {""} == set(names) - {""}:
+                if list(map(_key, row[:named])) == names:
+                    continue
+                raise UserError(
+                    f"{path}, line {line}: the header comes again in another order. Give all rows one order."
+                )
             # Separators at the end of every row are harmless; on one row they mean that its cells have shifted.
             if width is None:
                 padded = len(row) >= named and not any(map(str.strip, row[named:]))
                 width = len(row) if padded else len(header.cells)
-            if len(row) != width:
+            if len(row) != width or any(map(str.strip, row[named:])):
+                expected = f"the rows above have {width}" if len(row) != width else f"the header names {named}"
                 raise UserError(
-                    f"{path}, line {line}: {len(row)} cells where the rows above have {width}. Give every row the same "
+                    f"{path}, line {line}: {len(row)} cells where {expected}. Give every row the same "
                     f"columns, and put text that holds {header.separator!r} or a line break in double quotes."
                 )
             yield line, row

@@ -73,6 +73,8 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_csv(table: pl.DataFrame, path: Path) -> None:
     """Write a file for spreadsheets: text that one would run as a formula gets a leading apostrophe."""
-    as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}")
+    text = pl.col(pl.String)
+    is_number = text.str.contains(r"^[+-]?\d+(\.\d+)?$")
+    as_text = pl.when(is_number).then(text).otherwise(text.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
     with atomic(path) as scratch:
         table.with_columns(as_text).write_csv(scratch)

@@ -200,3 +200,21 @@ def test_the_seed_changes_the_split(tmp_path):
 def test_faulty_settings_stop_at_once(options, message):
     with pytest.raises(UserError, match=message):
         load_config({"dataset": "ours", "datasets": {"ours": {"layout": "folder", **options}}})
+
+
+def test_a_path_that_holds_two_accession_numbers_is_refused(tmp_path):
+    export(tmp_path, "accession,patient_id,report\n1,a,x\n2,b,y\n", ["1/1.png", "1/2.png", "2/1.png", "2/2.png"])
+    with pytest.raises(UserError, match="both the accession numbers 1 and 2"):
+        read(tmp_path, columns=BY_ACCESSION)
+
+
+def test_patient_ids_that_differ_only_as_numbers_get_a_warning(tmp_path, caplog):
+    export(tmp_path, "path,patient_id,report\na.jpg,00123,x\nb.jpg,123.0,y\n", ["a.jpg", "b.jpg"])
+    assert read(tmp_path).studies["patient_id"].to_list() == ["00123", "123.0"]
+    assert "00123 and 123.0 count as two patients" in caplog.text
+
+
+def test_a_link_does_not_hide_the_folder_that_it_points_at(tmp_path):
+    export(tmp_path, "path,patient_id,report\nz/a.jpg,1,x\n", ["z/a.jpg"])
+    (tmp_path / "latest").symlink_to("z")
+    assert read(tmp_path).images["path"].to_list() == ["z/a.jpg"]

@@ -3,7 +3,7 @@ import pytest
 
 from cxr_curriculum.imaging.decode import read_image
 from cxr_curriculum.imaging.view_guessing import central_symmetry, guess_views
-from cxr_curriculum.imaging.views import cmcl_pair, multi_view_slots
+from cxr_curriculum.imaging.views import cmcl_pair, multi_view_slots, view_code
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,18 @@ def test_guesses_on_real_pairs(shared_data):
             right.append(guess_views([None, None], symmetries) == ["FRONTAL", "LATERAL"])
     assert len(right) > 100
     assert sum(right) / len(right) > 0.96
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"),
+    [
+        ("pa erect", "PA"),
+        ("Postero-anterior", "PA"),
+        ("AP.", "AP"),
+        ("Left lateral", "LATERAL"),
+        (" ", None),
+        ("AP LLD", "AP LLD"),
+    ],
+)
+def test_views_as_people_type_them(typed, code):
+    assert view_code(typed) == code

@@ -82,3 +82,16 @@ def test_no_labeller_is_needed_when_no_study_would_use_it(findings):
     table = studies(("1", findings, None), ("2", None, None))
     labels = label_studies(table, given({"study_id": "1", "Fracture": 1}), ABSENT_CHEXBERT)
     assert labels["Fracture"].to_list() == [1, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "effusion"),
+    [
+        ("No pneumothorax\r\nLarge right effusion\nCardiomegaly", 1),
+        ("Pleural effusion: small\nPneumothorax: none", 1),
+        ("Lungs are clear. No pneumothorax or\nPleural effusion.", 0),
+    ],
+)
+def test_lines_are_sentences_in_a_report_without_full_stops(text, effusion):
+    labels = label_texts([text], LabellerSettings(name="rules"))
+    assert labels.select("Pleural Effusion", "Pneumothorax").row(0) == (effusion, 0)

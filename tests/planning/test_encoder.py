@@ -3,7 +3,7 @@ import pytest
 from cxr_curriculum.config import load_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.planning.encoder import backbone_file, check_encoder, describe_backbone, head_file
+from cxr_curriculum.planning.encoder import backbone_file, check_chexpert, check_encoder, describe_backbone, head_file
 from tests.models.tiny_resnet import save_tiny_resnet
 
 
@@ -42,7 +42,7 @@ def test_where_each_encoder_comes_from(source, depth, backbone, head, descriptio
 def test_without_chexpert_the_alternatives_are_named(tmp_path):
     for place in ({}, {"data_dir": tmp_path}):
         with pytest.raises(UserError, match=r"CheXpert.*`own`.*`checkpoint`"):
-            check_encoder(load_config({"dataset": "iu_xray", **place}))
+            check_chexpert(load_config({"dataset": "iu_xray", **place}))
 
 
 def test_missing_unusual_and_half_written_weights_are_refused(tmp_path):

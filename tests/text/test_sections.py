@@ -109,3 +109,16 @@ def test_written_sections_are_found_again(sections, separator, data):
     spell = data.draw(st.sampled_from([str.upper, str.lower, str.title]))
     parts = [f"{spell(data.draw(st.sampled_from(HEADERS[name])))}: {body}" for name, body in sections.items()]
     assert extract_sections(separator.join(parts)) == {name: " ".join(body.split()) for name, body in sections.items()}
+
+
+@pytest.mark.parametrize(
+    ("ending", "impression"),
+    [
+        ("Communication of Findings: paged.", "Effusion. Communication of Findings: paged."),
+        ("END OF IMPRESSION:\nDr X", "Effusion."),
+        ("Electronically signed by: Dr X", "Effusion."),
+    ],
+)
+def test_a_closing_block_replaces_no_section(ending, impression):
+    sections = extract_sections(f"FINDINGS: Large effusion.\nIMPRESSION: Effusion.\n{ending}")
+    assert sections == {"findings": "Large effusion.", "impression": impression}

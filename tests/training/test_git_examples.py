@@ -2,12 +2,14 @@ import numpy as np
 import polars as pl
 import torch
 
+from cxr_curriculum.curriculum.plain import Plain
 from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.settings.git import GitStart, SmallGitSettings
+from cxr_curriculum.settings.git import GitStart, GitTrainingSettings, SmallGitSettings
 from cxr_curriculum.text.wordpiece_learning import learn_pieces
 from cxr_curriculum.training.git_examples import NO_FRONTAL, NO_SECTION, git_examples
 from cxr_curriculum.training.git_split import GitSplit
 from cxr_curriculum.training.git_start import observation_classes, starting_model
+from cxr_curriculum.training.loop import start_training, take_step
 
 
 def examples_of(family, views, without_sections=()):
@@ -55,7 +57,7 @@ def test_the_second_view_is_random_in_training_only_and_a_repeat_is_read_once():
     rng = np.random.default_rng(0)
     assert {shown(rng) for _ in range(20)} == {(1, 0, 4, 4), (1, 3, 4, 4)}
     assert shown(None) == (1, 0, 4, 4)
-    assert split.token_counts.tolist() == [9, 9]
+    assert split.token_counts.tolist() == [10, 10]  # with [SEP]
 
 
 def test_labels_become_four_classes_by_study_and_by_name():
@@ -64,3 +66,22 @@ def test_labels_become_four_classes_by_study_and_by_name():
     classes = observation_classes(pl.DataFrame({"study_id": list("dccba")}), labels)
     assert classes[:, 1].tolist() == [0, 3, 3, 2, 1]
     assert classes.shape == (5, 14) and not np.delete(classes, 1, axis=1).any()
+
+
+def test_accumulating_gives_the_whole_batchs_gradient_with_context_and_classifier(tmp_path):
+    examples, _ = examples_of("sv", {study: ["PA"] for study in "abcde"})
+    examples = examples.with_columns(context=pl.Series(["", "no no no no", "no", "", "no no"]))
+    rng = np.random.default_rng(0)
+    classes, pixels = rng.integers(0, 4, (5, 14)), rng.integers(0, 256, (5, 16, 16), dtype=np.uint8)
+    small = SmallGitSettings(width=8, image_size=16)
+    start = GitStart(small=small, context=True, classifier_weight=1)
+    model = starting_model(start, learn_pieces(list(examples["reference"]), 99), classes)
+    gradients = []
+    for size in (None, 2):
+        settings = GitTrainingSettings(batch_size=5, micro_batch_size=size)
+        state = start_training(model, Plain(5, 5, 0), settings, 0, tmp_path)
+        model.eval().zero_grad()
+        state.optimizer.step = lambda rate: None
+        take_step(state, GitSplit(examples, pixels, model, classes), settings, budget=5)
+        gradients.append([parameter.grad.clone() for parameter in model.parameters()])
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)

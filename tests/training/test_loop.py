@@ -61,7 +61,7 @@ def test_curves_reach_tensorboard(tmp_path):
 
 
 def test_a_diverging_run_names_the_learning_rate(tmp_path):
-    with pytest.raises(UserError, match="learning_rate"):
+    with pytest.raises(UserError, match=r"`cmcl\.training\.learning_rate`"):
         run(tmp_path, epochs=5, learning_rate=1e38)
 
 
@@ -70,7 +70,7 @@ def test_running_out_of_memory_names_the_setting(tmp_path, monkeypatch):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr(loop, "take_step", exhausted)
-    with pytest.raises(UserError, match="micro_batch_size"):
+    with pytest.raises(UserError, match=r"`cmcl\.training\.micro_batch_size`"):
         run(tmp_path)
 
 

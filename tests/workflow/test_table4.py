@@ -107,7 +107,13 @@ CHANGES = {
     "moving the folder": (lambda project: None, NOTHING, "0", []),
     "touching every file": (touch_everything, NOTHING, "0", []),
     "editing comments": (edit_comments, NOTHING, "0", []),
-    "a setting that is no part of the result": (setting(checkpoint_seconds=5), NOTHING, "0", []),
+    "settings that suit the machine": (
+        setting(checkpoint_seconds=5, cmcl={"training": {"micro_batch_size": 2}, "search": {"batch_size": 3}}),
+        NOTHING,
+        "0",
+        [],
+    ),
+    "beam search": (setting(cmcl={"search": {"beam_size": 3}}), "", "0", ["generate_lstm"]),
     "another model's code": (editing("models/lstm/nic.py", "conditioned=False", "False"), NOTHING, "0", []),
     "d3's words": (setting(cmcl={"difficulty": {"normal_words": ["no", "unremarkable"]}}), "cfghij", "0", ["score_d3"]),
     "d3's default words": (editing("settings/cmcl.py", '"stable")', '"intact")'), "cfghij", "0", ["score_d3"]),
@@ -121,10 +127,10 @@ CHANGES = {
         ["draw_training"],
     ),
     "a metric": (
-        editing("evaluation/clinical.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
+        editing("evaluation/rouge.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
         "",
         "0",
-        ["tabulate_scores"],
+        ["score"],
     ),
     "a module that the model imports": (editing("models/search.py", "== 1:", "<= 1:"), ALL_ROWS, "0", []),
 }

@@ -10,12 +10,13 @@ from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.planning.cmcl import CmclPlan
 from cxr_curriculum.planning.interpreter import job_python
 from cxr_curriculum.planning.preflight import opening_line, preflight
-from cxr_curriculum.planning.specs import RUN, one_of, spec
+from cxr_curriculum.planning.specs import RUN, hardware_settings, one_of, spec
 
 with stop_on_mistake():
     CONFIG = load_config(config)
 
 CMCL = CmclPlan(CONFIG)
+HARDWARE = hardware_settings(CONFIG)
 DATA = "results/{dataset}"
 WORK = f"{DATA}/{CONFIG.preset}"
 RUN_DIR = WORK + "/runs/{system}/seed{seed}"

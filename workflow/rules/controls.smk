@@ -1,6 +1,10 @@
 from cxr_curriculum.planning.systems import FAMILIES
 
 
+def training_of(wildcards):
+    return (CONFIG.cmcl if wildcards.family == "cmcl" else CONFIG.git).training
+
+
 rule control_constant:
     input:
         train=WORK + "/examples/{family}/train.parquet",
@@ -13,9 +17,8 @@ rule control_constant:
     wildcard_constraints:
         family="|".join(FAMILIES),
     params:
-        spec=lambda wildcards: spec(
-            "control_constant",
-            selection=(CONFIG.cmcl if wildcards.family == "cmcl" else CONFIG.git).training.selection,
+        spec=lambda w: spec(
+            "control_constant", loads=training_of(w).selection_modules, selection=training_of(w).selection
         ),
     shell:
         RUN + "--train {input.train:q} --val {input.val:q} --test {input.test:q} --predictions {output.predictions:q}"

@@ -5,15 +5,16 @@ from cxr_curriculum.experiments import lstm_experiments
 
 rule set_duration:
     input:
-        lambda w: CMCL.baseline_curves(w.dataset, w.system, w.seed),
+        curves=lambda w: CMCL.baseline_curves(w.dataset, w.system, w.seed),
+        examples=WORK + "/examples/cmcl/train.parquet",
     output:
         WORK + "/curricula/{system}/seed{seed}.duration.json",
     log:
         WORK + "/logs/set_duration/{system}/seed{seed}.log",
     params:
-        spec=spec("set_duration", by_hand=CONFIG.cmcl.duration),
+        spec=CMCL.duration_spec(),
     shell:
-        RUN + "--curves {input:q} --duration {output:q}"
+        RUN + "--curves {input.curves:q} --examples {input.examples:q} --duration {output:q}"
 
 
 rule order_examples:

@@ -84,14 +84,14 @@ rule train_git:
         spec=lambda w: spec(
             "train_git",
             start=start_of(git_experiment(w), CONFIG.git),
+            loads=CONFIG.git.training.selection_modules,
             settings=CONFIG.git.training,
-            search=CONFIG.git.search,
             seed=int(w.seed),
         ),
     shell:
         RUN + "--training {input.train:q} --validation {input.val:q} --vocabulary {input.vocabulary:q} "
         "--pixels {input.pixels:q} --labels {input.labels:q} --index {input.order:q} --weights {output.weights:q} "
-        "--checkpoint-seconds {CONFIG.checkpoint_seconds}"
+        "--checkpoint-seconds {CONFIG.checkpoint_seconds} --hardware {HARDWARE[git]:q}"
 
 
 rule generate_git:
@@ -114,4 +114,4 @@ rule generate_git:
         ),
     shell:
         RUN + "--examples {input.examples:q} --pixels {input.pixels:q} --model {input.model:q} "
-        "--weights {input.weights:q} --predictions {output:q}"
+        "--weights {input.weights:q} --predictions {output:q} --hardware {HARDWARE[git]:q}"

@@ -1,10 +1,11 @@
-from cxr_curriculum.planning.labels import labeller_spec
+from cxr_curriculum.planning.labels import labeller_files, labeller_spec
 
 
 rule label_studies:
     input:
         studies=DATA + "/studies.parquet",
         given=DATA + "/given_labels.parquet",
+        weights=labeller_files(CONFIG.labeller),
     output:
         labels=WORK + "/labels/studies.parquet",
     log:
@@ -12,4 +13,5 @@ rule label_studies:
     params:
         spec=labeller_spec("label_studies", CONFIG.labeller),
     shell:
-        RUN + "--studies {input.studies:q} --given {input.given:q} --labels {output.labels:q}"
+        RUN
+        + "--studies {input.studies:q} --given {input.given:q} --labels {output.labels:q} --hardware {HARDWARE[labeller]:q}"

@@ -1,4 +1,4 @@
-from cxr_curriculum.planning.labels import labeller_spec
+from cxr_curriculum.planning.labels import labeller_files, labeller_spec
 from cxr_curriculum.planning.scores import score_group, scorers_found
 from cxr_curriculum.planning.systems import FAMILIES, family_of
 
@@ -30,6 +30,7 @@ rule import_predictions:
 rule label_references:
     input:
         examples=WORK + "/examples/{family}/test.parquet",
+        weights=labeller_files(CONFIG.labeller),
     output:
         labels=WORK + "/labels/references-{family}.parquet",
     log:
@@ -39,12 +40,13 @@ rule label_references:
     params:
         spec=labeller_spec("label_references", CONFIG.labeller),
     shell:
-        RUN + "--examples {input.examples:q} --labels {output.labels:q}"
+        RUN + "--examples {input.examples:q} --labels {output.labels:q} --hardware {HARDWARE[labeller]:q}"
 
 
 rule label_predictions:
     input:
         predictions=lambda wildcards: group_of(wildcards).prediction_files(),
+        weights=labeller_files(CONFIG.labeller),
     output:
         labels=WORK + "/labels/predictions-{scored}.parquet",
     log:
@@ -54,7 +56,7 @@ rule label_predictions:
     params:
         spec=labeller_spec("label_predictions", CONFIG.labeller),
     shell:
-        RUN + "--predictions {input.predictions:q} --labels {output.labels:q}"
+        RUN + "--predictions {input.predictions:q} --labels {output.labels:q} --hardware {HARDWARE[labeller]:q}"
 
 
 # {scored} is a table's name, or any systems joined by "+".
@@ -70,6 +72,8 @@ rule score:
     wildcard_constraints:
         scored=r"[\w.+-]+",
     params:
-        spec=lambda wildcards: spec("score", group=group_of(wildcards), found=scorers_found(group_of(wildcards))),
+        spec=lambda wildcards: spec(
+            "score", group=group_of(wildcards), found=scorers_found(group_of(wildcards), OWN_ENVIRONMENT)
+        ),
     shell:
         RUN + "--labels {input.labels:q} --scores {output.scores:q}"

@@ -18,7 +18,8 @@ rule train_lstm:
     shell:
         RUN + "--training {input.train:q} --validation {input.val:q} --vocabulary {input.vocabulary:q} "
         "--embeddings {input.embeddings:q} --regions {input.regions:q} --tags {input.tags:q} --index {input.order:q} "
-        "--duration {input.duration:q} --weights {output.weights:q} --checkpoint-seconds {CONFIG.checkpoint_seconds}"
+        "--duration {input.duration:q} --weights {output.weights:q} --checkpoint-seconds {CONFIG.checkpoint_seconds} "
+        "--hardware {HARDWARE[cmcl]:q}"
 
 
 rule generate_lstm:
@@ -40,4 +41,4 @@ rule generate_lstm:
         ),
     shell:
         RUN + "--examples {input.examples:q} --embeddings {input.embeddings:q} --regions {input.regions:q} "
-        "--model {input.model:q} --weights {input.weights:q} --predictions {output:q}"
+        "--model {input.model:q} --weights {input.weights:q} --predictions {output:q} --hardware {HARDWARE[cmcl]:q}"

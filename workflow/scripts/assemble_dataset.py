@@ -28,7 +28,7 @@ def check_losses(listed: pl.DataFrame, decoded: pl.DataFrame, max_share: float, 
         write_csv(lost.select("path", "member", id="image_id", reason="problem"), listing)
         raise UserError(
             f"{len(lost):,} of {len(listed):,} images are lost, more than the {max_share:.1%} allowed: "
-            f"{counted(lost['problem'])}. {listing} lists them. Restore the files, or raise "
+            f"{counted(lost['problem'])}. {listing} lists them. Restore the files (with `frozen` off), or raise "
             f"`datasets.{listing.parent.name}.max_lost_share`."
         )
     if len(lost):

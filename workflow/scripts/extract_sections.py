@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+import polars as pl
+
 from cxr_curriculum.datasets.catalogue import SECTIONS
 from cxr_curriculum.datasets.sections import with_sections
 from cxr_curriculum.jobs import run_script
@@ -14,6 +16,8 @@ log = logging.getLogger(__name__)
 def main(studies: Path, sections: Path, extra_headers: dict[str, tuple[str, ...]]) -> None:
     table = with_sections(read_table(studies), extra_headers)
     write_table(table, sections)
+    if run_on := table.select(pl.col("findings").str.contains(r"^[^.!?]{150,}\.?$").sum()).item():
+        log.warning("%d findings are long and have no full stop. Each counts as one sentence, in labels too.", run_on)
     log.info("Of %d studies: %s.", len(table), ", ".join(f"{table[name].count()} with {name}" for name in SECTIONS))
 
 

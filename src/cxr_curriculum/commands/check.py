@@ -32,7 +32,7 @@ def _config(settings: list[str] | None) -> "Config":
             if not equals:
                 raise UserError(f"`{setting}` is not of the form KEY=VALUE.")
             given = merged(given, {key: yaml.safe_load(value)})
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} or a setting is not valid YAML: {error}") from None
     return load_config(given)
 

@@ -1,7 +1,6 @@
 """`cxr inspect`: see one report or image as the pipeline does."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -60,19 +59,14 @@ def _inspect_report(file: Path, encoding: str) -> dict:
 def _inspect_image(file: Path, recipe: PixelRecipe, out: Path | None) -> dict:
     from PIL import Image
 
-    from cxr_curriculum.imaging.decode import image_bytes
-    from cxr_curriculum.imaging.decoded import UnreadableImage
-    from cxr_curriculum.imaging.isolation import IsolatedDecoder
+    from cxr_curriculum.imaging.isolation import read_isolated
     from cxr_curriculum.storage import atomic
 
     if out and out.exists() and out.samefile(file):
         raise UserError(f"--out would overwrite {file}. Name another file.")
     if out and (out.suffix.lower() != ".png" or out.is_dir()):
         raise UserError(f"--out {out} is not a PNG file's name. Give a name that ends in .png.")
-    with closing(IsolatedDecoder(recipe)) as decoder:
-        decoded = decoder.decode(image_bytes(file))
-    if isinstance(decoded, str):
-        raise UnreadableImage(decoded, file)
+    decoded = read_isolated(file, recipe)
     if out:
         with atomic(out) as scratch:
             Image.fromarray(decoded.pixels).save(scratch)

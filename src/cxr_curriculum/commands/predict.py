@@ -12,6 +12,9 @@ def predict(
     context: Annotated[str, typer.Option(help="History and indication, for a model trained with context.")] = "",
 ) -> None:
     """Write a report with an exported model. For research only."""
+    from cxr_curriculum.imaging.isolation import read_isolated
     from cxr_curriculum.prediction import ReportWriter
 
+    for image in images:
+        read_isolated(image, "windowed")  # a file that aborts the decoder gets a message
     print(ReportWriter(model).write(images, context))

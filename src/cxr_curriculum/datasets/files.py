@@ -21,6 +21,7 @@ def is_clutter(name: str) -> bool:
 def walk(root: Path, skip: Sequence[Path] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every file under `root` with its relative path, in a fixed order. Links are followed, each folder once."""
     seen = {os.path.realpath(folder) for folder in (root, *skip)}
+    inside = os.path.realpath(root) + os.sep
     pending = [("", os.fspath(root), os.path.realpath(root))]
     while pending:
         prefix, folder, real_folder = pending.pop()
@@ -34,7 +35,8 @@ def walk(root: Path, skip: Sequence[Path] = ()) -> Iterator[tuple[str, os.DirEnt
                 yield prefix + entry.name, entry
             elif entry.is_dir():
                 real = os.path.realpath(entry) if entry.is_symlink() else f"{real_folder}{os.sep}{entry.name}"
-                if real not in seen:
+                # A link within the tree must not hide the folder that it points at.
+                if real not in seen and not (entry.is_symlink() and real.startswith(inside)):
                     seen.add(real)
                     pending.append((f"{prefix}{entry.name}/", entry.path, real))
 

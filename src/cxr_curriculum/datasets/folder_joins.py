@@ -9,8 +9,9 @@ import polars as pl
 
 from cxr_curriculum.datasets.catalogue import excluded
 from cxr_curriculum.datasets.folder_files import FileTree
-from cxr_curriculum.datasets.folder_sheet import plain_path
+from cxr_curriculum.datasets.folder_sheet import as_number, plain_path
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.imaging.views import view_code
 
 _MATCH_SCHEMA = {"path": pl.String, "study_id": pl.String, "view": pl.String, "line": pl.Int64}
 Match = tuple[str, str, str | None, int]
@@ -50,12 +51,18 @@ def join_by_accession(rows: pl.DataFrame, tree: FileTree, sheet: Path) -> tuple[
     for path in tree.paths:
         if (description := tree.describe(path)).is_image:
             names = posixpath.splitext(path)[0].split("/")[::-1]
-            files_of[description.accession or next((name for name in names if name in wanted), names[0])].append(path)
+            named = [description.accession] if description.accession else sorted(wanted.intersection(names))
+            if len(named) > 1:
+                raise UserError(
+                    f"{sheet}: one image's path holds both the accession numbers {named[0]} and {named[1]}, so its "
+                    "study is in doubt. Join by `columns.path`, naming each study's folder."
+                )
+            files_of[named[0] if named else names[0]].append(path)
 
-    unclaimed = {_as_number(accession): accession for accession in files_of if accession not in wanted}
+    unclaimed = {as_number(accession): accession for accession in files_of if accession not in wanted}
     matches: list[Match] = []
     for accession, study, line in rows.select("accession", "study_id", "line").iter_rows():
-        if accession not in files_of and (similar := unclaimed.get(_as_number(accession))):
+        if accession not in files_of and (similar := unclaimed.get(as_number(accession))):
             raise UserError(
                 f"{sheet}, line {line}: no image has the accession number {accession}, but one has {similar}. "
                 "A spreadsheet may have changed it: export the file again with that column formatted as text."
@@ -67,10 +74,6 @@ def join_by_accession(rows: pl.DataFrame, tree: FileTree, sheet: Path) -> tuple[
             "folder there. Check `root` and `columns.accession`, or join by `columns.path`."
         )
     return _tables(matches, tree, sheet)
-
-
-def _as_number(accession: str) -> str:
-    return accession.removesuffix(".0").lstrip("0").casefold()
 
 
 def _files_by_name(tree: FileTree) -> dict[str, list[str]]:
@@ -88,7 +91,7 @@ def _files_by_name(tree: FileTree) -> dict[str, list[str]]:
 
 def _tables(matches: list[Match], tree: FileTree, sheet: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
     images = pl.DataFrame(matches, schema=_MATCH_SCHEMA, orient="row")
-    images = images.with_columns(pl.col("view").str.to_uppercase())
+    images = images.with_columns(view=pl.Series([view_code(view) for view in images["view"]], dtype=pl.String))
     images = images.unique(["path", "study_id", "view"], keep="first", maintain_order=True)
     if len(shared := images.filter(pl.col("path").is_duplicated())):
         first, second = shared.filter(pl.col("path") == shared["path"][0])["line"][:2]

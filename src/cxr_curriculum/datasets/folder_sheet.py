@@ -1,6 +1,7 @@
 """The CSV file of a `folder` dataset, read through the user's column mapping."""
 
 import hashlib
+import logging
 import posixpath
 import unicodedata
 from pathlib import Path
@@ -11,6 +12,8 @@ from cxr_curriculum.datasets.catalogue import SECTIONS, excluded
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.settings.layouts import FolderColumns
 from cxr_curriculum.sheets import read_sheet
+
+log = logging.getLogger(__name__)
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -24,6 +27,11 @@ _LINE = "\0line"  # no column of the user's is called this
 def plain_path(path: str) -> str:
     """One spelling for a path, whether Windows, macOS or Linux wrote it."""
     return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
+
+
+def as_number(identifier: str) -> str:
+    """What is left of an id after a spreadsheet has taken it for a number."""
+    return identifier.removesuffix(".0").lstrip("0").casefold()
 
 
 def read_rows(path: Path, columns: FolderColumns, encoding: str) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -72,6 +80,12 @@ def _check_ids(rows: pl.DataFrame, path: Path) -> None:
                 f"{path}, line {rounded['line'][0]}: a spreadsheet has rounded `{role}` to {rounded[role][0]}. "
                 "Export the file again with that column formatted as text."
             )
+    spellings: dict[str, str] = {}
+    for patient in rows["patient_id"].drop_nulls().unique(maintain_order=True):
+        if (other := spellings.setdefault(as_number(patient), patient)) != patient:
+            message = "%s: %s and %s count as two patients. If they are one, spell them alike, or splits will leak."
+            log.warning(message, path, other, patient)
+            break
 
 
 def _with_split_names(rows: pl.DataFrame, path: Path) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Gives each study its sections, from the dataset's own columns or else from the free text."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from cxr_curriculum.datasets.limits import MAX_REPORT_CHARACTERS, REPORT_TOO_LON
 from cxr_curriculum.text.sections import extract_sections
 
 
-def with_sections(studies: pl.DataFrame, extra_headers: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+def with_sections(studies: pl.DataFrame, extra_headers: Mapping[Any, Sequence[str]]) -> pl.DataFrame:
     """The catalogue's studies without `report`, and with `problem`: why a study cannot be used, or null."""
     texts = pl.col("report", *SECTIONS)
     too_long = pl.sum_horizontal(texts.str.len_chars()) > MAX_REPORT_CHARACTERS

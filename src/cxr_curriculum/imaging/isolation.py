@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
-from cxr_curriculum.imaging.decode import decode_image, is_dicom
+from cxr_curriculum.imaging.decode import decode_image, image_bytes, is_dicom
 from cxr_curriculum.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.settings.datasets import PixelRecipe
 
@@ -42,3 +44,15 @@ class IsolatedDecoder:
         if self.worker is not None:
             self.worker.shutdown()
             self.worker = None
+
+
+def read_isolated(path: Path, recipe: PixelRecipe) -> Decoded:
+    """One file at its own size."""
+    try:
+        with closing(IsolatedDecoder(recipe)) as decoder:
+            decoded = decoder.decode(image_bytes(path))
+    except UnreadableImage as error:
+        decoded = error.reason
+    if isinstance(decoded, str):
+        raise UnreadableImage(decoded, path)
+    return decoded

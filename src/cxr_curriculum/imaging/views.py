@@ -1,14 +1,20 @@
 """Which of a study's images a model sees, from their view codes."""
 
+import re
 from collections.abc import Sequence
 
 FRONTAL_VIEWS = ("PA", "AP", "FRONTAL")
 LATERAL_VIEWS = ("LATERAL", "LL", "RL", "LAT")
+_SPELT_OUT = {"POSTEROANTERIOR": "PA", "ANTEROPOSTERIOR": "AP"}
+_POSTURES = {"CHEST", "VIEW", "ERECT", "UPRIGHT", "SUPINE", "SEMI", "SITTING", "PORTABLE", "MOBILE", "LEFT", "RIGHT"}
 
 
 def view_code(text: str | None) -> str | None:
-    """A view as stored: upper case, and null when blank."""
-    return (text or "").strip().upper() or None
+    """A view as stored: upper case, null when blank, and the plain code for the like of "AP portable"."""
+    text = (text or "").strip().upper()
+    words = re.findall(r"[A-Z]+", re.sub(r"(?<=ERO)[ -]", "", text))
+    codes = {_SPELT_OUT.get(word, word) for word in words} - _POSTURES
+    return codes.pop() if len(codes) == 1 and codes <= {*FRONTAL_VIEWS, *LATERAL_VIEWS} else text or None
 
 
 def is_frontal(view: str | None) -> bool:

@@ -1,5 +1,6 @@
 """What the training loop asks of any model and of its examples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -16,6 +17,8 @@ class Losses:
 
 
 class ReportModel(nn.Module):
+    settings_key = "cmcl"  # the part of config.yaml that messages point to
+
     def forward(self, batch: Any) -> Losses:
         raise NotImplementedError
 
@@ -29,8 +32,13 @@ class Examples(Protocol):
 
     ids: list[str]
     references: list[str]
-    token_counts: np.ndarray  # of each example's target
+    token_counts: np.ndarray  # of each example, those that carry loss
 
-    def batch(self, rows: np.ndarray, device: torch.device, rng: np.random.Generator | None = None) -> Any:
-        """`rng` is given in training only, for choices such as which second view to show."""
+    def batch(self, rows: np.ndarray, device: torch.device) -> Any: ...
+
+    def pieces(self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator) -> Iterator[Any]:
+        """A training batch in pieces, whose objectives, weighted by their shares of the tokens, add up to its own.
+
+        `rng` is for choices such as which second view to show.
+        """
         ...

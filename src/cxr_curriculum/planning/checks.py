@@ -11,14 +11,15 @@ from cxr_curriculum.config import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning, wordnet_warning
 from cxr_curriculum.labelling.requirements import check_labeller
-from cxr_curriculum.planning.encoder import check_encoder
+from cxr_curriculum.planning.digests import find_module
+from cxr_curriculum.planning.encoder import CHEXPERT, check_encoder
 from cxr_curriculum.planning.git import check_git
 from cxr_curriculum.planning.hardware import gpu_names
 from cxr_curriculum.planning.ingest import check_root
 from cxr_curriculum.planning.systems import check_outside_predictions
 
-# Rough needs of one table, in GB; docs/datasets.md has the sums for MIMIC-CXR.
-DISK_GB = {"demo": 1, "mimic_cxr": 60}
+# Rough needs of all tables, in GB; docs/datasets.md has the sums for MIMIC-CXR.
+DISK_GB = {"demo": 1, "mimic_cxr": 120}
 OTHER_DISK_GB = 5
 
 
@@ -39,6 +40,15 @@ def _read_catalogue(config: Config, dataset: str) -> str | None:
     return None if settings.layout == "demo" else try_dataset(config.root(dataset), settings)
 
 
+def _own_code_and_scores(config: Config) -> None:
+    scores = config.extensions.difficulties
+    for path in filter(None, (choice.path for choice in (*scores.values(), *config.extensions.models.values()))):
+        find_module(path.partition(":")[0])
+    for name, choice in scores.items():
+        if choice.file and not choice.file.is_file():
+            raise UserError(f"{choice.file} does not exist. Correct `extensions.difficulties.{name}.file`.")
+
+
 def _decoders() -> str | None:
     try:
         import gdcm  # noqa: F401
@@ -50,7 +60,7 @@ def _decoders() -> str | None:
 def _disk(config: Config) -> str | None:
     free = shutil.disk_usage("results" if Path("results").is_dir() else ".").free / 1e9
     needed = DISK_GB.get(config.datasets[config.dataset].layout, OTHER_DISK_GB)
-    return None if free >= needed else f"{free:.1f} GB are free, and a first run may need {needed} GB."
+    return None if free >= needed else f"{free:.1f} GB are free, and all tables may need {needed} GB."
 
 
 def _gpu(config: Config) -> str | None:
@@ -64,7 +74,7 @@ def weight_checks(config: Config) -> list[Check]:
     encoder_rules = ("prepare_backbone", "tune_encoder", "import_head")
     label_rules = ("label_studies", "label_references", "label_predictions")
     return [
-        Check("encoder", partial(check_encoder, config), encoder_rules),
+        Check("encoder weights", partial(check_encoder, config), encoder_rules),
         Check(f"labeller {config.labeller.name}", partial(check_labeller, config.labeller), label_rules),
         Check("GIT weights", partial(check_git, config), ("build_wordpiece", "train_git"), "gitcxr"),
     ]
@@ -84,10 +94,13 @@ def gpu_check(config: Config) -> Check:
 
 
 def data_checks(config: Config) -> list[Check]:
-    datasets = dict.fromkeys((config.dataset, *config.compare_datasets))
+    datasets = dict.fromkeys(
+        (config.dataset, *config.compare_datasets, *[CHEXPERT] * (config.encoder.source == "chexpert"))
+    )
     return [
         *(Check(f"dataset {name}", partial(_read_catalogue, config, name)) for name in datasets),
         Check("outside predictions", partial(check_outside_predictions, config), ("import_predictions",)),
+        Check("own models and scores", partial(_own_code_and_scores, config)),
         Check("DICOM decoders", _decoders),
         Check("disk", partial(_disk, config), ("decode_images",)),
     ]

@@ -45,6 +45,11 @@ class CmclPlan:
         set_by_hand = self.config.cmcl.duration is not None
         return [] if set_by_hand else [f"{self._work(dataset)}/runs/{model}/seed{seed}/curves.parquet"]
 
+    def duration_spec(self) -> str:
+        """A T that is set by hand is compared with the step budget."""
+        steps, training = self.config.cmcl.duration, self.config.cmcl.training
+        return spec("set_duration", by_hand=steps and (steps, training.epochs, training.batch_size))
+
     def features(self, dataset: str, system: str) -> Inputs:
         encoder = f"{self._work(dataset)}/encoder"
         regions = [f"{encoder}/regions.npy"] if "regions" in self.model(system).needs else []
@@ -66,11 +71,10 @@ class CmclPlan:
         cmcl, model, route = self.config.cmcl, self.model(system), self.experiment(system).route
         return spec(
             "train_lstm",
-            loads=[model.path],
+            loads=[model.path, *cmcl.training.selection_modules],
             class_path=model.path,
             architecture=cmcl.model,
             settings=cmcl.training,
-            search=cmcl.search,
             seed=int(seed),
             route=route,
             schedule=cmcl.schedule if route else None,

@@ -11,12 +11,26 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PACKAGE
 
 # Settings reach a rule as values, and plumbing cannot change what a job computes.
-_UNTRACKED = {"settings", "config", "errors", "installation", "jobs", "devices", "weights", "storage", "plugins"}
+_UNTRACKED = tuple(
+    f"{PACKAGE.name}.{name}."
+    for name in (
+        *("settings", "config", "errors", "installation", "jobs", "devices", "weights", "storage", "plugins"),
+        *("training.monitor", "evaluation.wordnet_location"),
+    )
+)
 
 
 def _module_file(module: str, root: Path) -> Path | None:
-    path = root.joinpath(*module.split(".")).with_suffix(".py")
-    return path if path.is_file() else None
+    stem = root.joinpath(*module.split("."))
+    return next((path for path in (stem.with_suffix(".py"), stem / "__init__.py") if path.is_file()), None)
+
+
+def _imported_file(module: str, importer: Path, roots: dict[str, Path]) -> Path | None:
+    if dots := len(module) - len(module.lstrip(".")):
+        return _module_file(module[dots:] or "__init__", importer.parents[dots - 1])
+    if f"{module}.".startswith(_UNTRACKED):
+        return None
+    return _module_file(module, roots.get(module.partition(".")[0], Path.cwd()))
 
 
 @cache
@@ -35,8 +49,9 @@ def _parse(path: Path) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
             del node.body[0]
         elif isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            imported += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.ImportFrom):
+            base = "." * node.level + (node.module or "")
+            imported += [base, *(f"{base}{'.' * bool(node.module)}{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value in beside:
             named = beside[node.value]
             if not (named / "__init__.py").exists():
@@ -44,7 +59,7 @@ def _parse(path: Path) -> tuple[str, tuple[str, ...], tuple[Path, ...]]:
     return ast.unparse(tree), tuple(imported), tuple(sorted(data))
 
 
-def _find(module: str) -> tuple[Path, Path]:
+def find_module(module: str) -> tuple[Path, Path]:
     """The file of a module named in the configuration, and the folder that its imports start from."""
     for root in (PACKAGE.parent, Path.cwd()):
         if path := _module_file(module, root):
@@ -63,7 +78,7 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
 
     A data file counts when it lies beside a module that names it, or its folder, in a string.
     """
-    found = {module: _find(module) for module in modules}
+    found = {module: find_module(module) for module in modules}
     roots = {module.partition(".")[0]: root for module, (_, root) in found.items()} | {PACKAGE.name: PACKAGE.parent}
     pending = [script, *(path for path, _ in found.values())]
     seen: set[Path] = set()
@@ -74,10 +89,5 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
         seen.add(path)
         syntax, imported, data = _parse(path)
         parts += [syntax.encode(), *(file.read_bytes() for file in data)]
-        for module in imported:
-            top, _, rest = module.partition(".")
-            if top == PACKAGE.name and rest.partition(".")[0] in _UNTRACKED:
-                continue
-            if file := _module_file(module, roots.get(top, Path.cwd())):
-                pending.append(file)
-    return hashlib.sha256(b"\0".join(sorted(parts))).hexdigest()[:16]
+        pending += filter(None, (_imported_file(module, path, roots) for module in imported))
+    return hashlib.sha256(b"\0".join(sorted(filter(None, parts)))).hexdigest()[:16]

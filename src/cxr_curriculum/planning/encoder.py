@@ -49,13 +49,11 @@ def describe_backbone(encoder: EncoderSettings) -> str:
 
 
 def check_encoder(config: Config) -> None:
-    """Raise UserError unless the encoder can be made. Fetches hub weights that are not in the cache."""
+    """Raise UserError unless the starting weights are whole. Fetches hub weights that are not in the cache."""
     if checkpoint := config.encoder.checkpoint:
         observation_outputs(checkpoint.labels)
         find_weights(checkpoint.weights, "encoder.checkpoint.weights")
         return
-    if config.encoder.source == "chexpert":
-        check_chexpert(config)
     find_weights(config.encoder.weights, "encoder.weights")
 
 

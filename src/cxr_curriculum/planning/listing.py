@@ -23,7 +23,8 @@ def listing_digest(paths: tuple[Path, ...], memory: Path, frozen: bool = False, 
 
     A frozen dataset is not listed, and keeps the digest that it had last, so that freezing it reruns nothing.
     """
-    last = _load(memory / "digest.json").get("digest")
+    known_as = json.dumps(list(map(str, paths)))
+    last = _load(memory / "digest.json").get(known_as)
     if frozen:
         return last or "frozen"
     remembered = _load(memory / "files.json")
@@ -47,7 +48,7 @@ def listing_digest(paths: tuple[Path, ...], memory: Path, frozen: bool = False, 
     if files != remembered:
         _save(files, memory / "files.json")
     if digest != last:
-        _save({"digest": digest}, memory / "digest.json")
+        _save({known_as: digest}, memory / "digest.json")
     return digest
 
 

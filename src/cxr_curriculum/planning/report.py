@@ -120,10 +120,15 @@ def _stand_ins(config: Config, names: Iterable[str]) -> dict[str, str]:
     return parts
 
 
+def _is_local(text: str) -> bool:
+    """A hub name looks like a relative path, but is not on the disk."""
+    return text.startswith(("/", "~/", "./", "../")) or (("/" in text or "." in text) and Path(text).exists())
+
+
 def _without_paths(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_paths(item) for key, item in value.items()}
-    is_path = isinstance(value, Path) or (isinstance(value, str) and value.startswith(("/", "~/", "./", "../")))
+    is_path = isinstance(value, Path) or (isinstance(value, str) and _is_local(value))
     return "(left out)" if is_path else value
 
 

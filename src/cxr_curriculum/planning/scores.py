@@ -45,9 +45,9 @@ def score_group(config: Config, group: str, dataset: str) -> Group:
     )
 
 
-def scorers_found(group: Group) -> dict[str, bool]:
+def scorers_found(group: Group, own_environment: bool = False) -> dict[str, bool]:
     """Part of the rule's param, so that installing Java or WordNet fills the empty column on the next run."""
-    found = {"java": has_java()}
+    found = {"java": own_environment or has_java()}
     return (found | {"wordnet": has_wordnet()}) if group.protocol == "gitcxr" else found
 
 

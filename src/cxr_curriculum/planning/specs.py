@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_jsonable_python
 
+from cxr_curriculum.config import Config
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.planning.digests import code_digest
@@ -31,3 +32,14 @@ def spec(script: str, /, *, loads: Sequence[str] = (), **values: object) -> str:
 def one_of(names: Iterable[str]) -> str:
     """A wildcard constraint that matches these names, and nothing when there are none."""
     return "|".join(map(re.escape, names)) or "(?!)"
+
+
+def hardware_settings(config: Config) -> dict[str, str]:
+    """JSON for a rule's `--hardware` flag, which adds these values to the script's parameters of the same names."""
+    settings: dict[str, object] = {"labeller": {"labeller": {"batch_size": config.labeller.batch_size}}}
+    for name, section in (("cmcl", config.cmcl), ("git", config.git)):
+        settings[name] = {
+            "settings": {"micro_batch_size": section.training.micro_batch_size},
+            "search": {"batch_size": section.search.batch_size},
+        }
+    return {name: json.dumps(values) for name, values in settings.items()}

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 from cxr_curriculum.settings.section import Section
 
 PixelRecipe = Literal["windowed", "equalised"]
+SectionName = Literal["findings", "impression", "indication", "history", "other"]
 Shards = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -22,7 +23,9 @@ class DatasetSettings(Section):
     pixel_recipe: PixelRecipe = "windowed"  # for DICOM; `equalised` is how MIMIC-CXR-JPG was made
     guess_views: bool = False  # guess frontal or lateral from the pixels where no view is given
     max_lost_share: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the images, missing or unreadable
-    section_headers: dict[str, tuple[str, ...]] = Field(default={})  # further ones, such as {findings: [Befund]}
+    section_headers: dict[SectionName, tuple[str, ...]] = Field(
+        default={}
+    )  # further ones, such as {findings: [Befund]}
 
     @field_validator("encoding")
     @classmethod

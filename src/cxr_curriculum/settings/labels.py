@@ -4,14 +4,14 @@ from typing import Literal
 
 from pydantic import PositiveInt
 
-from cxr_curriculum.settings.section import Section
+from cxr_curriculum.settings.section import Hardware, Section
 
 
 class LabellerSettings(Section):
     name: Literal["chexbert", "rules"] = "chexbert"
     weights: str = "StanfordAIMI/RRG_scorers"  # CheXbert's file, or a folder or hub name that holds chexbert.pth
     bert: str = "google-bert/bert-base-uncased"  # folder or hub name with CheXbert's config.json and vocab.txt
-    batch_size: PositiveInt = 64
+    batch_size: Hardware[PositiveInt] = 64
 
     @property
     def module(self) -> str:

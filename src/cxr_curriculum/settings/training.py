@@ -4,13 +4,15 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from cxr_curriculum.settings.section import Section
+from cxr_curriculum.settings.section import Hardware, Section
+
+NLG_SELECTION = "cxr_curriculum.evaluation.gitcxr_selection"
 
 
 class TrainingSettings(Section):
     epochs: PositiveInt = 30  # the step budget, in passes over the training set
     batch_size: PositiveInt = 16
-    micro_batch_size: PositiveInt | None = None  # accumulate gradients over pieces of this size
+    micro_batch_size: Hardware[PositiveInt | None] = None  # accumulate gradients over pieces of this size
     learning_rate: PositiveFloat = 1e-4
     weight_decay: NonNegativeFloat = 0.0  # decoupled, as in AdamW
     warmup_steps: NonNegativeInt = 0
@@ -20,7 +22,12 @@ class TrainingSettings(Section):
     patience: PositiveInt | None = None  # passes without a better validation score before stopping
     selection: Literal["bleu4", "nlg", "nlg_without_meteor"] = "bleu4"
 
+    @property
+    def selection_modules(self) -> list[str]:
+        """What `validation_scores` loads by name."""
+        return [] if self.selection == "bleu4" else [NLG_SELECTION]
+
 
 class SearchSettings(Section):
-    beam_size: PositiveInt = 1  # 1 is greedy search
-    batch_size: PositiveInt = 128
+    beam_size: PositiveInt = 1  # on the test split; 1 is greedy search, which validation always uses
+    batch_size: Hardware[PositiveInt] = 128

@@ -23,6 +23,7 @@ HEADERS = {
         *("comparison", "comparisons", "comparison exam", "comparison study", "comparison studies", "reference exam"),
         *("technique", "examination", "exam", "type of examination", "study"),
         *("addendum", "final addendum", "final report", "wet read", "notification"),
+        *("electronically signed by", "signed by", "dictated by", "reported by", "end of impression", "end of report"),
         *("recommendation", "recommendations", "recommendation(s)"),
     ),
 }
@@ -35,6 +36,7 @@ _VIEW_HEADER = (
 # "Incidental findings:" lies inside a section, and "family history:" is not the patient's.
 _QUALIFIER = re.compile(r"\b(?:additional|other|incidental|critical|family|social|prior|previous) $", re.IGNORECASE)
 _LONGEST_QUALIFIER = 12
+_AFTER_WORD = re.compile(r"[^\W\d_] \Z")
 
 
 class _Header(NamedTuple):
@@ -77,6 +79,7 @@ def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
     candidates = list(_candidates(text, extra))
     uses_capitals = any(text[header.start].isupper() for header in candidates)
     headers: list[_Header] = []
+    opened: set[str] = set()
     for header in candidates:
         before = text[max(0, header.start - _LONGEST_QUALIFIER) : header.start]
         starts_line = before[-1:] in ("", "\n")
@@ -85,6 +88,9 @@ def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
         if not header.names_view:
             looks_like_prose = text[header.start].islower() and uses_capitals
             is_header = starts_sentence or not looks_like_prose or (starts_line and current is None)
+            # "Communication of Findings:" must not replace the findings that came before.
+            if _AFTER_WORD.search(before) and header.section != OTHER and header.section in opened:
+                is_header = False
         elif current == "impression":
             # "IMPRESSION: AP chest: ..." is one section.
             follows_text = header.start > headers[-1].end + len("\n\n")
@@ -94,6 +100,7 @@ def _headers(text: str, extra: tuple[tuple[str, str], ...]) -> list[_Header]:
             is_header = current != "findings" and (starts_line or starts_sentence)
         if is_header and not _QUALIFIER.search(before):
             headers.append(header)
+            opened.add(header.section)
     return headers
 
 

@@ -1,5 +1,7 @@
 """One split of GIT-CXR's examples, tokenised once and served in batches."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 import torch
@@ -7,6 +9,7 @@ import torch
 from cxr_curriculum.datasets.pixels import PixelStore
 from cxr_curriculum.models.git.batch import GitBatch
 from cxr_curriculum.models.git.model import GitCxr
+from cxr_curriculum.models.git.packing import send
 
 
 class GitSplit:
@@ -18,12 +21,9 @@ class GitSplit:
         self.pixels, self.classes = pixels, classes
         self.images = examples["images"].list.to_array(model.network.shape.views).to_numpy()
         self.second_views: list[list[int]] = examples["second_views"].to_list()
-        self.token_counts = np.zeros(len(examples), dtype=np.int64)
-        self.texts = []
-        for row, (context, reference) in enumerate(examples.select("context", "reference").iter_rows()):
-            target = model.tokeniser.encode(reference)
-            self.token_counts[row] = len(target)
-            self.texts.append(model.text(context, target))
+        texts = examples.select("context", "reference").iter_rows()
+        self.texts = [model.text(context, model.tokeniser.encode(reference)) for context, reference in texts]
+        self.token_counts = np.array([len(text.tokens) - text.first_scored for text in self.texts])
 
     def batch(self, rows: np.ndarray, device: torch.device, rng: np.random.Generator | None = None) -> GitBatch:
         images = self.images[rows]
@@ -34,3 +34,12 @@ class GitSplit:
         classes = None if self.classes is None else self.classes[rows]
         texts = [self.texts[row] for row in rows]
         return GitBatch.of(self.pixels[distinct], views.reshape(images.shape), texts, device, classes)
+
+    def pieces(self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator) -> Iterator[GitBatch]:
+        for start in range(0, len(rows), size):
+            piece = rows[start : start + size]
+            batch = self.batch(piece, device, rng)
+            if self.classes is not None and len(piece) < len(rows):
+                batch.whole_classes = send(self.classes[rows].astype(np.int64), device)
+                batch.share = float(self.token_counts[piece].sum() / self.token_counts[rows].sum())
+            yield batch

@@ -27,7 +27,7 @@ def _evaluating(model: ReportModel) -> Iterator[torch.device]:
 
 
 def generate_reports(model: ReportModel, examples: Examples, search: SearchSettings) -> list[str]:
-    with _evaluating(model) as device, explain_out_of_memory("search.batch_size"):
+    with _evaluating(model) as device, explain_out_of_memory(f"{model.settings_key}.search.batch_size"):
         batches = (examples.batch(rows, device) for rows in pieces(np.arange(len(examples.ids)), search.batch_size))
         return [report for batch in batches for report in model.generate(batch, search.beam_size)]
 

@@ -22,6 +22,7 @@ from cxr_curriculum.training.optimizer import AdamW
 from cxr_curriculum.training.state import TrainingState
 
 log = logging.getLogger(__name__)
+SAVING_SHARE = 0.03  # of the time, at most, goes to checkpoints
 
 
 @dataclass
@@ -58,10 +59,12 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     rows = draw.rows[: budget - progress.seen]
 
     total = torch.zeros((), device=device)
-    for piece in pieces(rows, piece_size):
+    for piece, batch in zip(
+        pieces(rows, piece_size), examples.pieces(rows, piece_size, device, state.rng), strict=True
+    ):
         share = examples.token_counts[piece].sum() / examples.token_counts[rows].sum()
         with mixed_precision(device):
-            objective = model(examples.batch(piece, device, state.rng)).objective * share
+            objective = model(batch).objective * share
         objective.backward()
         total += objective.detach()
     if settings.max_gradient_norm:
@@ -70,7 +73,9 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
 
     loss = total.item()
     if not math.isfinite(loss):
-        raise UserError(f"The loss became {loss} at step {progress.step + 1}. Lower `training.learning_rate`.")
+        raise UserError(
+            f"The loss became {loss} at step {progress.step + 1}. Lower `{model.settings_key}.training.learning_rate`."
+        )
     progress.step += 1
     progress.seen += len(rows)
     progress.losses.append(loss)
@@ -123,18 +128,20 @@ def train(
     progress = state.progress
     points = validation_points(len(training.ids), settings)
     monitor = Monitor(run_folder, points[-1], progress.step, progress.seen)
-    saved = time.monotonic()
+    next_save = time.monotonic() + checkpoint_seconds
 
     while progress.seen < points[-1] and not progress.stopped_early:
         due = next(point for point in points if point > progress.seen)
-        with explain_out_of_memory("training.micro_batch_size"):
+        with explain_out_of_memory(f"{model.settings_key}.training.micro_batch_size"):
             take_step(state, training, settings, points[-1])
         monitor.advanced(progress.seen)
         if progress.seen >= due:
             monitor.validated(_validate(state, validation, progress.seen / len(training.ids), settings, search))
-        if time.monotonic() - saved >= checkpoint_seconds:
+        if (now := time.monotonic()) >= next_save:
             state.save()
-            saved = time.monotonic()
+            # GIT-base's state takes gigabytes: on a slow disk, wait longer. Zero asks for a save at every step.
+            pause = checkpoint_seconds and max(checkpoint_seconds, (time.monotonic() - now) / SAVING_SHARE)
+            next_save = time.monotonic() + pause
 
     monitor.close()
     model.load_state_dict(progress.best_weights)

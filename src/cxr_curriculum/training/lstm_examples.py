@@ -1,6 +1,6 @@
 """One split of CMCL's examples, as batches of cached image features and word numbers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,7 @@ class LstmExamples:
         self.sentences = self.words.list.eval(pl.element().list.eval(number.cast(pl.Int32))).to_arrow()
         self.token_counts = self.words.list.eval(pl.element().list.len() + 1).list.sum().to_numpy()
 
-    def batch(self, rows: np.ndarray, device: torch.device, rng: np.random.Generator | None = None) -> LstmBatch:
+    def batch(self, rows: np.ndarray, device: torch.device) -> LstmBatch:
         images = self.images[rows]
         batch = LstmBatch(torch.from_numpy(self.pooled[images]).to(device))
         batch.sentences = [self.sentences[row].as_py() for row in rows]
@@ -52,6 +52,11 @@ class LstmExamples:
                 tags[place, list(self.tags[study])] = 1
             batch.tags = tags.to(device)
         return batch
+
+    def pieces(
+        self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator
+    ) -> Iterator[LstmBatch]:
+        return (self.batch(rows[start : start + size], device) for start in range(0, len(rows), size))
 
     def sample_features(self, limit: int = 8192) -> torch.Tensor:
         """The pooled features of evenly spaced examples, enough to estimate their mean and spread."""

@@ -24,7 +24,7 @@ def test_both_sides_write_the_same_reports(monkeypatch):
 def test_both_sides_take_the_same_step():
     model = random_git(TINY.with_views(2), git_train.TEXT)
     theirs, studies = in_transformers(model), made_up_studies(model, iu_lengths(4))
-    assert studies.token_counts.tolist() == [43, 61, 76, 109]
+    assert studies.token_counts.tolist() == [53, 71, 86, 119]  # with the context and [SEP]
     before = theirs.output.weight.clone()
     git_train.our_step(model, studies, batch_size=4)()
     git_train.their_step(theirs, studies, CPU)()

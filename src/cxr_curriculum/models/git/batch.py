@@ -28,6 +28,9 @@ class GitBatch:
     token_counts: Tensor
     prompts: list[np.ndarray]
     classes: Tensor | None  # (examples, 14) for the classifier
+    # For a piece of a larger batch: that batch's classes, and this piece's share of its tokens.
+    whole_classes: Tensor | None = None
+    share: float = 1.0
 
     @classmethod
     def of(

@@ -24,9 +24,13 @@ class Classifier(nn.Module):
         self.heads = nn.Linear(features, HEADS * CLASSES)
         self.register_buffer("class_weights", torch.ones(HEADS, CLASSES))
 
-    def forward(self, visual: Tensor, classes: Tensor) -> Tensor:
-        """The mean over heads of weighted cross-entropy (GIT-CXR, Eq. 1). `classes` is (examples, heads)."""
+    def forward(self, visual: Tensor, classes: Tensor, whole_batch: Tensor | None = None) -> Tensor:
+        """The mean over heads of weighted cross-entropy (GIT-CXR, Eq. 1). `classes` is (examples, heads).
+
+        Given the classes of the `whole_batch` that these are a piece of, it is this piece's part of that loss.
+        """
         logits = self.heads(self.dropout(visual.flatten(1))).unflatten(1, (HEADS, CLASSES))
         nll = functional.cross_entropy(logits.transpose(1, 2).float(), classes, reduction="none")
         weights = self.class_weights.T.gather(0, classes)
-        return ((weights * nll).sum(0) / weights.sum(0).clamp_min(1e-9)).mean()
+        totals = (weights if whole_batch is None else self.class_weights.T.gather(0, whole_batch)).sum(0)
+        return ((weights * nll).sum(0) / totals.clamp_min(1e-9)).mean()

@@ -17,6 +17,8 @@ from cxr_curriculum.text.wordpiece import WordPiece
 
 
 class GitCxr(ReportModel):
+    settings_key = "git"
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         shape = blueprint.architecture
@@ -46,7 +48,9 @@ class GitCxr(ReportModel):
         nll = functional.cross_entropy(logits.float(), batch.targets, reduction="none")
         objective = nll.mean()
         if self.classifier and batch.classes is not None and (weight := self.blueprint.classifier_weight):
-            objective = (objective + weight * self.classifier(visual, batch.classes)) / (1 + weight)
+            # The loop weights a piece by its share, but the heads' loss is already a part of the whole batch's.
+            heads = self.classifier(visual, batch.classes, batch.whole_classes) / batch.share
+            objective = (objective + weight * heads) / (1 + weight)
         return Losses(nll.new_zeros(len(visual)).index_add(0, batch.owners, nll), batch.token_counts, objective)
 
     @torch.no_grad()
