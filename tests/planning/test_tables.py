@@ -26,7 +26,7 @@ def test_table1_has_every_model_twice_on_every_dataset_and_outside_rows_on_one()
         "models": {"mine": {"path": "mine:Model"}},
         "predictions": {"theirs": {"file": "a.csv", "tables": ["table1"]}},
     }
-    config = load_config({"compare_datasets": ["demo", "iu_xray"], "data_dir": "data", "extensions": extensions})
+    config = load_config({"compare_datasets": ["demo", "iu_xray"], "extensions": extensions})
     demo, iu_xray = table_plan(config, "table1", "demo").datasets
     assert [row.setting for row in demo.rows[12:]] == ["mine", "mine+cmcl", "outside-theirs"]
     assert len(iu_xray.rows) == 14 and iu_xray.scores == Path("results/iu_xray/demo/scores/table1.parquet")

@@ -2,8 +2,8 @@
 
     unshare --net --mount python one_node_slurm.py SCRATCH COMMAND...
 
-Needs root. The node has no GPU, so `sbatch` is wrapped: it records each command line in SCRATCH/submitted, then passes
-it on without its GPU request.
+Needs root. The node claims two GPUs that it does not have, so that requests for them are really scheduled. Each
+`sbatch` command line is recorded in SCRATCH/submitted.
 """
 
 import os
@@ -19,9 +19,7 @@ PROGRAMS = ("unshare", "ip", "mungekey", "munged", "slurmctld", "slurmd", "sbatc
 CANNOT_START = 77
 SBATCH = """#!/bin/bash
 echo "$*" >>{log}
-kept=()
-for word in "$@"; do [[ $word == --gpus=* || $word == --ntasks-per-gpu=* ]] || kept+=("$word"); done
-exec {sbatch} "${{kept[@]/#--cpus-per-gpu/--cpus-per-task}}"
+exec {sbatch} "$@"
 """
 
 
@@ -43,7 +41,8 @@ def configuration(folder):
         "SelectTypeParameters": "CR_Core",
         "SlurmdParameters": "config_overrides",
         "SchedulerParameters": "batch_sched_delay=0",
-        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=64000",
+        "GresTypes": "gpu",
+        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=64000 Gres=gpu:2",
         "PartitionName": "main Nodes=ALL Default=YES",
     }
     return "".join(f"{key}={value}\n" for key, value in settings.items())
@@ -64,6 +63,7 @@ def main(folder, command):
     for name in ("state", "spool", "bin"):
         (folder / name).mkdir(parents=True)
     (folder / "slurm.conf").write_text(configuration(folder))
+    (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")
     (folder / "bin/sbatch").write_text(
         SBATCH.format(log=shlex.quote(f"{folder}/submitted"), sbatch=shutil.which("sbatch"))
     )

@@ -13,7 +13,7 @@ from cxr_curriculum.storage import read_table
 from tests.workflow.projects import Project
 
 pytestmark = pytest.mark.workflow
-SYSTEMS = {"co_attention": "cmcl", "git-mv-c": "git-mv"}
+SYSTEMS = {"spatial_attention": "cmcl", "git-mv-c": "git-mv"}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,8 @@ def project(tmp_path_factory):
     project = Project.create(folder, dataset="clinic", datasets={"clinic": hospital.SETTINGS | {"root": "export"}})
     # Long enough that the reports differ from study to study.
     project.configure(
-        cmcl={"training": {"epochs": 14}}, git={"training": {"epochs": 24, "batch_size": 4, "warmup_steps": 0}}
+        cmcl={"model": {"width": 64}, "training": {"epochs": 10, "learning_rate": 0.01}},
+        git={"training": {"epochs": 24, "batch_size": 4, "warmup_steps": 0}},
     )
     hospital.write_hospital(folder / "export")
     files = ("runs/{}/seed0/predictions.parquet", "exports/{}/seed0/export.json")
@@ -64,8 +65,8 @@ def test_the_command(project, tmp_path):
 
 
 def test_mistakes_in_using_an_export(project, tmp_path):
-    folder = exported(project, "co_attention", tmp_path)
-    files, _, _ = next(studies(project, "co_attention"))
+    folder = exported(project, "spatial_attention", tmp_path)
+    files, _, _ = next(studies(project, "spatial_attention"))
     with pytest.raises(UserError, match="one or two images"):
         ReportWriter(folder).write(files * 2)
     with pytest.raises(UserError, match="without context"):
