@@ -76,3 +76,8 @@ def test_a_shareable_page_needs_no_study_and_names_no_local_path():
     for shareable in (False, True):
         plan = report_plan(load_config(settings | {"report": {"shareable": shareable}}), "iu_xray")
         assert str(plan.settings).count("dr_x") == (0 if shareable else 2)
+
+
+def test_the_page_waits_for_a_named_target_in_the_same_command():
+    assert "table1.csv" not in inputs()
+    assert "table1.csv" in inputs(["cmcl_models"])

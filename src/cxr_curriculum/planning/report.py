@@ -23,6 +23,11 @@ from cxr_curriculum.planning.tables import TABLES
 from cxr_curriculum.reporting.report.plan import ExampleFiles, Item, ReportPlan, RunFiles
 
 ALWAYS = ("table4", "controls", *figures.CMCL_FIGURES)
+# What the Snakefile's named targets build, besides what the page always has.
+_OF_TARGET = {
+    "cmcl_models": ("table1", "table2"),
+    "gitcxr": ("gitcxr_table1", "gitcxr_table2", "gitcxr_table3", figures.GIT_EXAMPLES, *figures.GIT_FIGURES),
+}
 _PAIR = f"(?:{figures.PAIR_PATTERN})"
 _PLOTS = [name for name in figures.CMCL_FIGURES if name not in figures.EXTREMES]
 # Only what is listed here as holding no text, image or id of a study reaches a shareable page.
@@ -37,7 +42,7 @@ def _is_known(name: str) -> bool:
     return any(kind.fullmatch(name) for kind in _KINDS)
 
 
-def _wanted(config: Config, dataset: str, targets: Iterable[str]) -> list[str]:
+def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]:
     """The page waits for tables and figures that are asked for in the same command."""
     for name in config.report.include:
         if not _is_known(name):
@@ -47,6 +52,7 @@ def _wanted(config: Config, dataset: str, targets: Iterable[str]) -> list[str]:
             )
     roots = [figures.work_folder(config, dataset), *[Path("results")] * (dataset == config.dataset)]
     asked = sorted(Path(target).stem for target in targets if Path(target).parent.parent in roots)
+    asked += [name for target, names in _OF_TARGET.items() if target in targets for name in names]
     names = [*ALWAYS, *config.report.include, *filter(_is_known, asked)]
     # One job draws both of a pair's figures.
     twins = [name[:-1] + number for name in names if name.endswith(("_figure3", "_figure4")) for number in "34"]
@@ -153,7 +159,7 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
 
 
 @stop_on_mistake()
-def report_plan(config: Config, dataset: str, targets: Iterable[str] = ()) -> ReportPlan:
+def report_plan(config: Config, dataset: str, targets: Collection[str] = ()) -> ReportPlan:
     """`targets` are those of the command line."""
     work, wanted = figures.work_folder(config, dataset), _wanted(config, dataset, targets)
     tables = _items(work / "tables", ".md", _AGGREGATE_TABLES, wanted)
