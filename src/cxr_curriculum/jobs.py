@@ -142,7 +142,7 @@ def _start_log(path: Path) -> None:
     screen = logging.StreamHandler()
     screen.setLevel(logging.WARNING)
     screen.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
-    handlers = [logging.FileHandler(path, encoding="utf-8"), screen]
+    handlers: list[logging.Handler] = [logging.FileHandler(path, encoding="utf-8"), screen]
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
     for name in ("cxr_curriculum", "__main__"):
         logging.getLogger(name).setLevel(logging.INFO)

@@ -1,16 +1,12 @@
 """Pair each study's images with its findings, in one file for each split."""
 
-import logging
 from pathlib import Path
 from typing import Literal
 
-import polars as pl
-
 from cxr_curriculum.jobs import run_script
-from cxr_curriculum.storage import read_table, write_csv, write_table
+from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.cmcl_examples import cmcl_examples
-
-log = logging.getLogger(__name__)
+from cxr_curriculum.training.example_files import write_examples
 
 
 def main(
@@ -21,13 +17,7 @@ def main(
         read_table(images, ["image_id", "study_id", "view"]),
         per_example,
     )
-    for path in splits:
-        split = examples.filter(pl.col("split") == path.stem).drop("split")
-        log.info("%s: %d examples.", path.stem, len(split))
-        write_table(split, path)
-    write_csv(excluded, exclusions)
-    if len(excluded):
-        log.warning("%d studies have no findings, and are left out of CMCL: see %s.", len(excluded), exclusions)
+    write_examples(examples, excluded, splits, exclusions)
 
 
 if __name__ == "__main__":

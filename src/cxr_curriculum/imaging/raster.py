@@ -31,7 +31,7 @@ def read_raster(file: BinaryIO, at_least: int | None) -> Decoded:
     stored = np.asarray(image)
     highest = int(stored.max())
     levels = greyscale.to_bytes(greyscale.used_bits_range(np.arange(highest + 1), highest))
-    notes = (f"16-bit file scaled as {max(8, highest.bit_length())}-bit",) if highest < 2**15 else ()
-    if np.quantile(stored[::4, ::4], 0.99) < highest / 8:
-        notes += ("a few bright pixels leave the rest dark",)
-    return Decoded(levels[stored], shape, notes=notes)
+    notes = [f"16-bit file scaled as {max(8, highest.bit_length())}-bit"] if highest < 2**15 else []
+    if np.quantile(stored[::4, ::4], 0.99) < highest / 8 and stored.size > 100:
+        notes.append("a few bright pixels leave the rest dark")
+    return Decoded(levels[stored], shape, notes=tuple(notes))

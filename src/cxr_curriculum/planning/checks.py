@@ -42,7 +42,8 @@ def _read_catalogue(config: Config, dataset: str) -> str | None:
 
 def _own_code_and_scores(config: Config) -> None:
     scores = config.extensions.difficulties
-    for path in filter(None, (choice.path for choice in (*scores.values(), *config.extensions.models.values()))):
+    paths = [score.path for score in scores.values()] + [model.path for model in config.extensions.models.values()]
+    for path in filter(None, paths):
         find_module(path.partition(":")[0])
     for name, choice in scores.items():
         if choice.file and not choice.file.is_file():

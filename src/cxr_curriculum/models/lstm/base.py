@@ -27,7 +27,8 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Blueprint":
-        return cls(**(stored | {"vocabulary": Vocabulary(**stored["vocabulary"])}))
+        fields: dict[str, Any] = stored | {"vocabulary": Vocabulary(**stored["vocabulary"])}
+        return cls(**fields)
 
 
 @dataclass
