@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 from cxr_curriculum.config import Config
@@ -50,12 +49,11 @@ def _own_code_and_scores(config: Config) -> None:
             raise UserError(f"{choice.file} does not exist. Correct `extensions.difficulties.{name}.file`.")
 
 
-def _decoders() -> str | None:
+def _decoders() -> None:
     try:
         import gdcm  # noqa: F401
     except ImportError:
         raise UserError("python-gdcm does not load, so compressed DICOM cannot be read. Reinstall it.") from None
-    return None if find_spec("libjpeg") else "Only 12-bit lossy JPEG in DICOM needs more: the extra `gpl-decoders`."
 
 
 def _disk(config: Config) -> str | None:
