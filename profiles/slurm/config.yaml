@@ -48,3 +48,9 @@ set-resources:
     runtime: int(30 + input.size_mb) * attempt
   label_references: *labelling
   label_predictions: *labelling
+
+# These take eight cores on a machine without a GPU. Two keep a GPU fed, and fit any node.
+set-threads:
+  tune_encoder: 2
+  embed_images: 2
+  embed_regions: 2

@@ -64,3 +64,9 @@ def test_a_cancelled_training_is_retried_and_resumes_to_the_local_result(tmp_pat
     ]
     assert "Resuming" in (tmp_path / "results/mimic_cxr/demo/logs/train_lstm/cnn_hlstm/seed0.log").read_text()
     assert (tmp_path / RUN / "weights.safetensors").read_bytes() == local
+
+
+def test_no_job_asks_for_more_cores_than_a_small_node_has():
+    lowered = yaml.safe_load((PROJECT / "profiles/slurm/config.yaml").read_text())["set-threads"]
+    blocks = (block for file in RULES.glob("*.smk") for block in file.read_text().split("\nrule ")[1:])
+    assert {block.partition(":")[0] for block in blocks if "threads:" in block} == lowered.keys()
