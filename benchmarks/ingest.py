@@ -12,7 +12,7 @@ from cxr_curriculum.datasets.shards import decode_shard
 from cxr_curriculum.imaging.resize import STORED_SIZE
 
 WIDTH, HEIGHT, IMAGES = 2544, 3056, 8
-NOISE = 2.0  # grey levels; with it a file takes about 1.5 MB, the mean of MIMIC-CXR-JPG
+NOISE = 1.7  # grey levels; a file then takes 1.5 MB, about the mean of MIMIC-CXR-JPG
 
 
 def _radiograph(rng: np.random.Generator) -> Image.Image:

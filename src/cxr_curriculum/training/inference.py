@@ -20,7 +20,7 @@ def _evaluating(model: ReportModel) -> Iterator[torch.device]:
     device, was_training = next(model.parameters()).device, model.training
     model.eval()
     try:
-        with torch.no_grad(), mixed_precision(device):
+        with torch.inference_mode(), mixed_precision(device):
             yield device
     finally:
         model.train(was_training)
