@@ -18,6 +18,11 @@ def shared_data():
     return SHARED_DATA
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that no worker is left with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_table4.py")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
