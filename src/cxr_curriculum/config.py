@@ -48,10 +48,9 @@ class Config(Section):
     review: ReviewSettings = ReviewSettings()
     extensions: Extensions = Extensions()
 
-    @property
-    def table_datasets(self) -> tuple[str, ...]:
-        """The datasets of CMCL's Tables 1 and 2."""
-        return self.compare_datasets or (self.dataset,)
+    def work_folder(self, dataset: str) -> Path:
+        """Holds all of a dataset's results that depend on the preset."""
+        return Path("results", dataset, self.preset)
 
     def root(self, dataset: str) -> Path:
         """The folder that holds a dataset's raw files."""

@@ -13,7 +13,6 @@ from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.experiments import table4_experiments
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.planning.figures import work_folder
 from cxr_curriculum.planning.ingest import pixel_shards
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.settings.cmcl import ScheduleSettings
@@ -96,7 +95,7 @@ def predictions(reports, references=REFERENCES):
 
 def write_runs(config, duration=2):
     """Table 4's runs and all that they come from, under the working folder."""
-    work = work_folder(config, config.dataset)
+    work = config.work_folder(config.dataset)
     write_images(work.parent / "images.parquet", [Path(shard) for shard in pixel_shards(config, config.dataset)])
     write_json({"digest": "d1ge57"}, work.parent / "catalogue/source.json")
     write_json({"description": "resnet-50, frozen"}, work / "encoder/encoder.json")

@@ -1,6 +1,5 @@
 """What the training loop asks of any model and of its examples."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -36,8 +35,10 @@ class Examples(Protocol):
 
     def batch(self, rows: np.ndarray, device: torch.device) -> Any: ...
 
-    def pieces(self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator) -> Iterator[Any]:
-        """A training batch in pieces, whose objectives, weighted by their shares of the tokens, add up to its own.
+    def training_piece(
+        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
+    ) -> Any:
+        """A piece of the batch `whole`. Weighted by their shares of its tokens, the pieces' objectives add up.
 
         `rng` is for choices such as which second view to show.
         """

@@ -20,9 +20,6 @@ class CmclPlan:
     def model(self, system: str) -> ModelChoice:
         return model_classes(self.config)[self.experiment(system).model]
 
-    def _work(self, dataset: str) -> str:
-        return f"results/{dataset}/{self.config.preset}"
-
     def _is_mimic(self, dataset: str) -> bool:
         return self.config.datasets[dataset].layout == "mimic_cxr"
 
@@ -35,15 +32,15 @@ class CmclPlan:
     def tag_labels(self, dataset: str) -> list[str]:
         """IU X-Ray has its own tags; elsewhere the observations serve."""
         has_tags = self.config.datasets[dataset].layout == "iu_xray"
-        return [] if has_tags else [f"{self._work(dataset)}/labels/studies.parquet"]
+        return [] if has_tags else [f"{self.config.work_folder(dataset)}/labels/studies.parquet"]
 
     def score_files(self, dataset: str, system: str, seed: str) -> list[str]:
         names = [f"d4/seed{seed}" if name == "d4" else name for name in self.experiment(system).difficulties]
-        return [f"{self._work(dataset)}/difficulty/{name}.parquet" for name in names]
+        return [f"{self.config.work_folder(dataset)}/difficulty/{name}.parquet" for name in names]
 
     def baseline_curves(self, dataset: str, model: str, seed: str) -> list[str]:
         set_by_hand = self.config.cmcl.duration is not None
-        return [] if set_by_hand else [f"{self._work(dataset)}/runs/{model}/seed{seed}/curves.parquet"]
+        return [] if set_by_hand else [f"{self.config.work_folder(dataset)}/runs/{model}/seed{seed}/curves.parquet"]
 
     def duration_spec(self) -> str:
         """A T that is set by hand is compared with the step budget."""
@@ -51,12 +48,12 @@ class CmclPlan:
         return spec("set_duration", by_hand=steps and (steps, training.epochs, training.batch_size))
 
     def features(self, dataset: str, system: str) -> Inputs:
-        encoder = f"{self._work(dataset)}/encoder"
+        encoder = f"{self.config.work_folder(dataset)}/encoder"
         regions = [f"{encoder}/regions.npy"] if "regions" in self.model(system).needs else []
         return {"embeddings": f"{encoder}/embeddings.npy", "regions": regions}
 
     def training_inputs(self, dataset: str, system: str, seed: str) -> Inputs:
-        work, experiment = self._work(dataset), self.experiment(system)
+        work, experiment = self.config.work_folder(dataset), self.experiment(system)
         curriculum = experiment.route is not None
         return self.features(dataset, system) | {
             "train": f"{work}/examples/cmcl/train.parquet",
@@ -82,5 +79,5 @@ class CmclPlan:
         )
 
     def trained_inputs(self, dataset: str, system: str = BASELINE_MODEL, seed: str = "0") -> Inputs:
-        run = f"{self._work(dataset)}/runs/{self.experiment(system).name}/seed{seed}"
+        run = f"{self.config.work_folder(dataset)}/runs/{self.experiment(system).name}/seed{seed}"
         return self.features(dataset, system) | {"model": f"{run}/model.json", "weights": f"{run}/weights.safetensors"}

@@ -27,10 +27,6 @@ GIT_PAIR = (replace(GIT_BEST, length_curriculum=False).name, GIT_BEST.name)
 PAIR_PATTERN = r"gitcxr|[\w.-]+\+[\w.-]+"
 
 
-def work_folder(config: Config, dataset: str) -> Path:
-    return Path("results", dataset, config.preset)
-
-
 def figure_files(work: str, name: str) -> list[str]:
     return [f"{work}/figures/{name}.{suffix}" for suffix in ("png", "pdf")]
 
@@ -42,7 +38,7 @@ def origin_of(config: Config, dataset: str) -> Origin:
 def trained_rows(config: Config, dataset: str) -> list[TrainedRow]:
     rows = []
     for setting, experiment in table4_experiments(config).items():
-        folders = [work_folder(config, dataset) / "runs" / experiment.name / f"seed{seed}" for seed in config.seeds]
+        folders = [config.work_folder(dataset) / "runs" / experiment.name / f"seed{seed}" for seed in config.seeds]
         names, route = experiment.difficulties, experiment.route
         scores = f"{names[0]}–{names[-1]}, {route}" if len(names) > 1 else "".join(names)
         label = setting if scores in ("", setting) else f"{setting}: {scores}"
@@ -68,12 +64,12 @@ def comparable_systems(config: Config, pair: str) -> tuple[str, ...]:
 
 
 def pair_scores(config: Config, dataset: str, pair: str) -> str:
-    return f"{work_folder(config, dataset)}/scores/{'+'.join(pair_systems(pair))}.parquet"
+    return f"{config.work_folder(dataset)}/scores/{'+'.join(pair_systems(pair))}.parquet"
 
 
 def first_predictions(config: Config, dataset: str, systems: tuple[str, ...]) -> list[Path]:
     """Each system's predictions with its first seed."""
-    runs = work_folder(config, dataset) / "runs"
+    runs = config.work_folder(dataset) / "runs"
     return [runs / system / f"seed{seeds_of(config, system)[0]}" / "predictions.parquet" for system in systems]
 
 

@@ -50,7 +50,7 @@ def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]
                 f"`report.include` names `{name}`, which is no table or figure. Give a file's name without folder "
                 "or suffix, such as table1 or gitcxr_figure3."
             )
-    roots = [figures.work_folder(config, dataset), *[Path("results")] * (dataset == config.dataset)]
+    roots = [config.work_folder(dataset), *[Path("results")] * (dataset == config.dataset)]
     asked = sorted(Path(target).stem for target in targets if Path(target).parent.parent in roots)
     asked += [name for target, names in _OF_TARGET.items() if target in targets for name in names]
     names = [*ALWAYS, *config.report.include, *filter(_is_known, asked)]
@@ -81,7 +81,7 @@ def _systems(config: Config, dataset: str, tables: Iterable[str]) -> list[str]:
 def _is_trained(config: Config, dataset: str, system: str) -> bool:
     """With the present settings and code, so that using it does not train it again."""
     seed = config.seeds[0]
-    provenance = figures.work_folder(config, dataset) / "runs" / system / f"seed{seed}" / "provenance.json"
+    provenance = config.work_folder(dataset) / "runs" / system / f"seed{seed}" / "provenance.json"
     if not provenance.is_file():
         return False
     stored = json.loads(provenance.read_bytes())
@@ -101,7 +101,7 @@ def _attention_figures(config: Config, dataset: str, wanted: Iterable[str]) -> l
 
 
 def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]:
-    work, lstms = figures.work_folder(config, dataset), lstm_experiments(config)
+    work, lstms = config.work_folder(dataset), lstm_experiments(config)
     runs = []
     for system in _systems(config, dataset, tables):
         if system.startswith(("control-", "outside-")) or system.endswith(".shuffled"):
@@ -145,7 +145,7 @@ def _settings(config: Config, dataset: str) -> dict[str, Any]:
 
 
 def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> ExampleFiles:
-    work = figures.work_folder(config, dataset)
+    work = config.work_folder(dataset)
     predictions = figures.first_predictions(config, dataset, (BASELINE_MODEL, figures.FULL_CMCL))
     return ExampleFiles(
         count=config.report.examples,
@@ -161,7 +161,7 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
 @stop_on_mistake()
 def report_plan(config: Config, dataset: str, targets: Collection[str] = ()) -> ReportPlan:
     """`targets` are those of the command line."""
-    work, wanted = figures.work_folder(config, dataset), _wanted(config, dataset, targets)
+    work, wanted = config.work_folder(dataset), _wanted(config, dataset, targets)
     tables = _items(work / "tables", ".md", _AGGREGATE_TABLES, wanted)
     drawn = _items(work / "figures", ".png", _AGGREGATE_FIGURES, wanted)
     if not config.report.shareable:

@@ -18,7 +18,7 @@ def compared_predictions(config: Config, dataset: str) -> dict[str, tuple[str, s
         raise UserError(f"`review.models` names {', '.join(unknown)}. Choose from {', '.join(known)}.")
 
     def file(experiment: LstmExperiment) -> str:
-        return f"results/{dataset}/{config.preset}/runs/{experiment.name}/seed{config.seeds[0]}/predictions.parquet"
+        return f"{config.work_folder(dataset)}/runs/{experiment.name}/seed{config.seeds[0]}/predictions.parquet"
 
     return {model: (file(LstmExperiment(model)), file(with_cmcl(model))) for model in config.review.models}
 

@@ -15,13 +15,9 @@ from cxr_curriculum.planning.tables import TABLES, table_rows
 from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
 
 
-def _work(config: Config, dataset: str) -> Path:
-    return Path("results", dataset, config.preset)
-
-
 @stop_on_mistake()
 def score_group(config: Config, group: str, dataset: str) -> Group:
-    work, table = _work(config, dataset), TABLES.get(group)
+    work, table = config.work_folder(dataset), TABLES.get(group)
     systems = [row.system for row in table_rows(config, group, dataset)] if table else group.split("+")
     families = {system: family_of(config, system) for system in systems}
     protocol = table.protocol if table else "r2gen" if "cmcl" in families.values() else "gitcxr"
@@ -85,8 +81,8 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
             DatasetPlan(
                 name=each,
                 layout=config.datasets[each].layout,
-                scores=_work(config, each) / "scores" / f"{name}.parquet",
-                rows=[_row_plan(config, row, _work(config, each)) for row in table_rows(config, name, each)],
+                scores=config.work_folder(each) / "scores" / f"{name}.parquet",
+                rows=[_row_plan(config, row, config.work_folder(each)) for row in table_rows(config, name, each)],
             )
             for each in dict.fromkeys(datasets)
         ],

@@ -1,7 +1,5 @@
 """One split of GIT-CXR's examples, tokenised once and served in batches."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 import torch
@@ -35,11 +33,11 @@ class GitSplit:
         texts = [self.texts[row] for row in rows]
         return GitBatch.of(self.pixels[distinct], views.reshape(images.shape), texts, device, classes)
 
-    def pieces(self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator) -> Iterator[GitBatch]:
-        for start in range(0, len(rows), size):
-            piece = rows[start : start + size]
-            batch = self.batch(piece, device, rng)
-            if self.classes is not None and len(piece) < len(rows):
-                batch.whole_classes = send(self.classes[rows].astype(np.int64), device)
-                batch.share = float(self.token_counts[piece].sum() / self.token_counts[rows].sum())
-            yield batch
+    def training_piece(
+        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
+    ) -> GitBatch:
+        batch = self.batch(rows, device, rng)
+        if self.classes is not None and len(rows) < len(whole):
+            batch.whole_classes = send(self.classes[whole].astype(np.int64), device)
+            batch.share = float(self.token_counts[rows].sum() / self.token_counts[whole].sum())
+        return batch

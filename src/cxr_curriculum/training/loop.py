@@ -59,9 +59,8 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     rows = draw.rows[: budget - progress.seen]
 
     total = torch.zeros((), device=device)
-    for piece, batch in zip(
-        pieces(rows, piece_size), examples.pieces(rows, piece_size, device, state.rng), strict=True
-    ):
+    for piece in pieces(rows, piece_size):
+        batch = examples.training_piece(piece, rows, device, state.rng)
         share = examples.token_counts[piece].sum() / examples.token_counts[rows].sum()
         with mixed_precision(device):
             objective = model(batch).objective * share

@@ -1,6 +1,6 @@
 """One split of CMCL's examples, as batches of cached image features and word numbers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -53,10 +53,10 @@ class LstmExamples:
             batch.tags = tags.to(device)
         return batch
 
-    def pieces(
-        self, rows: np.ndarray, size: int, device: torch.device, rng: np.random.Generator
-    ) -> Iterator[LstmBatch]:
-        return (self.batch(rows[start : start + size], device) for start in range(0, len(rows), size))
+    def training_piece(
+        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
+    ) -> LstmBatch:
+        return self.batch(rows, device)
 
     def sample_features(self, limit: int = 8192) -> torch.Tensor:
         """The pooled features of evenly spaced examples, enough to estimate their mean and spread."""
