@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cxr_curriculum.installation import ENVIRONMENT, RULES
-from cxr_curriculum.planning.figures import CMCL_FIGURES, GIT_EXAMPLES, GIT_FIGURES, figure_files
+from cxr_curriculum.planning.figures import CMCL_FIGURES, GIT_EXAMPLES, GIT_FIGURES, LABEL_MIX, figure_files
 
 
 # With --directory, that folder's own config.yaml wins over the one beside this file.
@@ -43,3 +43,10 @@ rule gitcxr:
         expand("results/tables/gitcxr_table{number}.{suffix}", number=[1, 2, 3], suffix=["csv", "md", "tex"]),
         f"results/tables/{GIT_EXAMPLES}.csv",
         [file for name in GIT_FIGURES for file in figure_files("results", name)],
+
+
+rule beyond:
+    """The experiments that neither paper ran, and our best recipe beside its controls."""
+    input:
+        expand("results/tables/{name}.{suffix}", name=["beyond", "best_controls"], suffix=["csv", "md", "tex"]),
+        figure_files("results", LABEL_MIX),

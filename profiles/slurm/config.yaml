@@ -36,6 +36,7 @@ set-resources:
     runtime: int(min((30 + input.size_mb / 200) * attempt, 1440))
   embed_regions: *one_pass
   score_d4: *one_pass
+  score_d4_git: *one_pass
   generate_lstm: *one_pass
   generate_git: *one_pass
   apply_export: *one_pass

@@ -1,12 +1,12 @@
 """What is trained, and which systems make each table's rows. Rows that are the same experiment share one run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from cxr_curriculum.config import Config
 from cxr_curriculum.settings.cmcl import ModelChoice
 
-Route = Literal["single", "dynamic", "fuse", "random", "sequential"]
+Route = Literal["single", "dynamic", "fuse", "random", "sequential", "fair"]
 
 DIFFICULTIES = ("d1", "d2", "d3", "d4")
 BASELINE_MODEL = "cnn_hlstm"
@@ -26,11 +26,19 @@ class LstmExperiment:
     model: str = BASELINE_MODEL
     difficulties: tuple[str, ...] = ()
     route: Route | None = None
+    length_curriculum: bool = False
+
+    family = "cmcl"
 
     @property
     def name(self) -> str:
         route = [self.route] if self.route and self.route != "single" else []
-        return "-".join([self.model, *self.difficulties, *route])
+        return "-".join([self.model, *self.difficulties, *route, *["cl"] * self.length_curriculum])
+
+    @property
+    def plain(self) -> str:
+        """The name of the same model without a curriculum."""
+        return self.model
 
 
 @dataclass(frozen=True)
@@ -39,11 +47,30 @@ class GitExperiment:
     context: bool = False
     length_curriculum: bool = False
     classifier: bool = False
+    reweighted: bool = False  # the classifier's loss undoes the length curriculum's choice of examples
+    cmcl: bool = False
 
     @property
     def name(self) -> str:
         flags = {"c": self.context, "cl": self.length_curriculum, "cls": self.classifier}
-        return "-".join(["git", self.views, *(flag for flag, on in flags.items() if on)])
+        flags |= {"ipw": self.reweighted, "cmcl": self.cmcl}
+        return "-".join([self.family, *(flag for flag, on in flags.items() if on)])
+
+    @property
+    def plain(self) -> str:
+        return GitExperiment(self.views, self.context, classifier=self.classifier).name
+
+    @property
+    def family(self) -> str:
+        return f"git-{self.views}"
+
+    @property
+    def difficulties(self) -> tuple[str, ...]:
+        return DIFFICULTIES if self.cmcl else ()
+
+    @property
+    def route(self) -> Route | None:
+        return "dynamic" if self.cmcl else None
 
     @property
     def title(self) -> str:
@@ -81,6 +108,14 @@ GIT_ABLATION = [
 ]
 GIT_BEST = GitExperiment("mv", context=True, length_curriculum=True)
 
+# Neither paper ran these.
+RANDOM_ORDER = LstmExperiment(difficulties=("d0",), route="single")
+WITH_LENGTH_SCORE = LstmExperiment(difficulties=(*DIFFICULTIES, "d5"), route="dynamic")
+FAIR_ROUTE = LstmExperiment(difficulties=DIFFICULTIES, route="fair")
+LSTM_BY_LENGTH = LstmExperiment(length_curriculum=True)
+GIT_WITH_CMCL = GitExperiment("mv", context=True, cmcl=True)
+GIT_REWEIGHTED = replace(GIT_BEST, classifier=True, reweighted=True)
+
 
 def with_cmcl(model: str) -> LstmExperiment:
     return LstmExperiment(model, DIFFICULTIES, "dynamic")
@@ -101,8 +136,13 @@ def table4_experiments(config: Config) -> dict[str, LstmExperiment]:
 def lstm_experiments(config: Config) -> dict[str, LstmExperiment]:
     models = model_classes(config)
     experiments = [*table4_experiments(config).values(), *map(LstmExperiment, models), *map(with_cmcl, models)]
+    experiments += [RANDOM_ORDER, WITH_LENGTH_SCORE, FAIR_ROUTE, LSTM_BY_LENGTH]
     return {experiment.name: experiment for experiment in experiments}
 
 
 def git_experiments() -> dict[str, GitExperiment]:
-    return {experiment.name: experiment for experiment in GIT_ABLATION}
+    return {experiment.name: experiment for experiment in (*GIT_ABLATION, GIT_WITH_CMCL, GIT_REWEIGHTED)}
+
+
+def all_experiments(config: Config) -> dict[str, LstmExperiment | GitExperiment]:
+    return {**lstm_experiments(config), **git_experiments()}

@@ -8,11 +8,12 @@ import polars as pl
 import pytest
 
 from cxr_curriculum.config import load_config
-from cxr_curriculum.experiments import GIT_BEST, GitExperiment, git_experiments
+from cxr_curriculum.experiments import GIT_ABLATION, GIT_BEST, GIT_REWEIGHTED, GitExperiment
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.models.git.stored import load_git
+from cxr_curriculum.planning.curricula import CurriculumPlan
 from cxr_curriculum.planning.git import start_of
 from cxr_curriculum.storage import read_json, read_table, write_table
 from tests.models.git.tiny import save_as_published, their_git
@@ -54,15 +55,17 @@ def prepare(folder, views):
 
 
 def run(folder, experiment, **settings):
-    git = load_config({"git": SETTINGS | settings}).git
+    config = load_config({"git": SETTINGS | settings})
+    git = config.git
     train, val, test = prepare(folder, experiment.views)
     vocabulary, weights, index = folder / "wordpiece.json", folder / "weights.safetensors", folder / "index.parquet"
     script("build_wordpiece")(train, vocabulary, git.weights, git.small.vocabulary)
-    script("draw_length_epochs")(train, vocabulary, index, git.training.epochs, git.curriculum, seed=0)
+    script("draw_length_epochs")(train, index, git.training.epochs, git.curriculum, seed=0, vocabulary=vocabulary)
     job = Job(json.dumps({"code": "", "values": {}}), [train], [weights])
     script("train_git")(
         *(job, train, val, vocabulary, None, weights, start_of(experiment, git), git.training, git.search),
         seed=0,
+        curriculum=CurriculumPlan(config).choice(experiment.name),
         checkpoint_seconds=600,
         labels=folder / "labels.parquet" if experiment.classifier else None,
         index=index if experiment.length_curriculum else None,
@@ -71,7 +74,7 @@ def run(folder, experiment, **settings):
     return load_git(folder / "model.json", weights)
 
 
-@pytest.mark.parametrize("experiment", git_experiments().values(), ids=git_experiments())
+@pytest.mark.parametrize("experiment", [*GIT_ABLATION, GIT_REWEIGHTED], ids=lambda experiment: experiment.name)
 def test_each_variant_trains_on_the_same_budget_and_reports_on_the_test_split(tmp_path, experiment):
     model = run(tmp_path, experiment)
     assert model.network.shape.views == {"sv": 1, "mv": 2}[experiment.views]

@@ -8,6 +8,7 @@ from cxr_curriculum.config import load_config
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.planning.cmcl import CmclPlan
+from cxr_curriculum.planning.curricula import CurriculumPlan
 from cxr_curriculum.planning.interpreter import job_python
 from cxr_curriculum.planning.preflight import opening_line, preflight
 from cxr_curriculum.planning.specs import RUN, hardware_settings, one_of, spec
@@ -16,6 +17,7 @@ with stop_on_mistake():
     CONFIG = load_config(config)
 
 CMCL = CmclPlan(CONFIG)
+CURRICULA = CurriculumPlan(CONFIG)
 HARDWARE = hardware_settings(CONFIG)
 DATA = "results/{dataset}"
 WORK = f"{DATA}/{CONFIG.preset}"

@@ -1,20 +1,42 @@
-# CMCL's four difficulty scores, and the user's own. Only training examples enter them.
+# CMCL's four difficulty scores, our d0 and d5, and the user's own. Only training examples enter them.
 
-from cxr_curriculum.experiments import BASELINE_MODEL
+from cxr_curriculum.experiments import BASELINE_MODEL, GIT_WITH_CMCL
 
 TRAIN_EXAMPLES = WORK + "/examples/cmcl/train.parquet"
 OWN_SCORES = CONFIG.extensions.difficulties
 
 
+# The LSTMs' scores lie in difficulty/ itself. GIT's examples differ, so its scores have a folder in there.
+wildcard_constraints:
+    subfolder=f"({GIT_WITH_CMCL.family}/)?",
+
+
+def examples_to_score(wildcards):
+    return f"{WORK}/examples/{wildcards.subfolder or 'cmcl/'}train.parquet".format(**wildcards)
+
+
+rule score_d0:
+    input:
+        TRAIN_EXAMPLES,
+    output:
+        WORK + "/difficulty/d0.parquet",
+    log:
+        WORK + "/logs/score_d0.log",
+    params:
+        spec=spec("score_d0"),
+    shell:
+        RUN + "--examples {input:q} --scores {output:q}"
+
+
 rule score_d1:
     input:
-        examples=TRAIN_EXAMPLES,
+        examples=examples_to_score,
         embeddings=WORK + "/encoder/embeddings.npy",
         labels=WORK + "/labels/studies.parquet",
     output:
-        WORK + "/difficulty/d1.parquet",
+        WORK + "/difficulty/{subfolder}d1.parquet",
     log:
-        WORK + "/logs/score_d1.log",
+        WORK + "/logs/{subfolder}score_d1.log",
     params:
         spec=spec("score_d1"),
     shell:
@@ -24,12 +46,12 @@ rule score_d1:
 
 rule score_d2:
     input:
-        examples=TRAIN_EXAMPLES,
+        examples=examples_to_score,
         probabilities=WORK + "/encoder/probabilities.npy",
     output:
-        WORK + "/difficulty/d2.parquet",
+        WORK + "/difficulty/{subfolder}d2.parquet",
     log:
-        WORK + "/logs/score_d2.log",
+        WORK + "/logs/{subfolder}score_d2.log",
     params:
         spec=spec("score_d2"),
     shell:
@@ -38,11 +60,11 @@ rule score_d2:
 
 rule score_d3:
     input:
-        TRAIN_EXAMPLES,
+        examples_to_score,
     output:
-        WORK + "/difficulty/d3.parquet",
+        WORK + "/difficulty/{subfolder}d3.parquet",
     log:
-        WORK + "/logs/score_d3.log",
+        WORK + "/logs/{subfolder}score_d3.log",
     params:
         spec=spec("score_d3", normal_words=CONFIG.cmcl.difficulty.normal_words),
     shell:
@@ -62,6 +84,36 @@ rule score_d4:
     shell:
         RUN + "--examples {input.examples:q} --embeddings {input.embeddings:q} --model {input.model:q} "
         "--weights {input.weights:q} --scores {output:q}"
+
+
+rule score_d4_git:
+    input:
+        examples=f"{WORK}/examples/{GIT_WITH_CMCL.family}/train.parquet",
+        pixels=DATA + "/pixels.arrow",
+        model=f"{WORK}/runs/{GIT_WITH_CMCL.plain}/seed{{seed}}/model.json",
+        weights=f"{WORK}/runs/{GIT_WITH_CMCL.plain}/seed{{seed}}/weights.safetensors",
+    output:
+        f"{WORK}/difficulty/{GIT_WITH_CMCL.family}/d4/seed{{seed}}.parquet",
+    log:
+        WORK + "/logs/score_d4_git/seed{seed}.log",
+    params:
+        spec=spec("score_d4_git", reduction=CONFIG.cmcl.difficulty.d4, settings=CONFIG.git.training),
+    shell:
+        RUN + "--examples {input.examples:q} --pixels {input.pixels:q} --model {input.model:q} "
+        "--weights {input.weights:q} --scores {output:q} --hardware {HARDWARE[git]:q}"
+
+
+rule score_d5:
+    input:
+        TRAIN_EXAMPLES,
+    output:
+        WORK + "/difficulty/d5.parquet",
+    log:
+        WORK + "/logs/score_d5.log",
+    params:
+        spec=spec("score_d5"),
+    shell:
+        RUN + "--examples {input:q} --scores {output:q}"
 
 
 rule score_own_difficulty:

@@ -1,6 +1,6 @@
 # Figures, and the table of scored examples. Nothing depends on them, so editing one trains nothing.
 
-from cxr_curriculum.experiments import BASELINE_MODEL
+from cxr_curriculum.experiments import BASELINE_MODEL, GIT_REWEIGHTED
 from cxr_curriculum.planning import figures as drawn
 from cxr_curriculum.planning.ingest import pixel_shards
 
@@ -84,6 +84,21 @@ rule draw_attention:
         RUN + "--examples {input.examples:q} --predictions {input.predictions:q} --embeddings {input.embeddings:q} "
         "--regions {input.regions:q} --model {input.model:q} --weights {input.weights:q} --images {input.images:q} "
         "--shards {input.shards:q} --figure {output:q}"
+
+
+rule draw_label_mix:
+    input:
+        order=f"{WORK}/curricula/{GIT_REWEIGHTED.name}/seed{SHOWN_SEED}.parquet",
+        examples=f"{WORK}/examples/{GIT_REWEIGHTED.family}/train.parquet",
+        labels=WORK + "/labels/studies.parquet",
+    output:
+        drawn.figure_files(WORK, drawn.LABEL_MIX),
+    log:
+        WORK + "/logs/draw_label_mix.log",
+    params:
+        spec=lambda w: figure_spec("draw_label_mix", w, note=f"seed {SHOWN_SEED}, labeller {CONFIG.labeller.name}"),
+    shell:
+        RUN + "--index {input.order:q} --examples {input.examples:q} --labels {input.labels:q} --figure {output:q}"
 
 
 # {pair} is `gitcxr`, for the paper's own comparison, or any two systems joined by "+".

@@ -1,4 +1,4 @@
-# GIT-CXR: examples, word pieces, the length curriculum, training and generation. Only generation sees the test split.
+# GIT-CXR: examples, word pieces, training and generation. Only generation sees the test split.
 
 from cxr_curriculum.experiments import git_experiments
 from cxr_curriculum.planning.git import local_files, start_of
@@ -47,33 +47,15 @@ rule build_wordpiece:
         RUN + "--examples {input.examples:q} --vocabulary {output:q}"
 
 
-rule draw_length_epochs:
-    input:
-        examples=git_family_file("train.parquet"),
-        vocabulary=git_family_file("wordpiece.json"),
-    output:
-        WORK + "/curricula/{system}/seed{seed}.parquet",
-    log:
-        WORK + "/logs/draw_length_epochs/{system}/seed{seed}.log",
-    wildcard_constraints:
-        system=one_of(name for name, experiment in GIT.items() if experiment.length_curriculum),
-    params:
-        spec=lambda w: spec(
-            "draw_length_epochs", passes=CONFIG.git.training.epochs, curriculum=CONFIG.git.curriculum, seed=int(w.seed)
-        ),
-    shell:
-        RUN + "--examples {input.examples:q} --vocabulary {input.vocabulary:q} --index {output:q}"
-
-
 rule train_git:
     input:
+        unpack(lambda w: CURRICULA.inputs(w.dataset, w.system, w.seed)),
         train=git_family_file("train.parquet"),
         val=git_family_file("val.parquet"),
         vocabulary=git_family_file("wordpiece.json"),
         pixels=DATA + "/pixels.arrow",
         pretrained=local_files(CONFIG.git),
         labels=lambda w: WORK + "/labels/studies.parquet" if git_experiment(w).classifier else [],
-        order=lambda w: rules.draw_length_epochs.output if git_experiment(w).length_curriculum else [],
     output:
         **run_files(RUN_DIR),
     log:
@@ -86,12 +68,13 @@ rule train_git:
             start=start_of(git_experiment(w), CONFIG.git),
             loads=CONFIG.git.training.selection_modules,
             settings=CONFIG.git.training,
+            curriculum=CURRICULA.choice(w.system),
             seed=int(w.seed),
         ),
     shell:
         RUN + "--training {input.train:q} --validation {input.val:q} --vocabulary {input.vocabulary:q} "
-        "--pixels {input.pixels:q} --labels {input.labels:q} --index {input.order:q} --weights {output.weights:q} "
-        "--checkpoint-seconds {CONFIG.checkpoint_seconds} --hardware {HARDWARE[git]:q}"
+        "--pixels {input.pixels:q} --labels {input.labels:q} --index {input.order:q} --duration {input.duration:q} "
+        "--weights {output.weights:q} --checkpoint-seconds {CONFIG.checkpoint_seconds} --hardware {HARDWARE[git]:q}"
 
 
 rule generate_git:

@@ -9,14 +9,21 @@ from cxr_curriculum.jobs import run_script
 from cxr_curriculum.settings.git import LengthCurriculumSettings
 from cxr_curriculum.storage import read_json, read_table, write_table
 from cxr_curriculum.text.wordpiece import WordPiece
+from cxr_curriculum.text.words import r2gen_tokens
 
 
 def main(
-    examples: Path, vocabulary: Path, index: Path, passes: int, curriculum: LengthCurriculumSettings, seed: int
+    examples: Path,
+    index: Path,
+    passes: int,
+    curriculum: LengthCurriculumSettings,
+    seed: int,
+    vocabulary: Path | None = None,
 ) -> None:
+    """Lengths are in the model's own tokens: GIT's word pieces, given their `vocabulary`, and otherwise words."""
     table = read_table(examples, ["id", "reference"])
-    tokeniser = WordPiece(read_json(vocabulary)["pieces"])
-    token_counts = np.array([len(tokeniser.encode(reference)) for reference in table["reference"]])
+    tokens = WordPiece(read_json(vocabulary)["pieces"]).encode if vocabulary else r2gen_tokens
+    token_counts = np.array([len(tokens(reference)) for reference in table["reference"]])
     write_table(length_index(table["id"].to_list(), token_counts, passes, curriculum, seed), index)
 
 

@@ -3,13 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from cxr_curriculum.devices import choose_device
 from cxr_curriculum.jobs import run_script
 from cxr_curriculum.models.lstm.loading import load_lstm
 from cxr_curriculum.storage import read_table, write_table
-from cxr_curriculum.training.inference import report_losses
+from cxr_curriculum.training.inference import loss_difficulty
 from cxr_curriculum.training.lstm_examples import LstmExamples
 
 
@@ -19,8 +17,7 @@ def main(
     table = read_table(examples)
     baseline = load_lstm(model, weights).to(choose_device())
     training = LstmExamples(table, baseline.blueprint.vocabulary, embeddings)
-    nll, tokens = report_losses(baseline, training, np.arange(len(table)), batch_size=64)
-    write_table(table.select("id", score=nll / tokens if reduction == "mean" else nll), scores)
+    write_table(table.select("id", score=loss_difficulty(baseline, training, reduction, batch_size=64)), scores)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import torch
 
-from cxr_curriculum.curriculum.length import LengthCurriculum
-from cxr_curriculum.curriculum.plain import Plain
-from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.curriculum.choice import curriculum_of
 from cxr_curriculum.datasets.pixels import PixelStore
 from cxr_curriculum.devices import choose_device
 from cxr_curriculum.jobs import Job, run_script
+from cxr_curriculum.settings.cmcl import CurriculumChoice
 from cxr_curriculum.settings.git import GitStart
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 from cxr_curriculum.storage import read_json, read_table
@@ -30,21 +29,20 @@ def main(
     settings: TrainingSettings,
     search: SearchSettings,
     seed: int,
+    curriculum: CurriculumChoice,
     checkpoint_seconds: float,
     labels: Path | None = None,
     index: Path | None = None,
+    duration: Path | None = None,
 ) -> None:
     examples, store = read_table(training), PixelStore(pixels)
     classes = observation_classes(examples, read_table(labels)) if labels else None
-    curriculum: Curriculum = Plain(len(examples), settings.batch_size, seed)
-    if index:
-        curriculum = LengthCurriculum(read_table(index, ["epoch", "row", "bin"]), settings.batch_size)
 
     torch.manual_seed(seed)
     model = starting_model(start, read_json(vocabulary)["pieces"], classes)
     trained = train(
         model.to(choose_device()),
-        curriculum,
+        curriculum_of(curriculum, index, duration, examples["id"].to_list(), settings.batch_size, seed),
         GitSplit(examples, store, model, classes),
         GitSplit(read_table(validation), store, model),
         settings,

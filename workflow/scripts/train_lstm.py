@@ -4,14 +4,12 @@ from pathlib import Path
 
 import torch
 
-from cxr_curriculum.curriculum.plain import Plain
-from cxr_curriculum.curriculum.protocol import Curriculum
-from cxr_curriculum.curriculum.routes import CompetenceCurriculum, orderings_of
+from cxr_curriculum.curriculum.choice import curriculum_of
 from cxr_curriculum.devices import choose_device
 from cxr_curriculum.jobs import Job, run_script
 from cxr_curriculum.models.lstm.base import Blueprint
 from cxr_curriculum.models.lstm.loading import model_class
-from cxr_curriculum.settings.cmcl import LstmSettings, ScheduleSettings
+from cxr_curriculum.settings.cmcl import CurriculumChoice, LstmSettings
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 from cxr_curriculum.storage import read_json, read_table
 from cxr_curriculum.text.vocabulary import Vocabulary
@@ -32,8 +30,7 @@ def main(
     settings: TrainingSettings,
     search: SearchSettings,
     seed: int,
-    route: str | None,
-    schedule: ScheduleSettings | None,
+    curriculum: CurriculumChoice,
     normal_words: tuple[str, ...],
     checkpoint_seconds: float,
     regions: Path | None = None,
@@ -45,11 +42,6 @@ def main(
     tag_names, study_tags = numbered_tags(read_table(tags)) if tags else ([], None)
     examples = LstmExamples(read_table(training), words, embeddings, regions, normal_words, study_tags, len(tag_names))
 
-    curriculum: Curriculum = Plain(len(examples.ids), settings.batch_size, seed)
-    if route and schedule and index and duration:
-        orderings, steps = orderings_of(read_table(index), examples.ids), read_json(duration)["steps"]
-        curriculum = CompetenceCurriculum(orderings, route, steps, schedule, settings.batch_size, seed)
-
     features = examples.sample_features()
     _, views, size = features.shape
     blueprint = Blueprint(words, size, views, architecture.width, architecture.dropout, tag_names)
@@ -59,7 +51,7 @@ def main(
 
     trained = train(
         model.to(choose_device()),
-        curriculum,
+        curriculum_of(curriculum, index, duration, examples.ids, settings.batch_size, seed),
         examples,
         LstmExamples(read_table(validation), words, embeddings, regions),
         settings,

@@ -14,6 +14,10 @@ Perplexity = Callable[[np.ndarray], float]
 class Draw:
     rows: np.ndarray  # positions in the training set
     trace: dict[str, Any] = field(default_factory=dict)  # logged with the step; the same keys at every step
+    weights: np.ndarray | None = None  # of each row, for a loss that should not feel the curriculum's choice
+
+    def first(self, count: int) -> "Draw":
+        return Draw(self.rows[:count], self.trace, None if self.weights is None else self.weights[:count])
 
 
 class Curriculum(Protocol):

@@ -1,4 +1,4 @@
-"""CMCL's Algorithms 1 and 2, with the random and sequential routes of its ablation."""
+"""CMCL's Algorithms 1 and 2, with the random and sequential routes of its ablation, and our fair route."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +9,8 @@ import polars as pl
 from cxr_curriculum.curriculum.competence import competence, pool_size, sample_ranks
 from cxr_curriculum.curriculum.protocol import Draw, Perplexity
 from cxr_curriculum.settings.cmcl import ScheduleSettings
+
+FAIR_ROUNDS = 2  # on the fair route, each of n curricula gets one of any FAIR_ROUNDS × n steps in a row
 
 
 def orderings_of(index: pl.DataFrame, ids: Sequence[str]) -> dict[str, np.ndarray]:
@@ -23,7 +25,8 @@ def orderings_of(index: pl.DataFrame, ids: Sequence[str]) -> dict[str, np.ndarra
 class CompetenceCurriculum:
     """Each ordering has its own clock, which advances only when the model trains on it.
 
-    The routes `single` and `fuse` have one ordering, and so nothing to choose.
+    The routes `single` and `fuse` have one ordering, and so nothing to choose. The route `fair` is `dynamic` with one
+    clock for all, and a limit on how long a curriculum waits.
     """
 
     def __init__(
@@ -39,29 +42,34 @@ class CompetenceCurriculum:
         self.schedule, self.batch_size = schedule, batch_size
         self.rng = np.random.default_rng(seed)
         self.clocks = dict.fromkeys(orderings, 0)
+        # Staggered, so that no two curricula ever fall due at the same step.
+        self.last_turns = {name: place - len(orderings) for place, name in enumerate(orderings)}
         self.waiting: dict[str, list[int]] = {}  # the dynamic route's next batch of each ordering
         self.perplexities: dict[str, float] = {}
 
     def draw(self, perplexity: Perplexity) -> Draw:
-        names = list(self.orderings)
-        if self.route == "dynamic":
+        names, step = list(self.orderings), sum(self.clocks.values())
+        if self.route in ("dynamic", "fair"):
             # At first this fills all four (lines 3 to 6); later only the one just trained on (lines 11 and 12).
             for name in names:
                 if name not in self.waiting:
                     self.waiting[name] = self._sample(name)
                     self.perplexities[name] = perplexity(np.array(self.waiting[name]))
-            chosen = max(names, key=self.perplexities.__getitem__)
+            overdue = [name for name in names if step - self.last_turns[name] >= FAIR_ROUNDS * len(names)]
+            chosen = max(overdue if self.route == "fair" and overdue else names, key=self.perplexities.__getitem__)
             rows = self.waiting.pop(chosen)
         else:
-            turn = self.rng.integers(len(names)) if self.route == "random" else sum(self.clocks.values()) % len(names)
+            turn = self.rng.integers(len(names)) if self.route == "random" else step % len(names)
             chosen = names[turn]
             rows = self._sample(chosen)
         trace = {"curriculum": chosen, "competence": self._competence(chosen), "pool": self._pool(chosen)}
         self.clocks[chosen] += 1
+        self.last_turns[chosen] = step
         return Draw(np.array(rows), trace | {f"perplexity_{name}": value for name, value in self.perplexities.items()})
 
     def _competence(self, name: str) -> float:
-        return competence(self.clocks[name], self.duration, self.schedule.initial_competence, self.schedule.power)
+        clock = sum(self.clocks.values()) if self.route == "fair" else self.clocks[name]
+        return competence(clock, self.duration, self.schedule.initial_competence, self.schedule.power)
 
     def _pool(self, name: str) -> int:
         return pool_size(self._competence(name), len(self.orderings[name]), self.batch_size)
@@ -73,6 +81,7 @@ class CompetenceCurriculum:
         return {
             "rng": self.rng.bit_generator.state,
             "clocks": dict(self.clocks),
+            "last_turns": dict(self.last_turns),
             "waiting": dict(self.waiting),
             "perplexities": dict(self.perplexities),
         }
@@ -80,4 +89,4 @@ class CompetenceCurriculum:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rng.bit_generator.state = state["rng"]
         self.clocks, self.waiting = dict(state["clocks"]), dict(state["waiting"])
-        self.perplexities = dict(state["perplexities"])
+        self.last_turns, self.perplexities = dict(state["last_turns"]), dict(state["perplexities"])

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cxr_curriculum.curriculum.protocol import Draw
+
 
 @dataclass
 class Losses:
@@ -35,10 +37,8 @@ class Examples(Protocol):
 
     def batch(self, rows: np.ndarray, device: torch.device) -> Any: ...
 
-    def training_piece(
-        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
-    ) -> Any:
-        """A piece of the batch `whole`. Weighted by their shares of its tokens, the pieces' objectives add up.
+    def training_piece(self, draw: Draw, piece: slice, device: torch.device, rng: np.random.Generator) -> Any:
+        """A piece of a drawn batch. Weighted by their shares of its tokens, the pieces' objectives add up.
 
         `rng` is for choices such as which second view to show.
         """

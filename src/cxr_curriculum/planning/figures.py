@@ -20,6 +20,7 @@ from cxr_curriculum.reporting.figures.plans import Origin, TrainedRow
 EXTREMES = tuple(f"extremes_{name}" for name in DIFFICULTIES)
 CMCL_FIGURES = ("validation_curves", "curriculum_schedule", "difficulty_correlation", *EXTREMES)
 GIT_FIGURES = ("gitcxr_figure3", "gitcxr_figure4")
+LABEL_MIX = "label_mix"
 GIT_EXAMPLES = "gitcxr_examples"  # a table
 
 FULL_CMCL = with_cmcl(BASELINE_MODEL).name

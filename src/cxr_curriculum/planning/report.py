@@ -13,7 +13,7 @@ from typing import Any
 
 from cxr_curriculum.config import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
-from cxr_curriculum.experiments import BASELINE_MODEL, LSTM_MODELS, lstm_experiments, with_cmcl
+from cxr_curriculum.experiments import BASELINE_MODEL, LSTM_MODELS, all_experiments, with_cmcl
 from cxr_curriculum.planning import figures
 from cxr_curriculum.planning.cmcl import CmclPlan
 from cxr_curriculum.planning.encoder import describe_backbone
@@ -27,12 +27,13 @@ ALWAYS = ("table4", "controls", *figures.CMCL_FIGURES)
 _OF_TARGET = {
     "cmcl_models": ("table1", "table2"),
     "gitcxr": ("gitcxr_table1", "gitcxr_table2", "gitcxr_table3", figures.GIT_EXAMPLES, *figures.GIT_FIGURES),
+    "beyond": ("beyond", "best_controls", figures.LABEL_MIX),
 }
 _PAIR = f"(?:{figures.PAIR_PATTERN})"
 _PLOTS = [name for name in figures.CMCL_FIGURES if name not in figures.EXTREMES]
 # Only what is listed here as holding no text, image or id of a study reaches a shareable page.
 _AGGREGATE_TABLES = re.compile("|".join([*TABLES, "table3"]))
-_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, f"{_PAIR}_figure[34]"]))
+_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, figures.LABEL_MIX, f"{_PAIR}_figure[34]"]))
 _STUDY_TABLES = re.compile(f"{_PAIR}_examples")
 _STUDY_FIGURES = re.compile("|".join([*figures.EXTREMES, r"attention_[\w.-]+"]))
 _KINDS = (_AGGREGATE_TABLES, _AGGREGATE_FIGURES, _STUDY_TABLES, _STUDY_FIGURES)
@@ -101,15 +102,15 @@ def _attention_figures(config: Config, dataset: str, wanted: Iterable[str]) -> l
 
 
 def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]:
-    work, lstms = config.work_folder(dataset), lstm_experiments(config)
+    work, experiments = config.work_folder(dataset), all_experiments(config)
     runs = []
     for system in _systems(config, dataset, tables):
         if system.startswith(("control-", "outside-")) or system.endswith(".shuffled"):
             continue
         for seed in config.seeds:
             duration = None
-            if system in lstms and lstms[system].route:
-                duration = work / "curricula" / lstms[system].model / f"seed{seed}.duration.json"
+            if system in experiments and experiments[system].route:
+                duration = work / "curricula" / experiments[system].plain / f"seed{seed}.duration.json"
             runs.append(RunFiles(system, seed, work / "runs" / system / f"seed{seed}", duration))
     return runs
 
@@ -121,7 +122,7 @@ def _stand_ins(config: Config, names: Iterable[str]) -> dict[str, str]:
         parts["labeller"] = config.labeller.name
     if (encoder.source, encoder.depth) != ("chexpert", "all"):
         parts["encoder"] = describe_backbone(encoder)
-    if config.git.weights is None and any(name.startswith("git") or "+git" in name for name in names):
+    if config.git.weights is None and any(name.startswith(("git", "beyond")) or "+git" in name for name in names):
         parts["GIT"] = "a small GIT, trained from scratch"
     return parts
 

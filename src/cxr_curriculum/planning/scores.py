@@ -1,26 +1,46 @@
 """The files that a group of runs is scored from, and that a table is made from.
 
 A group is a table's name, or any systems joined by `+`: scores/cnn_hlstm+cnn_hlstm-d3.parquet.
+A table with both papers' models has a group for each protocol: scores/beyond.r2gen.parquet.
 """
 
 from pathlib import Path
 
 from cxr_curriculum.config import Config
-from cxr_curriculum.errors import stop_on_mistake
+from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.evaluation.groups import Group, References, Run
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.experiments import Row
 from cxr_curriculum.planning.systems import family_of, seeds_of
 from cxr_curriculum.planning.tables import TABLES, table_rows
 from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
+from cxr_curriculum.settings.scoring import Protocol
+
+
+def _protocol(config: Config, system: str) -> Protocol:
+    return "r2gen" if family_of(config, system) == "cmcl" else "gitcxr"
+
+
+def _table_groups(config: Config, table: str, dataset: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in table_rows(config, table, dataset):
+        groups.setdefault(f"{table}.{_protocol(config, row.system)}", []).append(row)
+    return groups if len(groups) > 1 else {table: groups.popitem()[1]}
+
+
+def _systems(config: Config, group: str, dataset: str) -> list[str]:
+    if (table := group.partition(".")[0]) not in TABLES:
+        return group.split("+")
+    if group not in (groups := _table_groups(config, table, dataset)):
+        raise UserError(f"The scores of {table} are in {' and '.join(f'scores/{name}.parquet' for name in groups)}.")
+    return [row.system for row in groups[group]]
 
 
 @stop_on_mistake()
 def score_group(config: Config, group: str, dataset: str) -> Group:
     work, table = config.work_folder(dataset), TABLES.get(group)
-    systems = [row.system for row in table_rows(config, group, dataset)] if table else group.split("+")
-    families = {system: family_of(config, system) for system in systems}
-    protocol = table.protocol if table else "r2gen" if "cmcl" in families.values() else "gitcxr"
+    families = {system: family_of(config, system) for system in _systems(config, group, dataset)}
+    protocol: Protocol = "r2gen" if "cmcl" in families.values() else "gitcxr"
     shortened = config.scoring.r2gen_references if protocol == "r2gen" else None
     return Group(
         protocol=protocol,
@@ -81,9 +101,10 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
             DatasetPlan(
                 name=each,
                 layout=config.datasets[each].layout,
-                scores=config.work_folder(each) / "scores" / f"{name}.parquet",
-                rows=[_row_plan(config, row, config.work_folder(each)) for row in table_rows(config, name, each)],
+                scores=config.work_folder(each) / "scores" / f"{group}.parquet",
+                rows=[_row_plan(config, row, config.work_folder(each)) for row in rows],
             )
             for each in dict.fromkeys(datasets)
+            for group, rows in _table_groups(config, name, each).items()
         ],
     )

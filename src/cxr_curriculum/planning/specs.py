@@ -11,6 +11,8 @@ from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.planning.digests import code_digest
 
+Inputs = dict[str, str | list[str]]  # of a rule, by name; an empty list is an input that is absent
+
 # PYTHON and SCRIPTS are filled in when a job starts, so that moving or reinstalling the project reruns nothing.
 RUN = (
     "{PYTHON:q} {SCRIPTS:q}/{rule}.py --spec {params.spec:q} --log {log:q} --threads {threads} "

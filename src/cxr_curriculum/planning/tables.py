@@ -6,8 +6,14 @@ from dataclasses import dataclass, replace
 from cxr_curriculum.config import Config
 from cxr_curriculum.experiments import (
     BASELINE_MODEL,
+    FAIR_ROUTE,
     GIT_ABLATION,
     GIT_BEST,
+    GIT_REWEIGHTED,
+    GIT_WITH_CMCL,
+    LSTM_BY_LENGTH,
+    RANDOM_ORDER,
+    WITH_LENGTH_SCORE,
     GitExperiment,
     LstmExperiment,
     Row,
@@ -16,7 +22,6 @@ from cxr_curriculum.experiments import (
     with_cmcl,
 )
 from cxr_curriculum.planning.systems import family_of, outside_family
-from cxr_curriculum.settings.scoring import Protocol
 
 BEST_LSTM = "co_attention"  # with CMCL, it is the paper's row in Table 2
 
@@ -24,7 +29,6 @@ BEST_LSTM = "co_attention"  # with CMCL, it is the paper's row in Table 2
 @dataclass(frozen=True)
 class Table:
     title: str
-    protocol: Protocol
     rows: Callable[[Config], list[Row]]
     across_datasets: bool = False  # has its rows once for each of `compare_datasets`
     against_published: bool = False  # the paper's rows are in the CSV too
@@ -90,30 +94,44 @@ def _git_best(config: Config) -> list[Row]:
     return [Row(experiment.title, experiment.name) for experiment in (GIT_BEST, replace(GIT_BEST, views="sv"))]
 
 
+def _beyond(config: Config) -> list[Row]:
+    """Each row is tested against the one that lacks its change. `best` and its controls come first."""
+    with_both = replace(GIT_REWEIGHTED, reweighted=False)
+    return [
+        Row("baseline", BASELINE_MODEL),
+        Row("random_order", RANDOM_ORDER.name, "baseline"),
+        Row("length_curriculum", LSTM_BY_LENGTH.name, "baseline"),
+        Row("cmcl", with_cmcl(BASELINE_MODEL).name, "baseline"),
+        Row("cmcl+length", WITH_LENGTH_SCORE.name, "cmcl"),
+        Row("cmcl_fair", FAIR_ROUTE.name, "cmcl"),
+        Row("git", GIT_WITH_CMCL.plain),
+        Row("git+cmcl", GIT_WITH_CMCL.name, "git"),
+        Row("git+cl", GIT_BEST.name, "git"),
+        Row("git+cls", with_both.plain, "git"),
+        Row("git+cl+cls", with_both.name, "git+cl"),
+        Row("git+cl+cls+ipw", GIT_REWEIGHTED.name, "git+cl+cls"),
+    ]
+
+
 TABLES = {
-    "table1": Table("CMCL, Table 1: each model with and without CMCL", "r2gen", _table1, across_datasets=True),
+    "table1": Table("CMCL, Table 1: each model with and without CMCL", _table1, across_datasets=True),
     "table2": Table(
         "CMCL, Table 2: beside the published systems",
-        "r2gen",
         lambda _: _with_and_without_cmcl(BEST_LSTM),
         across_datasets=True,
         against_published=True,
     ),
-    "table4": Table("CMCL, Table 4: difficulty scores and routes on CNN-HLSTM", "r2gen", _table4),
-    "controls": Table("CNN-HLSTM beside systems that learn nothing or see the wrong images", "r2gen", _cmcl_controls),
-    "gitcxr_table1": Table(
-        "GIT-CXR, Table 1: beside the published systems", "gitcxr", _git_best, against_published=True
-    ),
-    "gitcxr_table2": Table("GIT-CXR, Table 2: the ablation", "gitcxr", _git_ablation),
+    "table4": Table("CMCL, Table 4: difficulty scores and routes on CNN-HLSTM", _table4),
+    "controls": Table("CNN-HLSTM beside systems that learn nothing or see the wrong images", _cmcl_controls),
+    "gitcxr_table1": Table("GIT-CXR, Table 1: beside the published systems", _git_best, against_published=True),
+    "gitcxr_table2": Table("GIT-CXR, Table 2: the ablation", _git_ablation),
     "gitcxr_table3": Table(
         f"GIT-CXR, Table 3: each observation for {GIT_BEST.title}",
-        "gitcxr",
         lambda config: _git_best(config)[:1],
         by_observation=True,
     ),
-    "gitcxr_controls": Table(
-        "GIT-CXR beside systems that learn nothing or see the wrong images", "gitcxr", _git_controls
-    ),
+    "gitcxr_controls": Table("GIT-CXR beside systems that learn nothing or see the wrong images", _git_controls),
+    "beyond": Table("Experiments that neither paper ran", _beyond),
 }
 
 

@@ -104,7 +104,8 @@ def lay_out(title: str, measured: pl.DataFrame, published: pl.DataFrame | None =
     keys = naming[:1] + [name for name in varying if name == "dataset"]
     grids = [_grid("Measured", measured, naming + varying, _filled(measured, METRICS | DESCRIPTIVE))]
     if unmarked := _filled(measured, (f"{name}_unmarked" for name in METRICS)):
-        grids.append(_grid("Measured without the section markers", measured, keys, unmarked))
+        marked = measured.drop_nulls(unmarked[0])
+        grids.append(_grid("Measured without the section markers", marked, keys, unmarked))
     if intervals := [name for name in WITH_INTERVALS if _filled(measured, [f"{name}_low"])]:
         texts = keys + _filled(measured, ["baseline"])
         grids.append(_grid("95% bootstrap intervals, by patient", measured, texts, intervals, _interval))

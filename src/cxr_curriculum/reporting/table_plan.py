@@ -15,6 +15,8 @@ class RowPlan:
 
 @dataclass(frozen=True)
 class DatasetPlan:
+    """A table's rows on one dataset, under one protocol."""
+
     name: str
     layout: str
     scores: Path

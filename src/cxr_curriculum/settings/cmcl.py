@@ -42,6 +42,14 @@ class ScheduleSettings(Section):
     batching: bool = True
 
 
+class CurriculumChoice(Section):
+    """What one experiment takes from the settings to build its curriculum. Users do not set this."""
+
+    route: str = "single"
+    schedule: ScheduleSettings = ScheduleSettings()
+    reweighted: bool = False
+
+
 class CmclSettings(Section):
     examples: ExampleSettings = ExampleSettings()
     model: LstmSettings = LstmSettings()
@@ -91,7 +99,7 @@ class Extensions(Section):
     @model_validator(mode="after")
     def _free_names(self) -> Self:
         """These would be mistaken for the paper's scores and rows, or for other kinds of run."""
-        taken = self.difficulties.keys() & {"d1", "d2", "d3", "d4", "baseline", *"abcdefghij"}
-        for name in taken | (self.models.keys() & {"git", "control", "outside"}):
+        taken = self.difficulties.keys() & {*(f"d{number}" for number in range(6)), "cl", "baseline", *"abcdefghij"}
+        for name in taken | (self.models.keys() & {"git", "best", "control", "outside"}):
             raise ValueError(f"the name `{name}` is taken; choose another")
         return self

@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 import torch
 
+from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.datasets.pixels import PixelStore
 from cxr_curriculum.models.git.batch import GitBatch
+from cxr_curriculum.models.git.classifier import WholeBatch
 from cxr_curriculum.models.git.model import GitCxr
 from cxr_curriculum.models.git.packing import send
 
@@ -33,11 +35,10 @@ class GitSplit:
         texts = [self.texts[row] for row in rows]
         return GitBatch.of(self.pixels[distinct], views.reshape(images.shape), texts, device, classes)
 
-    def training_piece(
-        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
-    ) -> GitBatch:
-        batch = self.batch(rows, device, rng)
-        if self.classes is not None and len(rows) < len(whole):
-            batch.whole_classes = send(self.classes[whole].astype(np.int64), device)
-            batch.share = float(self.token_counts[rows].sum() / self.token_counts[whole].sum())
+    def training_piece(self, draw: Draw, piece: slice, device: torch.device, rng: np.random.Generator) -> GitBatch:
+        batch = self.batch(draw.rows[piece], device, rng)
+        if self.classes is not None:
+            weights = None if draw.weights is None else send(draw.weights.astype(np.float32), device)
+            batch.whole = WholeBatch(send(self.classes[draw.rows].astype(np.int64), device), piece, weights)
+            batch.share = float(self.token_counts[draw.rows[piece]].sum() / self.token_counts[draw.rows].sum())
         return batch

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import numpy as np
 import torch
@@ -11,8 +12,8 @@ from cxr_curriculum.models.protocol import Examples, ReportModel
 from cxr_curriculum.settings.training import SearchSettings
 
 
-def pieces(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+def pieces(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 @contextmanager
@@ -28,7 +29,8 @@ def _evaluating(model: ReportModel) -> Iterator[torch.device]:
 
 def generate_reports(model: ReportModel, examples: Examples, search: SearchSettings) -> list[str]:
     with _evaluating(model) as device, explain_out_of_memory(f"{model.settings_key}.search.batch_size"):
-        batches = (examples.batch(rows, device) for rows in pieces(np.arange(len(examples.ids)), search.batch_size))
+        rows = np.arange(len(examples.ids))
+        batches = (examples.batch(rows[piece], device) for piece in pieces(len(rows), search.batch_size))
         return [report for batch in batches for report in model.generate(batch, search.beam_size)]
 
 
@@ -37,9 +39,17 @@ def report_losses(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each report's negative log-likelihood, and the number of tokens that it is summed over."""
     with _evaluating(model) as device:
-        losses = [model(examples.batch(piece, device)) for piece in pieces(rows, batch_size)]
+        losses = [model(examples.batch(rows[piece], device)) for piece in pieces(len(rows), batch_size)]
     nll = torch.cat([loss.report_nll for loss in losses]).double().cpu().numpy()
     return nll, torch.cat([loss.token_counts for loss in losses]).cpu().numpy()
+
+
+def loss_difficulty(
+    model: ReportModel, examples: Examples, reduction: Literal["mean", "sum"], batch_size: int
+) -> np.ndarray:
+    """CMCL's d4, of every example."""
+    nll, tokens = report_losses(model, examples, np.arange(len(examples.ids)), batch_size)
+    return nll / tokens if reduction == "mean" else nll
 
 
 def batch_perplexity(nll: np.ndarray, token_counts: np.ndarray) -> float:

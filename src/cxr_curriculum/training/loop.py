@@ -56,12 +56,13 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     model, progress, device = state.model, state.progress, next(state.model.parameters()).device
     piece_size = settings.micro_batch_size or settings.batch_size
     draw = state.curriculum.draw(lambda rows: batch_perplexity(*report_losses(model, examples, rows, piece_size)))
-    rows = draw.rows[: budget - progress.seen]
+    draw = draw.first(budget - progress.seen)
+    rows = draw.rows
 
     total = torch.zeros((), device=device)
-    for piece in pieces(rows, piece_size):
-        batch = examples.training_piece(piece, rows, device, state.rng)
-        share = examples.token_counts[piece].sum() / examples.token_counts[rows].sum()
+    for piece in pieces(len(rows), piece_size):
+        batch = examples.training_piece(draw, piece, device, state.rng)
+        share = examples.token_counts[rows[piece]].sum() / examples.token_counts[rows].sum()
         with mixed_precision(device):
             objective = model(batch).objective * share
         objective.backward()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.models.lstm.base import LstmBatch
 from cxr_curriculum.text.abnormal import is_abnormal
 from cxr_curriculum.text.vocabulary import UNKNOWN, Vocabulary
@@ -53,10 +54,8 @@ class LstmExamples:
             batch.tags = tags.to(device)
         return batch
 
-    def training_piece(
-        self, rows: np.ndarray, whole: np.ndarray, device: torch.device, rng: np.random.Generator
-    ) -> LstmBatch:
-        return self.batch(rows, device)
+    def training_piece(self, draw: Draw, piece: slice, device: torch.device, rng: np.random.Generator) -> LstmBatch:
+        return self.batch(draw.rows[piece], device)
 
     def sample_features(self, limit: int = 8192) -> torch.Tensor:
         """The pooled features of evenly spaced examples, enough to estimate their mean and spread."""

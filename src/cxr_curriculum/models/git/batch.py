@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cxr_curriculum.models.git.classifier import WholeBatch
 from cxr_curriculum.models.git.packing import PackedText, send
 
 
@@ -28,8 +29,8 @@ class GitBatch:
     token_counts: Tensor
     prompts: list[np.ndarray]
     classes: Tensor | None  # (examples, 14) for the classifier
-    # For a piece of a larger batch: that batch's classes, and this piece's share of its tokens.
-    whole_classes: Tensor | None = None
+    # In training: the batch that this is a piece of, and this piece's share of its tokens.
+    whole: WholeBatch | None = None
     share: float = 1.0
 
     @classmethod

@@ -49,7 +49,7 @@ class GitCxr(ReportModel):
         objective = nll.mean()
         if self.classifier and batch.classes is not None and (weight := self.blueprint.classifier_weight):
             # The loop weights a piece by its share, but the heads' loss is already a part of the whole batch's.
-            heads = self.classifier(visual, batch.classes, batch.whole_classes) / batch.share
+            heads = self.classifier(visual, batch.classes, batch.whole) / batch.share
             objective = (objective + weight * heads) / (1 + weight)
         return Losses(nll.new_zeros(len(visual)).index_add(0, batch.owners, nll), batch.token_counts, objective)
 

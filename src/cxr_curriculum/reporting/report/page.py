@@ -23,6 +23,7 @@ _CAPTIONS = {
     "validation_curves": "Each row of Table 4 against the baseline. The dashed line is the curriculum length T.",
     "curriculum_schedule": "A curriculum's competence rises only on the steps that train on it.",
     "difficulty_correlation": "Scores that correlate strongly give nearly the same curriculum.",
+    "label_mix": "Short reports are mostly normal, so the length curriculum shifts the classifier's labels.",
     r"extremes_(\w+)": r"The easiest and hardest training examples under \1",
     r".+_figure3": "Scores by reference length, as in GIT-CXR's Figure 3.",
     r".+_figure4": "Generated and reference lengths, as in GIT-CXR's Figure 4.",

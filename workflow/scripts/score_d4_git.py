@@ -1,0 +1,32 @@
+"""d4 for GIT: each training text's negative log-likelihood under the same GIT, trained without a curriculum."""
+
+from pathlib import Path
+from typing import Literal
+
+from cxr_curriculum.datasets.pixels import PixelStore
+from cxr_curriculum.devices import choose_device
+from cxr_curriculum.jobs import run_script
+from cxr_curriculum.models.git.stored import load_git
+from cxr_curriculum.settings.training import TrainingSettings
+from cxr_curriculum.storage import read_table, write_table
+from cxr_curriculum.training.git_split import GitSplit
+from cxr_curriculum.training.inference import loss_difficulty
+
+
+def main(
+    examples: Path,
+    pixels: Path,
+    model: Path,
+    weights: Path,
+    scores: Path,
+    reduction: Literal["mean", "sum"],
+    settings: TrainingSettings,
+) -> None:
+    table, baseline = read_table(examples), load_git(model, weights).to(choose_device())
+    training = GitSplit(table, PixelStore(pixels), baseline)
+    piece_size = settings.micro_batch_size or settings.batch_size
+    write_table(table.select("id", score=loss_difficulty(baseline, training, reduction, piece_size)), scores)
+
+
+if __name__ == "__main__":
+    run_script(main, reuse=True)
