@@ -57,6 +57,13 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #     selection: nlg # or nlg_without_meteor
 #   search: {beam_size: 1, batch_size: 128}
 #
+# best: # docs/beyond.md; our own recipe, so these values are no paper's
+#   stage: 2
+#   styles: 32
+#   model: {width: 128, dropout: 0.3}
+#   training: {epochs: 18, batch_size: 32, micro_batch_size: null, learning_rate: 4.0e-3}
+#   writing: {drafts: 32, revisions: 4}
+#
 # scoring: # docs/scoring.md
 #   uncertain: negative # or positive
 #   resamples: 2000

@@ -22,6 +22,7 @@ dependencies:
       - pydicom==3.0.2
       - python-gdcm==3.2.6
       - PyYAML==6.0.5
+      - rapidfuzz==4.0.1
       - rouge_score==0.1.2
       - sacrebleu==2.6.0
       - safetensors==0.8.0

@@ -26,23 +26,30 @@ set-resources:
     mem_mb: int(min(8000 + input.size_mb, 32000)) * attempt
     runtime: int(min((120 + input.size_mb / 4) * attempt, 1440))
   train_git: *long_training
-  train_lstm:
+  train_lstm: &lstm_training
     gpu: 1
     mem_mb: int(min(4000 + input.size_mb, 32000)) * attempt
     runtime: int(min((60 + input.size_mb / 2) * attempt, 1440))
+  train_best: *lstm_training
   embed_images: &one_pass
     gpu: 1
     mem_mb: 6000 * attempt
     runtime: int(min((30 + input.size_mb / 200) * attempt, 1440))
   embed_regions: *one_pass
+  embed_grids: *one_pass
   score_d4: *one_pass
   score_d4_git: *one_pass
   generate_lstm: *one_pass
   generate_git: *one_pass
+  generate_best: *one_pass
   apply_export: *one_pass
   draw_attention: *one_pass
   fit_head:
     mem_mb: int(3000 + 3 * input.size_mb) * attempt
+  fit_findings: &reader
+    mem_mb: int(4000 + input.size_mb) * attempt
+    runtime: int(min((60 + input.size_mb / 10) * attempt, 1440))
+  fit_styles: *reader
   label_studies: &labelling
     gpu: 1
     mem_mb: 6000 * attempt
@@ -55,3 +62,4 @@ set-threads:
   tune_encoder: 2
   embed_images: 2
   embed_regions: 2
+  embed_grids: 2

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PRESETS
+from cxr_curriculum.settings.best import BestSettings
 from cxr_curriculum.settings.cmcl import CmclSettings, Extensions, Name
 from cxr_curriculum.settings.encoder import EncoderSettings
 from cxr_curriculum.settings.git import GitSettings
@@ -43,6 +44,7 @@ class Config(Section):
     encoder: EncoderSettings = EncoderSettings()
     cmcl: CmclSettings = CmclSettings()
     git: GitSettings = GitSettings()
+    best: BestSettings = BestSettings()
     scoring: ScoringSettings = ScoringSettings()
     report: ReportSettings = ReportSettings()
     review: ReviewSettings = ReviewSettings()

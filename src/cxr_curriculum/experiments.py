@@ -109,6 +109,7 @@ GIT_ABLATION = [
 GIT_BEST = GitExperiment("mv", context=True, length_curriculum=True)
 
 # Neither paper ran these.
+BEST = "best"
 RANDOM_ORDER = LstmExperiment(difficulties=("d0",), route="single")
 WITH_LENGTH_SCORE = LstmExperiment(difficulties=(*DIFFICULTIES, "d5"), route="dynamic")
 FAIR_ROUTE = LstmExperiment(difficulties=DIFFICULTIES, route="fair")

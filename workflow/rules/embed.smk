@@ -113,6 +113,22 @@ rule embed_regions:
         RUN + TO_ENCODE + "--regions {output.regions:q}"
 
 
+rule embed_grids:
+    input:
+        backbone=ENCODER + "/backbone.safetensors",
+        images=DATA + "/images.parquet",
+        shards=encoder_shards,
+    output:
+        grids=ENCODER + "/grids.npy",
+    log:
+        WORK + "/logs/embed_grids.log",
+    threads: 8
+    params:
+        spec=spec("embed_grids", stage=CONFIG.best.stage),
+    shell:
+        RUN + TO_ENCODE + "--grids {output.grids:q}"
+
+
 rule fit_head:
     input:
         embeddings=ENCODER + "/embeddings.npy",

@@ -44,4 +44,5 @@ def hardware_settings(config: Config) -> dict[str, str]:
             "settings": {"micro_batch_size": section.training.micro_batch_size},
             "search": {"batch_size": section.search.batch_size},
         }
+    settings["best"] = {"settings": {"micro_batch_size": config.best.training.micro_batch_size}}
     return {name: json.dumps(values) for name, values in settings.items()}

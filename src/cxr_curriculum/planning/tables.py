@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from cxr_curriculum.config import Config
 from cxr_curriculum.experiments import (
     BASELINE_MODEL,
+    BEST,
     FAIR_ROUTE,
     GIT_ABLATION,
     GIT_BEST,
@@ -95,10 +96,13 @@ def _git_best(config: Config) -> list[Row]:
 
 
 def _beyond(config: Config) -> list[Row]:
-    """Each row is tested against the one that lacks its change. `best` and its controls come first."""
+    """Each row is tested against the one that lacks its change."""
     with_both = replace(GIT_REWEIGHTED, reweighted=False)
     return [
         Row("baseline", BASELINE_MODEL),
+        Row("constant", "control-constant-cmcl", "baseline"),
+        Row(BEST, BEST, "baseline"),
+        Row(f"{BEST}_shuffled", f"{BEST}.shuffled", BEST),
         Row("random_order", RANDOM_ORDER.name, "baseline"),
         Row("length_curriculum", LSTM_BY_LENGTH.name, "baseline"),
         Row("cmcl", with_cmcl(BASELINE_MODEL).name, "baseline"),
@@ -132,6 +136,10 @@ TABLES = {
     ),
     "gitcxr_controls": Table("GIT-CXR beside systems that learn nothing or see the wrong images", _git_controls),
     "beyond": Table("Experiments that neither paper ran", _beyond),
+    "best_controls": Table(
+        "Our best recipe beside systems that learn nothing or see the wrong images",
+        lambda _: _controls({BEST: BEST}, "cmcl"),
+    ),
 }
 
 

@@ -18,6 +18,9 @@ def _word(value: object) -> str:
 
 Word = Annotated[str, BeforeValidator(_word)]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
+_OpenTable = Literal[
+    "table1", "table2", "table4", "controls", "best_controls", "gitcxr_table1", "gitcxr_table2", "gitcxr_controls"
+]
 ImportPath = Annotated[str, StringConstraints(pattern=r"^[\w.]+:\w+$")]
 
 
@@ -65,9 +68,7 @@ class OutsidePredictions(Section):
     """Someone else's predictions, as a row of the named tables."""
 
     file: Path
-    tables: tuple[
-        Literal["table1", "table2", "table4", "controls", "gitcxr_table1", "gitcxr_table2", "gitcxr_controls"], ...
-    ]
+    tables: tuple[_OpenTable, ...]
     views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
     encoding: str = "utf-8-sig"
 

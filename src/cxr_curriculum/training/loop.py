@@ -3,7 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,7 @@ import torch
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.selection import validation_scores
+from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.models.protocol import Examples, ReportModel
 from cxr_curriculum.settings.training import SearchSettings, TrainingSettings
 from cxr_curriculum.training.inference import batch_perplexity, generate_reports, pieces, report_losses
@@ -23,6 +25,9 @@ from cxr_curriculum.training.state import TrainingState
 
 log = logging.getLogger(__name__)
 SAVING_SHARE = 0.03  # of the time, at most, goes to checkpoints
+
+# A model's figures on the validation examples. The checkpoint with the highest `score` is kept.
+Judge = Callable[[ReportModel, Examples], dict[str, float]]
 
 
 @dataclass
@@ -82,14 +87,19 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     state.recent_trace.append({"step": progress.step, "loss": loss, **draw.trace, "rows": rows.tolist()})
 
 
+def _judge_reports(
+    model: ReportModel, validation: Examples, selection: Selection, search: SearchSettings
+) -> dict[str, float]:
+    reports = generate_reports(model, validation, search)
+    return validation_scores(validation.references, reports, selection) | {"distinct": len(set(reports)) / len(reports)}
+
+
 def _validate(
-    state: TrainingState, validation: Examples, epoch: float, settings: TrainingSettings, search: SearchSettings
+    state: TrainingState, validation: Examples, epoch: float, settings: TrainingSettings, judge: Judge
 ) -> dict[str, float]:
     progress = state.progress
-    reports = generate_reports(state.model, validation, search)
     point = {"step": progress.step, "epoch": epoch, "loss": float(np.mean(progress.losses))}
-    point |= validation_scores(validation.references, reports, settings.selection)
-    point["distinct"] = len(set(reports)) / len(reports)
+    point |= judge(state.model, validation)
     progress.losses.clear()
     progress.curve.append(point)
     if progress.best is point:
@@ -112,10 +122,12 @@ def train(
     run_folder: Path,
     workspace: Path,
     checkpoint_seconds: float = 120,
+    judge: Judge | None = None,
 ) -> Trained:
     """Train `model`, on the device that it is on, and leave it with the weights that scored best on validation.
 
     The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
+    Without a `judge`, the reports that the model writes are scored as `settings.selection` says.
     """
     if not training.ids or not validation.ids:
         raise UserError(
@@ -126,6 +138,7 @@ def train(
     if state.restore():
         log.warning("Resuming %s from step %d.", run_folder, state.progress.step)
     progress = state.progress
+    judge = judge or partial(_judge_reports, selection=settings.selection, search=search)
     points = validation_points(len(training.ids), settings)
     monitor = Monitor(run_folder, points[-1], progress.step, progress.seen)
     next_save = time.monotonic() + checkpoint_seconds
@@ -136,7 +149,7 @@ def train(
             take_step(state, training, settings, points[-1])
         monitor.advanced(progress.seen)
         if progress.seen >= due:
-            monitor.validated(_validate(state, validation, progress.seen / len(training.ids), settings, search))
+            monitor.validated(_validate(state, validation, progress.seen / len(training.ids), settings, judge))
         if (now := time.monotonic()) >= next_save:
             state.save()
             # GIT-base's state takes gigabytes: on a slow disk, wait longer. Zero asks for a save at every step.

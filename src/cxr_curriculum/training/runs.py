@@ -8,18 +8,18 @@ from typing import Any
 
 import torch
 from safetensors.torch import save
+from torch import nn
 
 from cxr_curriculum.devices import describe
 from cxr_curriculum.installation import VERSION
 from cxr_curriculum.jobs import Job
-from cxr_curriculum.models.protocol import ReportModel
 from cxr_curriculum.storage import atomic, write_json, write_table
 from cxr_curriculum.training.loop import Trained
 
 _LIBRARIES = ("torch", "numpy", "polars")
 
 
-def write_run(folder: Path, model: ReportModel, description: dict[str, Any], trained: Trained, job: Job) -> None:
+def write_run(folder: Path, model: nn.Module, description: dict[str, Any], trained: Trained, job: Job) -> None:
     """Write weights.safetensors, model.json (`description`), curves.parquet, trace.parquet and provenance.json."""
     weights = {name: value.cpu().contiguous().clone() for name, value in model.state_dict().items()}
     with atomic(folder / "weights.safetensors") as scratch:

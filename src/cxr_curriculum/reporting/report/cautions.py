@@ -38,9 +38,10 @@ def _unbeaten(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     for name, table in tables.items():
         if name.endswith("controls"):
             bleu = dict(table.select("setting", pl.col("bleu4").cast(pl.Float64)).rows())
-            for control in ("constant", "baseline_shuffled"):
-                if bleu[control] >= bleu["baseline"]:
-                    yield f"{name}: BLEU-4 is {bleu[control]:.3f} for {control} and {bleu['baseline']:.3f} for baseline"
+            trained = table["setting"][0]
+            for control in ("constant", f"{trained}_shuffled"):
+                if bleu[control] >= bleu[trained]:
+                    yield f"{name}: BLEU-4 is {bleu[control]:.3f} for {control} and {bleu[trained]:.3f} for {trained}"
 
 
 def _starved(runs: Sequence[RunFiles]) -> Iterator[str]:

@@ -1,0 +1,86 @@
+"""`best`: two linear heads read the findings and the likely style from the images, and the report is chosen to suit."""
+
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from safetensors.torch import load_file
+from torch import nn
+
+from cxr_curriculum.labelling.observations import ABNORMAL
+from cxr_curriculum.models.best.candidates import Candidates
+from cxr_curriculum.models.best.drafter import Drafter
+from cxr_curriculum.models.best.grid import ExampleGrids
+from cxr_curriculum.settings.best import WritingSettings
+from cxr_curriculum.settings.cmcl import LstmSettings
+from cxr_curriculum.storage import read_json
+from cxr_curriculum.text.vocabulary import Vocabulary
+
+KEPT_CANDIDATES = 32  # sets of findings; each takes about 10 MB and two seconds to make
+CHUNK = 512  # examples whose features are in memory at a time
+
+
+class BestBlueprint(BaseModel):
+    """All but the weights. It is stored in model.json."""
+
+    family: Literal["best"] = "best"
+    description: str
+    vocabulary: Vocabulary
+    stage: int
+    views: int
+    features: int  # of all views together
+    style_shares: list[float]  # of the training reports
+    lstm: LstmSettings
+    writing: WritingSettings
+    seed: int
+    threshold: float = 0.5  # a finding is reported above this probability
+    stretch: float = 1.0  # of the length that BLEU's brevity penalty is expected to ask for
+    validation: dict[str, float] = {}
+
+
+class BestModel(nn.Module):
+    def __init__(self, blueprint: BestBlueprint) -> None:
+        super().__init__()
+        self.blueprint = blueprint
+        self.drafter = Drafter(blueprint.vocabulary, len(blueprint.style_shares), blueprint.lstm)
+        self.findings = nn.Linear(blueprint.features, len(ABNORMAL))
+        self.styles = nn.Linear(blueprint.features, len(blueprint.style_shares))
+        self._candidates = lru_cache(KEPT_CANDIDATES)(self._new_candidates)
+
+    def _new_candidates(self, findings: tuple[bool, ...], stretch: float) -> Candidates:
+        plan = self.blueprint
+        return Candidates(self.drafter.eval(), findings, plan.style_shares, plan.writing, stretch, plan.seed)
+
+    @torch.inference_mode()
+    def read(self, grids: ExampleGrids) -> tuple[np.ndarray, np.ndarray]:
+        """For each example, the probability of each finding and of each style."""
+        findings, styles = [], []
+        for start in range(0, len(grids), CHUNK):
+            features = torch.from_numpy(grids[start : start + CHUNK]).to(self.styles.weight.device)
+            findings.append(self.findings(features).sigmoid())
+            styles.append(nn.functional.logsigmoid(self.styles(features)).softmax(-1))
+        return torch.cat(findings).cpu().numpy(), torch.cat(styles).cpu().numpy()
+
+    def write(self, grids: ExampleGrids) -> list[str]:
+        if not len(grids):
+            return []
+        probabilities, styles = self.read(grids)
+        alike = defaultdict(list)
+        for row, findings in enumerate((probabilities > self.blueprint.threshold).tolist()):
+            alike[tuple(findings)].append(row)
+        reports = {
+            row: self._candidates(findings, self.blueprint.stretch).choose(styles[row])
+            for findings, rows in alike.items()
+            for row in rows
+        }
+        return [reports[row] for row in range(len(grids))]
+
+
+def load_best(description: Path, weights: Path) -> BestModel:
+    model = BestModel(BestBlueprint.model_validate(read_json(description)))
+    model.load_state_dict(load_file(weights))
+    return model.eval()

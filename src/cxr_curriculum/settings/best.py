@@ -1,0 +1,28 @@
+"""Our own recipe, `best`. The defaults were chosen on IU X-Ray's validation split."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from cxr_curriculum.settings.cmcl import LstmSettings
+from cxr_curriculum.settings.section import Hardware, Section
+
+
+class BestTraining(Section):
+    epochs: PositiveInt = 18
+    batch_size: PositiveInt = 32
+    micro_batch_size: Hardware[PositiveInt | None] = None
+    learning_rate: PositiveFloat = 4e-3
+
+
+class WritingSettings(Section):
+    drafts: Annotated[int, Field(ge=1, le=256)] = 32  # of each style; as many again stand in for the reference
+    revisions: Annotated[int, Field(ge=0, le=32)] = 4  # rounds
+
+
+class BestSettings(Section):
+    stage: Annotated[int, Field(ge=1, le=4)] = 2  # of the encoder, whose maps are read
+    styles: Annotated[int, Field(ge=1, le=128)] = 32
+    model: LstmSettings = LstmSettings(width=128)
+    training: BestTraining = BestTraining()
+    writing: WritingSettings = WritingSettings()
