@@ -4,7 +4,7 @@
 >>> writer.write(["frontal.dcm", "lateral.dcm"])
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,9 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.imaging.decode import read_image
 from cxr_curriculum.imaging.resize import centre_crop
 from cxr_curriculum.imaging.views import cmcl_pair
-from cxr_curriculum.models.encoder import ImageEncoder
+from cxr_curriculum.models.best.grid import ExampleGrids, GridEncoder
+from cxr_curriculum.models.best.model import BestModel, load_best
+from cxr_curriculum.models.encoder import ImageEncoder, load_backbone
 from cxr_curriculum.models.git.model import GitCxr
 from cxr_curriculum.models.git.stored import load_git
 from cxr_curriculum.models.lstm.base import LstmBatch, LstmModel
@@ -24,6 +26,12 @@ from cxr_curriculum.reporting.export import read_export
 
 __all__ = ["ReportWriter"]
 
+_LOADERS: dict[str, Callable[[Path, Path], GitCxr | LstmModel | BestModel]] = {
+    "git": load_git,
+    "lstm": load_lstm,
+    "best": load_best,
+}
+
 
 class ReportWriter:
     """Writes reports, for research only. A mistake in the folder or the images raises `UserError`."""
@@ -31,22 +39,27 @@ class ReportWriter:
     def __init__(self, folder: str | Path, device: str = "cpu") -> None:
         folder = Path(folder)
         self._export, self._device = read_export(folder), torch.device(device)
-        load = load_git if self._export.family == "git" else load_lstm
-        self._model: GitCxr | LstmModel = load(folder / "model.json", folder / "weights.safetensors").to(self._device)
+        load = _LOADERS[self._export.family]
+        self._model = load(folder / "model.json", folder / "weights.safetensors").to(self._device)
         if isinstance(self._model, LstmModel):
             self._encoder = ImageEncoder.load(folder / "backbone.safetensors", self._device)
+        elif isinstance(self._model, BestModel):
+            backbone = load_backbone(folder / "backbone.safetensors")
+            self._encoder = GridEncoder(backbone, self._device, stages=self._model.blueprint.stage)
 
     def write(self, images: Sequence[str | Path] | str | Path, context: str = "") -> str:
         """The report for one study's DICOM, JPEG or PNG files: the frontal first, unless their headers tell."""
         if context.strip() and not self._export.context:
             raise UserError("This model was trained without context. Leave the context out.")
         pixels = self._read([images] if isinstance(images, str | Path) else images)
+        views = np.minimum(np.arange(self._export.views), len(pixels) - 1)
+        if isinstance(self._model, BestModel):
+            return self._model.write(ExampleGrids(self._encoder(pixels).regions, views[None]))[0]
         with torch.no_grad(), mixed_precision(self._device):
             if isinstance(self._model, GitCxr):
                 crops = [centre_crop(image, self._export.image_size) for image in pixels]
                 return self._model.report(crops, context, self._export.beam_size)
             features = self._encoder(pixels)
-            views = np.minimum(np.arange(self._export.views), len(pixels) - 1)
             pooled, regions = (torch.from_numpy(array[views])[None].to(self._device) for array in features)
             return self._model.generate(LstmBatch(pooled, regions.flatten(1, 2).float()), self._export.beam_size)[0]
 

@@ -2,7 +2,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from cxr_curriculum.curriculum.length import LengthCurriculum, bin_weights, length_bins, length_index, weighted_draw
+from cxr_curriculum.curriculum.length import (
+    LengthCurriculum,
+    bin_weights,
+    inclusion_probabilities,
+    length_bins,
+    length_index,
+    weighted_draw,
+)
 from cxr_curriculum.settings.git import LengthCurriculumSettings
 
 
@@ -72,3 +79,23 @@ def test_batches_follow_the_index_across_a_restart(examples):
         rows += draw.rows.tolist()
         state = curriculum.state_dict()
     assert rows == index["row"].to_list()
+
+
+def test_inclusion_probabilities_match_repeated_draws():
+    rng, weights, counts = np.random.default_rng(0), bin_weights(0, 10, 4), np.array([30, 40, 20, 30])
+    bins = np.repeat(np.arange(4), counts)
+    drawn = sum(np.bincount(bins[weighted_draw(weights[bins], 45, rng)], minlength=4) for _ in range(2000))
+    assert inclusion_probabilities(weights, counts, 45) == pytest.approx(drawn / counts / 2000, abs=0.01)
+    assert inclusion_probabilities(weights, counts, 120).tolist() == [1] * 4
+
+
+def test_the_weights_give_every_bin_an_even_share_of_each_epoch():
+    for epoch in index_of(50_000, passes=1).partition_by("epoch"):
+        assert np.bincount(epoch["bin"]).max() / len(epoch) > 0.2
+        assert np.bincount(epoch["bin"], epoch["weight"]) / len(epoch) == pytest.approx([0.1] * 10, abs=0.012)
+
+
+def test_weights_reach_the_loss_only_when_asked_for():
+    index = index_of(40)
+    assert LengthCurriculum(index, 8).draw(None).weights is None
+    assert LengthCurriculum(index, 8, reweighted=True).draw(None).first(3).weights.tolist() == list(index["weight"][:3])

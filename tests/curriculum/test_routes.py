@@ -1,4 +1,6 @@
 from collections import Counter
+from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 import pytest
@@ -34,6 +36,24 @@ def test_the_dynamic_route_follows_algorithm_2():
     assert [draw.trace["competence"] for draw in draws] == [competence(step, 20) for step in (0, 1, 0, 0, 1)]
 
 
+@pytest.mark.parametrize(("route", "turns"), [("dynamic", 0), ("fair", 10)])
+def test_a_curriculum_whose_first_batch_is_easy_starves_only_on_the_dynamic_route(route, turns):
+    answers, source = chain([1], repeat(9)), curriculum(route)
+    trace = [source.draw(lambda rows: next(answers)).trace["curriculum"] for _ in range(60)]
+    assert trace.count("d1") >= turns and ("d1" in trace) == bool(turns)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_fair_route_has_one_clock_and_serves_everyone_in_any_two_rounds(seed):
+    rng, source = np.random.default_rng(seed), curriculum("fair")
+    traces = [source.draw(lambda rows: rng.lognormal(0, 3)).trace for _ in range(200)]
+    assert [trace["competence"] for trace in traces] == [competence(step, 20) for step in range(200)]
+    chosen = [trace["curriculum"] for trace in traces]
+    assert all(set(chosen[start : start + 6]) == set(ORDERINGS) for start in range(195))
+    by_perplexity = [trace["curriculum"] == max(ORDERINGS, key=lambda n: trace[f"perplexity_{n}"]) for trace in traces]
+    assert 0.5 < np.mean(by_perplexity) < 1
+
+
 def test_the_sequential_and_random_routes_never_ask_the_model():
     sequential, random = curriculum("sequential"), curriculum("random")
     assert [sequential.draw(None).trace["curriculum"] for _ in range(4)] == ["d1", "d2", "d3", "d1"]
@@ -42,7 +62,7 @@ def test_the_sequential_and_random_routes_never_ask_the_model():
     assert chosen[:30] != chosen[3:33]
 
 
-@pytest.mark.parametrize("route", ["dynamic", "random", "sequential"])
+@pytest.mark.parametrize("route", ["dynamic", "random", "sequential", "fair"])
 @pytest.mark.parametrize("batching", [True, False])
 def test_every_batch_is_full_and_within_its_pool(route, batching):
     source = curriculum(route, batching)
@@ -62,7 +82,9 @@ def test_batching_narrows_a_batch_without_favouring_any_rank():
     assert np.bincount(on.ravel() // 25) / on.size == pytest.approx([0.25] * 4, abs=0.03)
 
 
-@pytest.mark.parametrize("make", [lambda: curriculum("dynamic"), lambda: curriculum("random"), lambda: Plain(10, 4, 0)])
+@pytest.mark.parametrize(
+    "make", [*(partial(curriculum, route) for route in ("dynamic", "random", "fair")), partial(Plain, 10, 4, 0)]
+)
 def test_saved_state_continues_the_same_batches(make):
     unbroken, resumed = make(), make()
     for _ in range(7):

@@ -62,6 +62,15 @@ def test_controls_without_chance_have_one_run():
     ]
 
 
+def test_beyond_scores_each_papers_models_under_its_own_protocol():
+    groups = [score_group(DEFAULT, each.scores.stem, "demo") for each in table_plan(DEFAULT, "beyond", "demo").datasets]
+    assert [(group.protocol, list(group.references)) for group in groups] == [
+        ("r2gen", ["cmcl"]),
+        ("gitcxr", ["git-mv"]),
+    ]
+    assert {"best", "best.shuffled"} < {run.system for run in groups[0].runs}
+
+
 def test_any_systems_make_a_group():
     group = score_group(DEFAULT, "git-sv-c+git-mv", "demo")
     assert (group.protocol, list(group.references), len(group.runs)) == ("gitcxr", ["git-sv", "git-mv"], 4)

@@ -6,10 +6,12 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 from cxr_curriculum.config import load_config
+from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.planning.figures import trained_rows
 from cxr_curriculum.reporting.figures.canvas import DEMO_STAMP, blank_figure, save_figure, styled
 from cxr_curriculum.reporting.figures.correlation import score_correlation
 from cxr_curriculum.reporting.figures.extremes import both_ends, extremes
+from cxr_curriculum.reporting.figures.label_mix import label_mix
 from cxr_curriculum.reporting.figures.lengths import report_lengths, scores_by_length
 from cxr_curriculum.reporting.figures.placing import place_text
 from cxr_curriculum.reporting.figures.sampling import shown_examples
@@ -143,3 +145,11 @@ def test_lengths_are_given_for_references_and_both_systems(pair):
     assert entries[:3] == ["references: mean 5.0", "short: mean 4.0", "copy: mean 5.0"]
     assert [patch.get_data().values.max() for patch in figure.axes[0].patches] == [75, 100, 75]
     assert all(patch.get_data().values.sum() == 100 for patch in figure.axes[0].patches)
+
+
+def test_the_label_mix_shows_each_epoch_as_drawn_and_as_weighted():
+    labels = pl.DataFrame({name: [None, 0, -1, 0] for name in OBSERVATIONS} | {"Edema": [1, 1, -1, None]})
+    index = pl.DataFrame({"epoch": [0, 0, 0, 1, 1], "row": [0, 1, 2, 2, 3], "weight": [0.5, 0.5, 1, 1, 1]})
+    edema = label_mix(index, labels, "", REAL).axes[1]
+    assert edema.get_title("left") == "Edema"
+    assert [line.get_ydata().tolist() for line in edema.lines] == [[2 / 3, 0], [0.5, 0], [0.5, 0.5]]

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -94,6 +95,21 @@ def test_each_variant_trains_on_the_same_budget_and_reports_on_the_test_split(tm
     predictions = read_table(tmp_path / "predictions.parquet")
     assert predictions["study_id"].to_list() == ["s9", "s10", "s11"]
     assert predictions["prediction"][2] == model.report([PIXELS[22], PIXELS[23]], context="Cough")
+
+
+def test_reweighting_changes_what_the_classifier_learns_from_the_same_batches(tmp_path):
+    heads, batches = [], []
+    for experiment in (GIT_REWEIGHTED, replace(GIT_REWEIGHTED, reweighted=False)):
+        heads.append(run(tmp_path / experiment.name, experiment).classifier.heads.weight)
+        batches.append(read_table(tmp_path / experiment.name / "trace.parquet")["rows"])
+    assert batches[0].equals(batches[1]) and not heads[0].equal(heads[1])
+
+
+def test_d3_does_not_count_gits_markers_or_empty_sections(tmp_path):
+    references = ["impression : findings : no effusion.", "impression : edema findings : clear lungs. a mass."]
+    write_table(pl.DataFrame({"id": ["a", "b"], "reference": references}), tmp_path / "train.parquet")
+    script("score_d3")(tmp_path / "train.parquet", tmp_path / "d3.parquet", ("no", "clear"))
+    assert read_table(tmp_path / "d3.parquet")["score"].to_list() == [0, 2]
 
 
 def test_a_folder_of_weights_trains_and_is_not_needed_afterwards(tmp_path):

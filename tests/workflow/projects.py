@@ -24,6 +24,12 @@ TINY = {
         "training": {"epochs": 3, "batch_size": 4, "learning_rate": 0.02},
     },
     "git": {"small": {"width": 32, "layers": 1}, "text": {"max_tokens": 80}, "training": {"epochs": 2}},
+    "best": {
+        "styles": 4,
+        "model": {"width": 16},
+        "training": {"epochs": 3, "batch_size": 4, "learning_rate": 0.02},
+        "writing": {"drafts": 16, "revisions": 1},
+    },
 }
 
 

@@ -13,7 +13,7 @@ from cxr_curriculum.storage import read_table
 from tests.workflow.projects import Project
 
 pytestmark = pytest.mark.workflow
-SYSTEMS = {"spatial_attention": "cmcl", "git-mv-c": "git-mv"}
+SYSTEMS = {"spatial_attention": "cmcl", "git-mv-c": "git-mv", "best": "cmcl"}
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,7 @@ def project(tmp_path_factory):
     project.configure(
         cmcl={"model": {"width": 64}, "training": {"epochs": 10, "learning_rate": 0.01}},
         git={"training": {"epochs": 24, "batch_size": 4, "warmup_steps": 0}},
+        best={"model": {"width": 64}, "training": {"epochs": 20}},
     )
     hospital.write_hospital(folder / "export")
     files = ("runs/{}/seed0/predictions.parquet", "exports/{}/seed0/export.json")

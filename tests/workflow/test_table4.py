@@ -193,6 +193,28 @@ def test_a_git_row_runs_on_the_same_folder(project):
     assert written["prediction"].str.starts_with("impression :").all()
 
 
+def test_beyond_adds_its_rows_and_retrains_none_of_table4s(project):
+    output = project.run("results/tables/beyond.csv", "results/figures/label_mix.png")
+    table = pl.read_csv(project.folder / "results/tables/beyond.csv")
+    assert table.group_by("protocol", maintain_order=True).len().rows() == [("r2gen", 9), ("gitcxr", 6)]
+    assert table.filter(setting="best")["bleu1"].item() > 0
+    assert output.count("rule train_lstm:") == 4
+
+    work = project.folder / WORK
+    orders = {name: read_table(work / f"curricula/{name}/seed0.parquet") for name in ("cnn_hlstm-d0", "git-mv-c-cmcl")}
+    ids = read_table(work / "examples/cmcl/train.parquet")["id"].to_list()
+    assert orders["cnn_hlstm-d0"]["id"].to_list() != ids and sorted(orders["cnn_hlstm-d0"]["id"]) == sorted(ids)
+    assert orders["git-mv-c-cmcl"]["curriculum"].unique().sort().to_list() == ["d1", "d2", "d3", "d4"]
+    assert set(read_table(work / "runs/git-mv-c-cmcl/seed0/trace.parquet")["curriculum"]) <= {"d1", "d2", "d3", "d4"}
+    assert "perplexity_d5" in read_table(work / "runs/cnn_hlstm-d1-d2-d3-d4-d5-dynamic/seed0/trace.parquet").columns
+    by_length = read_table(work / "runs/cnn_hlstm-cl/seed0/trace.parquet")["rows"].explode()
+    assert by_length.to_list() == read_table(work / "curricula/cnn_hlstm-cl/seed0.parquet")["row"].to_list()
+
+    project.configure(best={"styles": 3})
+    jobs = {rule for rule, _ in project.planned("results/tables/beyond.csv")}
+    assert {"fit_styles", "train_best"} < jobs and not jobs & {"embed_grids", "fit_findings", "train_lstm", "train_git"}
+
+
 def test_the_examples_of_extending_md_run(project):
     page = (PROJECT / "docs" / "extending.md").read_text()
     for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", page, re.DOTALL):

@@ -1,6 +1,6 @@
 # Any run as a folder that `cxr predict` can use anywhere.
 
-from cxr_curriculum.experiments import git_experiments, lstm_experiments
+from cxr_curriculum.experiments import BEST, all_experiments, git_experiments
 
 EXPORT = WORK + "/exports/{system}/seed{seed}"
 
@@ -21,13 +21,13 @@ rule export_model:
     log:
         WORK + "/logs/export_model/{system}/seed{seed}.log",
     wildcard_constraints:
-        system=one_of([*lstm_experiments(CONFIG), *git_experiments()]),
+        system=one_of([*all_experiments(CONFIG), BEST]),
     params:
         spec=lambda w: spec(
             "export_model",
             origin={"system": w.system, "dataset": w.dataset, "preset": CONFIG.preset, "seed": int(w.seed)},
             pixel_recipe=CONFIG.datasets[w.dataset].pixel_recipe,
-            beam_size=(CONFIG.git if is_git(w) else CONFIG.cmcl).search.beam_size,
+            beam_size=1 if w.system == BEST else (CONFIG.git if is_git(w) else CONFIG.cmcl).search.beam_size,
         ),
     shell:
         RUN + "--model {input.model:q} --weights {input.weights:q} --curves {input.curves:q} "

@@ -29,11 +29,12 @@ def main(
             shutil.copyfile(file, scratch)
     stored = read_json(model)
     git = Blueprint.model_validate(stored) if stored["family"] == "git" else None
+    views = git.architecture.views if git else stored.get("blueprint", stored)["views"]
     content = Export(
         **origin,
         family=stored["family"],
         description=stored["description"],
-        views=git.architecture.views if git else stored["blueprint"]["views"],
+        views=views,
         context=bool(git and git.context),
         pixel_recipe=pixel_recipe,
         image_size=STORED_SIZE,

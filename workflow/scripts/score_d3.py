@@ -13,7 +13,7 @@ from cxr_curriculum.text.gitcxr import FINDINGS_MARKER, IMPRESSION_MARKER
 def main(examples: Path, scores: Path, normal_words: tuple[str, ...]) -> None:
     table = read_table(examples, ["id", "reference"])
     # GIT's section markers end the sentence before them, and an empty section is no sentence.
-    texts = table["reference"].str.replace_many([IMPRESSION_MARKER, FINDINGS_MARKER], ".")
+    texts = table["reference"].str.replace_many([IMPRESSION_MARKER, FINDINGS_MARKER], [".", "."])
     counts = pl.Series([count_abnormal(text, normal_words) for text in texts], dtype=pl.Float64)
     write_table(table.select("id", score=counts), scores)
 

@@ -11,11 +11,16 @@ from cxr_curriculum.jobs import file_digest
 from cxr_curriculum.settings.datasets import PixelRecipe
 from cxr_curriculum.storage import read_json
 
+_BEST_DECODING = (
+    "a consensus of sampled reports. Which findings it states is read from the images; "
+    "**their side, place and severity are not**, and are merely the commonest in training"
+)
+
 
 class Export(BaseModel):
     """The content of export.json."""
 
-    family: Literal["lstm", "git"]
+    family: Literal["lstm", "git", "best"]
     system: str
     description: str
     dataset: str
@@ -51,6 +56,7 @@ def model_card(export: Export, validation_score: float) -> str:
     context = ' --context "history and indication"' if export.context else ""
     framing = "centre-cropped" if export.family == "git" else "squashed to a square for the ResNet encoder"
     demo = " These are drawn phantoms: the model has never seen a radiograph." if export.dataset == "demo" else ""
+    decoding = _BEST_DECODING if export.family == "best" else f"beam size {export.beam_size}"
     return f"""# {export.system}
 
 **For research only.** This is not a medical device, and must not be used to diagnose or treat anyone. It writes
@@ -62,7 +68,7 @@ fluent reports that can miss findings and invent them.
 - Trained on the dataset `{export.dataset}`, preset `{export.preset}`, seed {export.seed}.{demo}
 - Selected on validation, with a score of {validation_score:.4f}. That is not a test result.
 - Images: DICOM, JPEG or PNG; pixel recipe `{export.pixel_recipe}`; shorter side {export.image_size}, then {framing}.
-- Decoding: beam size {export.beam_size}.
+- Decoding: {decoding}.
 - The tokeniser's vocabulary is in model.json; the format version and the preprocessing are in export.json.
 
 The weights and the vocabulary can reveal text of the training reports. The dataset's licence or data-use agreement

@@ -50,4 +50,4 @@ def fit_reader(grids: ExampleGrids, targets: np.ndarray, training: int) -> Head:
     """A head fitted on the first `training` examples, with its penalty chosen on the rest."""
     splits = np.split(np.arange(len(targets)), [training])
     train, val = (LabelledImages(rows, targets[rows], np.ones_like(targets[rows])) for rows in splits)
-    return fit_head(grids, train, val)  # type: ignore[arg-type]
+    return fit_head(grids, train, val)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,7 +22,11 @@ PRIOR_COUNT = 0.5
 SMALLEST_RELATIVE_SCALE = 0.1
 
 
-def _chunks(features: np.ndarray, images: LabelledImages) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+class FeatureRows(Protocol):
+    def __getitem__(self, rows: np.ndarray, /) -> np.ndarray: ...
+
+
+def _chunks(features: FeatureRows, images: LabelledImages) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     for start in range(0, len(images.rows), CHUNK):
         part = slice(start, start + CHUNK)
         yield features[images.rows[part]], images.positive[part], images.certain[part]
@@ -31,7 +36,7 @@ def _cross_entropy(logits: np.ndarray, positive: np.ndarray, certain: np.ndarray
     return float(np.logaddexp(0, np.where(positive, -logits, logits), dtype=np.float64)[certain].sum())
 
 
-def mean_loss(head: Head, features: np.ndarray, images: LabelledImages) -> float:
+def mean_loss(head: Head, features: FeatureRows, images: LabelledImages) -> float:
     """Cross-entropy per certain label."""
     total = sum(_cross_entropy(x @ head.weight.T + head.bias, *labels) for x, *labels in _chunks(features, images))
     return total / max(1, images.certain.sum())
@@ -40,7 +45,7 @@ def mean_loss(head: Head, features: np.ndarray, images: LabelledImages) -> float
 class _Problem:
     """Parameters are (observations, width + 1): weights on standardised features, then a rescaled bias."""
 
-    def __init__(self, features: np.ndarray, train: LabelledImages) -> None:
+    def __init__(self, features: FeatureRows, train: LabelledImages) -> None:
         self.features, self.train, self.count = features, train, len(train.rows)
         self.mean = sum(x.sum(0, dtype=np.float64) for x, _, _ in _chunks(features, train)) / self.count
         spread = np.sqrt(sum(((x - self.mean) ** 2).sum(0) for x, _, _ in _chunks(features, train)) / self.count)
@@ -74,7 +79,7 @@ class _Problem:
 
 
 def fit_head(
-    features: np.ndarray, train: LabelledImages, val: LabelledImages, penalties: tuple[float, ...] = PENALTIES
+    features: FeatureRows, train: LabelledImages, val: LabelledImages, penalties: tuple[float, ...] = PENALTIES
 ) -> Head:
     """Weakens the penalty for as long as the validation loss falls, which keeps the probabilities calibrated."""
     problem = _Problem(features, train)

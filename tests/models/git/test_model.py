@@ -8,7 +8,7 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
 from cxr_curriculum.models.git.batch import GitBatch
 from cxr_curriculum.models.git.checkpoint import to_transformers
-from cxr_curriculum.models.git.classifier import Classifier, class_weights
+from cxr_curriculum.models.git.classifier import Classifier, WholeBatch, class_weights
 from cxr_curriculum.models.git.stored import load_git
 from cxr_curriculum.models.git.vision import CLIP_MEAN, CLIP_STD
 from cxr_curriculum.settings.git import GitStart, SmallGitSettings
@@ -96,6 +96,14 @@ def test_classifier_loss_by_hand():
     classifier.class_weights = class_weights(classes)
     # The first head has weights 1, 1, 2 on losses of 1, 1, 3 bits; each other head loses 1 bit.
     assert classifier(torch.randn(3, 1, 3), classes).item() == pytest.approx((2 + 13) / 14 * math.log(2))
+
+
+def test_an_example_of_weight_two_counts_as_two_in_any_piece():
+    classifier, visual, classes = Classifier(features=3).eval(), torch.randn(3, 1, 3), torch.randint(4, (3, 14))
+    classifier.class_weights = torch.rand(14, 4)
+    weights = torch.tensor([2.0, 1, 1])
+    pieces = [classifier(visual[p], classes[p], WholeBatch(classes, p, weights)) for p in (slice(2), slice(2, 3))]
+    torch.testing.assert_close(sum(pieces), classifier(visual[[0, 0, 1, 2]], classes[[0, 0, 1, 2]]))
 
 
 def test_objective_mixes_text_and_classifier(source):

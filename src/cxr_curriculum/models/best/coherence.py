@@ -36,10 +36,10 @@ class Claims(NamedTuple):
     denied: int
     subjects: int  # the findings that it mentions, then its topics
     aside: bool  # it asserts or suspects something abnormal, but none of the findings
-    presumes_finding: bool  # "the lungs are otherwise clear"
+    presumed: int  # "the lungs are otherwise clear" needs one of these beside it
 
     def suits(self, findings: int) -> bool:
-        misplaced = self.presumes_finding and not findings
+        misplaced = self.presumed and not self.presumed & findings
         return not (self.stated & ~findings or self.denied & findings or self.aside or misplaced)
 
 
@@ -48,11 +48,12 @@ def claims_of(sentence: str) -> Claims:
     *values, no_finding = label_report(sentence)
     stated, denied = (as_bits(value == kind for value in values) for kind in (POSITIVE, NEGATIVE))
     topics = [not stated and re.search(pattern, sentence) for pattern in _TOPICS]
-    subjects, otherwise = stated | denied | as_bits(topics) << len(ABNORMAL), "otherwise" in sentence
-    for found, names in zip(topics, _TOPICS.values(), strict=True):
-        if found and not otherwise:
-            denied |= as_bits(name in names for name in ABNORMAL)
-    return Claims(stated, denied, subjects, not stated and no_finding != POSITIVE, otherwise)
+    subjects = stated | denied | as_bits(topics) << len(ABNORMAL)
+    ruled_out = {name for found, names in zip(topics, _TOPICS.values(), strict=True) if found for name in names}
+    covered, aside = as_bits(name in ruled_out for name in ABNORMAL), not stated and no_finding != POSITIVE
+    if "otherwise" in sentence:
+        return Claims(stated, denied, subjects, aside, covered or as_bits(ABNORMAL))
+    return Claims(stated, denied | covered, subjects, aside, 0)
 
 
 def faults(sentences: Sequence[str], findings: int) -> int:
