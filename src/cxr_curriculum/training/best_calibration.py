@@ -1,4 +1,4 @@
-"""Sets the two numbers that make `best` say as much as radiologists do, on the validation split."""
+"""Sets the threshold of `best` on the validation split, and scores the result there."""
 
 import logging
 from collections.abc import Sequence
@@ -35,11 +35,8 @@ def _scores(validation: pl.DataFrame, reports: Sequence[str]) -> dict[str, float
 
 
 def calibrate(model: BestModel, validation: pl.DataFrame, grids: ExampleGrids) -> None:
-    """Fills in the blueprint's `threshold` and `stretch`, and the `validation` scores that they give."""
+    """Fills in the blueprint's `threshold`, and the `validation` scores that it gives."""
     blueprint = model.blueprint
     blueprint.threshold = matching_threshold(model.read(grids)[0], int(validation["findings"].to_numpy().sum()))
-    unstretched = _scores(validation, model.write(grids))
-    log.info("Threshold %.3f. Before the length is calibrated: %s", blueprint.threshold, unstretched)
-    blueprint.stretch /= unstretched["length_ratio"]
     blueprint.validation = _scores(validation, model.write(grids))
-    log.info("Stretch %.3f. On validation: %s", blueprint.stretch, blueprint.validation)
+    log.info("Threshold %.3f. On validation: %s", blueprint.threshold, blueprint.validation)

@@ -56,10 +56,9 @@ class Candidates:
         findings: Sequence[bool],
         style_shares: Sequence[float],
         settings: WritingSettings,
-        stretch: float,
         seed: int,
     ) -> None:
-        self.vocabulary, self.findings, self.stretch = drafter.vocabulary, as_bits(findings), stretch
+        self.vocabulary, self.findings = drafter.vocabulary, as_bits(findings)
         self.random = Random(f"{seed} {self.findings}")
         generator = torch.Generator().manual_seed(self.random.getrandbits(63))
         self.stand_ins = StandIns(drafter.sample(findings, settings.drafts, 1.0, generator), len(style_shares))
@@ -82,7 +81,7 @@ class Candidates:
 
     def _merit(self, styles: np.ndarray) -> np.ndarray:
         mixture = styles.astype(np.float32)
-        length = self.stretch * float(self.stand_ins.style_lengths @ mixture)
+        length = float(self.stand_ins.style_lengths @ mixture)
         return self.agreement.expected(mixture, length) - FAULT_COST * self.faults
 
     def _assess(self, reports: Sequence[Report]) -> tuple[Agreement, np.ndarray]:

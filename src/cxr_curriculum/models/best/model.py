@@ -38,7 +38,6 @@ class BestBlueprint(BaseModel):
     writing: WritingSettings
     seed: int
     threshold: float = 0.5  # a finding is reported above this probability
-    stretch: float = 1.0  # of the length that BLEU's brevity penalty is expected to ask for
     validation: dict[str, float] = {}
 
 
@@ -51,9 +50,9 @@ class BestModel(nn.Module):
         self.styles = nn.Linear(blueprint.features, len(blueprint.style_shares))
         self._candidates = lru_cache(KEPT_CANDIDATES)(self._new_candidates)
 
-    def _new_candidates(self, findings: tuple[bool, ...], stretch: float) -> Candidates:
+    def _new_candidates(self, findings: tuple[bool, ...]) -> Candidates:
         plan = self.blueprint
-        return Candidates(self.drafter.eval(), findings, plan.style_shares, plan.writing, stretch, plan.seed)
+        return Candidates(self.drafter.eval(), findings, plan.style_shares, plan.writing, plan.seed)
 
     @torch.inference_mode()
     def read(self, grids: ExampleGrids) -> tuple[np.ndarray, np.ndarray]:
@@ -73,9 +72,7 @@ class BestModel(nn.Module):
         for row, findings in enumerate((probabilities > self.blueprint.threshold).tolist()):
             alike[tuple(findings)].append(row)
         reports = {
-            row: self._candidates(findings, self.blueprint.stretch).choose(styles[row])
-            for findings, rows in alike.items()
-            for row in rows
+            row: self._candidates(findings).choose(styles[row]) for findings, rows in alike.items() for row in rows
         }
         return [reports[row] for row in range(len(grids))]
 
