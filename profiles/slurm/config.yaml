@@ -41,8 +41,11 @@ set-resources:
   score_d4_git: *one_pass
   generate_lstm: *one_pass
   generate_git: *one_pass
-  generate_best: *one_pass
-  apply_export: *one_pass
+  generate_best: &searching
+    gpu: 1
+    mem_mb: 6000 * attempt
+    runtime: 180 * attempt
+  apply_export: *searching
   draw_attention: *one_pass
   fit_head:
     mem_mb: int(3000 + 3 * input.size_mb) * attempt

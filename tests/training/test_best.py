@@ -17,7 +17,7 @@ from cxr_curriculum.settings.best import BestSettings
 from cxr_curriculum.storage import read_table, write_table
 from cxr_curriculum.text.vocabulary import START, UNKNOWN
 from cxr_curriculum.text.words import sentence_words
-from cxr_curriculum.training.best_calibration import matching_threshold
+from cxr_curriculum.training.best_calibration import calibrate, matching_threshold
 from cxr_curriculum.training.best_targets import both_splits, cluster_styles, stated_findings
 
 SPLITS = {"train": 160, "val": 40, "test": 40}
@@ -112,10 +112,24 @@ def test_samples_follow_the_drafters_probabilities(run):
     assert shares @ loaded(run).blueprint.style_shares == pytest.approx(0.7, abs=0.15)
 
 
-@pytest.mark.parametrize("settings", [{"styles": 1}, {"styles": 128}, {"writing": {"drafts": 1, "revisions": 0}}])
-def test_an_untrained_model_at_the_limits_of_the_settings_still_writes(tmp_path, settings):
-    written = predictions(fit(tmp_path, training={"epochs": 1, "learning_rate": 1e-9}, **settings))["prediction"]
-    assert len(written) == 40 and written.str.contains("[a-z]").all()
+@pytest.mark.parametrize(
+    "settings", [{"styles": 1}, {"styles": 128, "writing": {"drafts": 2}}, {"writing": {"drafts": 1, "revisions": 0}}]
+)
+def test_an_untrained_drafter_at_the_limits_of_the_settings_still_states_the_findings(tmp_path, settings):
+    table = predictions(fit(tmp_path, training={"epochs": 1, "learning_rate": 1e-9}, **settings))
+    assert table["prediction"].str.contains(r"^([a-z ]+ \. ?)+$").all()
+    assert (stated_findings(table["prediction"]) == stated_findings(table["reference"])).all()
+
+
+def test_a_validation_split_without_findings_does_not_switch_them_off(run, caplog):
+    model, validation = loaded(run), read_table(run / "val.parquet")
+    validation = validation.with_columns(findings=np.zeros((len(validation), 13), bool))
+    calibrate(model, validation, ExampleGrids.of(validation, run / "grids.npy"))
+    assert model.blueprint.threshold == 0.5 and "finds 0 findings" in caplog.text
+
+
+def test_a_partly_given_section_keeps_its_other_defaults():
+    assert BestSettings(model={"dropout": 0.1}).model.width == BestSettings().model.width
 
 
 @pytest.mark.gpu

@@ -205,7 +205,9 @@ def test_beyond_adds_its_rows_and_retrains_none_of_table4s(project):
     ids = read_table(work / "examples/cmcl/train.parquet")["id"].to_list()
     assert orders["cnn_hlstm-d0"]["id"].to_list() != ids and sorted(orders["cnn_hlstm-d0"]["id"]) == sorted(ids)
     assert orders["git-mv-c-cmcl"]["curriculum"].unique().sort().to_list() == ["d1", "d2", "d3", "d4"]
-    assert set(read_table(work / "runs/git-mv-c-cmcl/seed0/trace.parquet")["curriculum"]) <= {"d1", "d2", "d3", "d4"}
+    first = read_table(work / "runs/git-mv-c-cmcl/seed0/trace.parquet").row(0, named=True)
+    drawn = read_table(work / "examples/git-mv/train.parquet")["id"].gather(first["rows"])
+    assert set(drawn) == set(orders["git-mv-c-cmcl"].filter(curriculum=first["curriculum"])["id"].head(len(drawn)))
     assert "perplexity_d5" in read_table(work / "runs/cnn_hlstm-d1-d2-d3-d4-d5-dynamic/seed0/trace.parquet").columns
     by_length = read_table(work / "runs/cnn_hlstm-cl/seed0/trace.parquet")["rows"].explode()
     assert by_length.to_list() == read_table(work / "curricula/cnn_hlstm-cl/seed0.parquet")["row"].to_list()

@@ -41,7 +41,7 @@ def main(
         beam_size=beam_size,
         sha256={file.name: file_digest(file) for file in files},
     )
-    write_text(model_card(content, max(read_table(curves)["score"])), card)
+    write_text(model_card(content, stored.get("validation") or {"the score": max(read_table(curves)["score"])}), card)
     write_json(content.model_dump(), export)
 
 

@@ -1,6 +1,7 @@
 """An exported model's folder: what it holds, and its model card."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -51,11 +52,12 @@ def read_export(folder: Path) -> Export:
     return export
 
 
-def model_card(export: Export, validation_score: float) -> str:
+def model_card(export: Export, validation: Mapping[str, float]) -> str:
     images = "FRONTAL" if export.views == 1 else "FRONTAL [LATERAL]"
     context = ' --context "history and indication"' if export.context else ""
     framing = "centre-cropped" if export.family == "git" else "squashed to a square for the ResNet encoder"
     demo = " These are drawn phantoms: the model has never seen a radiograph." if export.dataset == "demo" else ""
+    scores = ", ".join(f"{name} {value:.4f}" for name, value in validation.items())
     decoding = _BEST_DECODING if export.family == "best" else f"beam size {export.beam_size}"
     return f"""# {export.system}
 
@@ -66,7 +68,7 @@ fluent reports that can miss findings and invent them.
 
 - Model: {export.description}.
 - Trained on the dataset `{export.dataset}`, preset `{export.preset}`, seed {export.seed}.{demo}
-- Selected on validation, with a score of {validation_score:.4f}. That is not a test result.
+- Selected on validation, where it has {scores}. That is not a test result.
 - Images: DICOM, JPEG or PNG; pixel recipe `{export.pixel_recipe}`; shorter side {export.image_size}, then {framing}.
 - Decoding: {decoding}.
 - The tokeniser's vocabulary is in model.json; the format version and the preprocessing are in export.json.

@@ -8,6 +8,10 @@ from cxr_curriculum.settings.cmcl import LstmSettings
 from cxr_curriculum.settings.section import Hardware, Section
 
 
+class DrafterSettings(LstmSettings):
+    width: PositiveInt = 128
+
+
 class BestTraining(Section):
     epochs: PositiveInt = 18
     batch_size: PositiveInt = 32
@@ -23,6 +27,6 @@ class WritingSettings(Section):
 class BestSettings(Section):
     stage: Annotated[int, Field(ge=1, le=4)] = 2  # of the encoder, whose maps are read
     styles: Annotated[int, Field(ge=1, le=128)] = 32
-    model: LstmSettings = LstmSettings(width=128)
+    model: DrafterSettings = DrafterSettings()
     training: BestTraining = BestTraining()
     writing: WritingSettings = WritingSettings()

@@ -14,6 +14,8 @@ from cxr_curriculum.models.best.model import BestModel
 from cxr_curriculum.training.best_targets import stated_findings, texts_of
 
 log = logging.getLogger(__name__)
+HIGHEST_THRESHOLD = 0.5  # a finding that is more likely than not is always reported
+FEW_FINDINGS = 10
 
 
 def matching_threshold(probabilities: np.ndarray, stated: int) -> float:
@@ -36,7 +38,13 @@ def _scores(validation: pl.DataFrame, reports: Sequence[str]) -> dict[str, float
 
 def calibrate(model: BestModel, validation: pl.DataFrame, grids: ExampleGrids) -> None:
     """Fills in the blueprint's `threshold`, and the `validation` scores that it gives."""
-    blueprint = model.blueprint
-    blueprint.threshold = matching_threshold(model.read(grids)[0], int(validation["findings"].to_numpy().sum()))
+    blueprint, stated = model.blueprint, int(validation["findings"].to_numpy().sum())
+    if stated < FEW_FINDINGS:
+        log.warning(
+            "The rule labeller, which reads English only, finds %d findings in the validation reports. "
+            "That is too few to set the threshold of `best` well.",
+            stated,
+        )
+    blueprint.threshold = min(HIGHEST_THRESHOLD, matching_threshold(model.read(grids)[0], stated))
     blueprint.validation = _scores(validation, model.write(grids))
     log.info("Threshold %.3f. On validation: %s", blueprint.threshold, blueprint.validation)

@@ -1,4 +1,4 @@
-"""What is wrong with a report that should state exactly some findings.
+"""Which sentences may stand in a report that states exactly some findings, and which may stand together.
 
 A search for a high text score would otherwise repeat itself, call the lungs clear beside an opacity, and give every
 patient the degenerative spine that many have.
@@ -6,7 +6,8 @@ patient the degenerative spine that many have.
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
 from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE
@@ -22,8 +23,11 @@ _TOPICS = {
     r"vascul": ("Edema",),
     r"pleural spaces|costophrenic": ("Pleural Effusion", "Pneumothorax", "Pleural Other"),
     r"\b(?:bon[ey]|osseous|skelet|ribs)": ("Fracture",),
+    r"air ?space|infiltrat|opacit": ("Lung Opacity", "Consolidation", "Pneumonia"),
     r"\bfocal\b": (),
 }
+_REASSURING = re.compile(r"\b(?:normal|clear|unremarkable|intact)\b")
+_STUTTER = re.compile(r"\b(\w{6,})\b.*\b\1\b|\b(\w+) \2\b")
 
 
 def as_bits(flags: Iterable[object]) -> int:
@@ -35,12 +39,12 @@ class Claims(NamedTuple):
     stated: int
     denied: int
     subjects: int  # the findings that it mentions, then its topics
-    aside: bool  # it asserts or suspects something abnormal, but none of the findings
+    unusable: bool
     presumed: int  # "the lungs are otherwise clear" needs one of these beside it
 
     def suits(self, findings: int) -> bool:
         misplaced = self.presumed and not self.presumed & findings
-        return not (self.stated & ~findings or self.denied & findings or self.aside or misplaced)
+        return not (self.stated & ~findings or self.denied & findings or self.unusable or misplaced)
 
 
 @lru_cache(maxsize=100_000)
@@ -50,17 +54,24 @@ def claims_of(sentence: str) -> Claims:
     topics = [not stated and re.search(pattern, sentence) for pattern in _TOPICS]
     subjects = stated | denied | as_bits(topics) << len(ABNORMAL)
     ruled_out = {name for found, names in zip(topics, _TOPICS.values(), strict=True) if found for name in names}
-    covered, aside = as_bits(name in ruled_out for name in ABNORMAL), not stated and no_finding != POSITIVE
+    covered = as_bits(name in ruled_out for name in ABNORMAL)
+    # With a finding, a reassurance could be about anything. Without one, an abnormality was not read from the image.
+    unusable = bool(_REASSURING.search(sentence) if stated else no_finding != POSITIVE) or bool(
+        _STUTTER.search(sentence)
+    )
     if "otherwise" in sentence:
-        return Claims(stated, denied, subjects, aside, covered or as_bits(ABNORMAL))
-    return Claims(stated, denied | covered, subjects, aside, 0)
+        return Claims(stated, denied, subjects, unusable, covered or as_bits(ABNORMAL))
+    return Claims(stated, denied | covered, subjects, unusable, 0)
 
 
-def faults(sentences: Sequence[str], findings: int) -> int:
-    """Of a report whose sentences each suit `findings`: those that it omits, twice over, and its repetitions."""
-    stated = subjects = 0
-    repeated = len(sentences) - len(set(sentences))
+def stated_by(sentences: Sequence[str]) -> int:
+    return reduce(or_, (claims_of(sentence).stated for sentence in sentences), 0)
+
+
+def repetitions(sentences: Sequence[str]) -> int:
+    """How often a sentence, or a subject, comes up again."""
+    subjects, count = 0, len(sentences) - len(set(sentences))
     for claims in map(claims_of, sentences):
-        repeated += (subjects & claims.subjects).bit_count()
-        stated, subjects = stated | claims.stated, subjects | claims.subjects
-    return 2 * (findings & ~stated).bit_count() + repeated
+        count += (subjects & claims.subjects).bit_count()
+        subjects |= claims.subjects
+    return count

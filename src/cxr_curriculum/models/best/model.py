@@ -1,7 +1,5 @@
 """`best`: two linear heads read the findings and the likely style from the images, and the report is chosen to suit."""
 
-from collections import defaultdict
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +10,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from cxr_curriculum.labelling.observations import ABNORMAL
-from cxr_curriculum.models.best.candidates import Candidates
+from cxr_curriculum.models.best.candidates import Candidates, find_candidates
 from cxr_curriculum.models.best.drafter import Drafter
 from cxr_curriculum.models.best.grid import ExampleGrids
 from cxr_curriculum.settings.best import WritingSettings
@@ -20,7 +18,6 @@ from cxr_curriculum.settings.cmcl import LstmSettings
 from cxr_curriculum.storage import read_json
 from cxr_curriculum.text.vocabulary import Vocabulary
 
-KEPT_CANDIDATES = 32  # sets of findings; each takes about 10 MB and two seconds to make
 CHUNK = 512  # examples whose features are in memory at a time
 
 
@@ -48,11 +45,16 @@ class BestModel(nn.Module):
         self.drafter = Drafter(blueprint.vocabulary, len(blueprint.style_shares), blueprint.lstm)
         self.findings = nn.Linear(blueprint.features, len(ABNORMAL))
         self.styles = nn.Linear(blueprint.features, len(blueprint.style_shares))
-        self._candidates = lru_cache(KEPT_CANDIDATES)(self._new_candidates)
+        self._found: dict[tuple[bool, ...], Candidates] = {}
 
-    def _new_candidates(self, findings: tuple[bool, ...]) -> Candidates:
-        plan = self.blueprint
-        return Candidates(self.drafter.eval(), findings, plan.style_shares, plan.writing, plan.seed)
+    def _candidates(self, findings: tuple[bool, ...]) -> Candidates:
+        """A set of findings takes about two seconds when it first comes up."""
+        if findings not in self._found:
+            plan = self.blueprint
+            self._found[findings] = find_candidates(
+                self.drafter.eval(), findings, plan.style_shares, plan.writing, plan.seed
+            )
+        return self._found[findings]
 
     @torch.inference_mode()
     def read(self, grids: ExampleGrids) -> tuple[np.ndarray, np.ndarray]:
@@ -68,13 +70,8 @@ class BestModel(nn.Module):
         if not len(grids):
             return []
         probabilities, styles = self.read(grids)
-        alike = defaultdict(list)
-        for row, findings in enumerate((probabilities > self.blueprint.threshold).tolist()):
-            alike[tuple(findings)].append(row)
-        reports = {
-            row: self._candidates(findings).choose(styles[row]) for findings, rows in alike.items() for row in rows
-        }
-        return [reports[row] for row in range(len(grids))]
+        findings = map(tuple, (probabilities > self.blueprint.threshold).tolist())
+        return [self._candidates(stated).choose(style) for stated, style in zip(findings, styles, strict=True)]
 
 
 def load_best(description: Path, weights: Path) -> BestModel:

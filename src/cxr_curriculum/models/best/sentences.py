@@ -1,0 +1,60 @@
+"""The sentences that reports with one set of findings are made of, taken from the drafts."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from cxr_curriculum.models.best.coherence import claims_of
+
+Report = tuple[str, ...]  # its sentences, without full stops
+
+# Only the drafts' commonest sentences are kept: the rare ones are where the LSTM's grammar fails.
+NORMAL_SENTENCES, SENTENCES_PER_FINDING = 100, 8
+# For a finding too rare in training for any draft to state it, in the order of ABNORMAL.
+PLAIN_STATEMENTS = (
+    "the mediastinum is widened",
+    "the heart is enlarged",
+    "there is an opacity",
+    "there is a lung lesion",
+    "there is pulmonary edema",
+    "there is consolidation",
+    "there is pneumonia",
+    "there is atelectasis",
+    "there is a pneumothorax",
+    "there is a pleural effusion",
+    "there is pleural thickening",
+    "there is a fracture",
+    "a support device is present",
+)
+PLAIN_NORMAL = "no acute abnormality"
+
+
+def split(text: str) -> Report:
+    """What follows the last full stop was cut short."""
+    return tuple(sentence.strip() for sentence in text.split(".")[:-1] if sentence.strip())
+
+
+def joined(report: Report) -> str:
+    return " ".join(f"{sentence} ." for sentence in report)
+
+
+class Stock:
+    def __init__(self, drafts: Sequence[Report], findings: int) -> None:
+        counts = Counter(sentence for draft in drafts for sentence in draft)
+        suited = [sentence for sentence, _ in counts.most_common() if claims_of(sentence).suits(findings)]
+        self.statements = {
+            1 << place: [each for each in suited if claims_of(each).stated >> place & 1][:SENTENCES_PER_FINDING]
+            or [plain]
+            for place, plain in enumerate(PLAIN_STATEMENTS)
+            if findings >> place & 1
+        }
+        normal = [sentence for sentence in suited if not claims_of(sentence).stated][:NORMAL_SENTENCES]
+        stating = [sentence for sentences in self.statements.values() for sentence in sentences]
+        self.sentences = list(dict.fromkeys(normal + stating)) or [PLAIN_NORMAL]
+
+    def mended(self, draft: Report) -> Report:
+        """Without the sentences that are not in stock, and with one for each finding that it omits."""
+        kept = [sentence for sentence in draft if sentence in self.sentences]
+        for finding, sentences in self.statements.items():
+            if not any(claims_of(sentence).stated & finding for sentence in kept):
+                kept.append(sentences[0])
+        return tuple(kept or self.sentences[:1])
