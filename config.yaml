@@ -62,7 +62,7 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #   styles: 32
 #   model: {width: 128, dropout: 0.3}
 #   training: {epochs: 18, batch_size: 32, micro_batch_size: null, learning_rate: 4.0e-3}
-#   writing: {drafts: 32, revisions: 4}
+#   writing: {drafts: 64, revisions: 8}
 #
 # scoring: # docs/scoring.md
 #   uncertain: negative # or positive

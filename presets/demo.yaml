@@ -17,3 +17,7 @@ git:
     warmup_steps: 20
     max_gradient_norm: 1
     selection: nlg_without_meteor
+best:
+  styles: 8
+  training: {epochs: 40, batch_size: 16}
+  writing: {drafts: 32, revisions: 2}

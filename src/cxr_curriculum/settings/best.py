@@ -20,8 +20,8 @@ class BestTraining(Section):
 
 
 class WritingSettings(Section):
-    drafts: Annotated[int, Field(ge=1, le=256)] = 32  # of each style; as many again stand in for the reference
-    revisions: Annotated[int, Field(ge=0, le=32)] = 4  # rounds
+    drafts: Annotated[int, Field(ge=1, le=256)] = 64  # of each style; as many again stand in for the reference
+    revisions: Annotated[int, Field(ge=0, le=32)] = 8  # rounds
 
 
 class BestSettings(Section):

@@ -48,7 +48,7 @@ class BestModel(nn.Module):
         self._found: dict[tuple[bool, ...], Candidates] = {}
 
     def _candidates(self, findings: tuple[bool, ...]) -> Candidates:
-        """A set of findings takes about two seconds when it first comes up."""
+        """A set of findings takes a few seconds when it first comes up."""
         if findings not in self._found:
             plan = self.blueprint
             self._found[findings] = find_candidates(
