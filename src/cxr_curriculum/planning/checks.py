@@ -18,7 +18,7 @@ from cxr_curriculum.planning.ingest import check_root
 from cxr_curriculum.planning.systems import check_outside_predictions
 
 # Rough needs of all tables, in GB; docs/datasets.md has the sums for MIMIC-CXR.
-DISK_GB = {"demo": 1, "mimic_cxr": 120}
+DISK_GB = {"demo": 1, "mimic_cxr": 125}
 OTHER_DISK_GB = 5
 
 
