@@ -46,7 +46,7 @@ def label_mix(index: pl.DataFrame, labels: pl.DataFrame, note: str, origin: Orig
         axes.set(title=OBSERVATIONS[place], ylabel="Share of examples")
     for shares, style in zip((drawn, weighted), _STYLES.values(), strict=False):
         summary.plot(epochs, np.abs(shares - overall).mean(1), **style)
-    summary.set(title="All 14 observations", ylabel="Mean gap from the training set")
+    summary.set(title="All 14 observations", ylabel="Mean absolute gap")
     for axes in (*panels, summary):
         axes.set_ylim(bottom=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
