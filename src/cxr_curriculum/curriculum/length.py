@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
 
 from cxr_curriculum.curriculum.protocol import Draw, Perplexity
 from cxr_curriculum.settings.git import LengthCurriculumSettings
@@ -32,6 +31,8 @@ def inclusion_probabilities(weights: np.ndarray, counts: np.ndarray, size: int) 
 
     The race is taken to end at the time by which `size` clocks are expected to have rung. The error falls as 1 / size.
     """
+    from scipy.optimize import brentq  # every training imports this module, and none needs the solver
+
     if size >= counts.sum():
         return np.ones(len(weights))
     latest = np.log(2 * counts.sum()) / weights.min()  # half an example is expected to be left

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist
-from sklearn.feature_extraction.text import CountVectorizer
 
 from cxr_curriculum.evaluation.bleu import ORDERS, corpus_bleu
 from cxr_curriculum.evaluation.rouge import COCO_BETA
@@ -44,6 +43,8 @@ class StandIns:
     """`texts` holds equally many of each style, one style after another."""
 
     def __init__(self, texts: Sequence[Text], styles: int) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer  # slow to load, and other exports need none of it
+
         self.texts, self.lengths = texts, np.array([len(text) for text in texts], np.float32)
         each = len(texts) // styles
         self.by_style = np.eye(styles, dtype=np.float32).repeat(each, axis=0) / each
