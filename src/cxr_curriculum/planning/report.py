@@ -16,6 +16,7 @@ from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.experiments import BASELINE_MODEL, LSTM_MODELS, all_experiments, with_cmcl
 from cxr_curriculum.planning import figures
 from cxr_curriculum.planning.cmcl import CmclPlan
+from cxr_curriculum.planning.curricula import CurriculumPlan
 from cxr_curriculum.planning.encoder import describe_backbone
 from cxr_curriculum.planning.ingest import pixel_shards
 from cxr_curriculum.planning.scores import table_plan
@@ -108,9 +109,8 @@ def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]
         if system.startswith(("control-", "outside-")) or system.endswith(".shuffled"):
             continue
         for seed in config.seeds:
-            duration = None
-            if system in experiments and experiments[system].route:
-                duration = work / "curricula" / experiments[system].plain / f"seed{seed}.duration.json"
+            files = CurriculumPlan(config).duration_file(dataset, system, str(seed)) if system in experiments else []
+            duration = Path(files[0]) if files else None
             runs.append(RunFiles(system, seed, work / "runs" / system / f"seed{seed}", duration))
     return runs
 

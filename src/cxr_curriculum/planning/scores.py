@@ -17,14 +17,14 @@ from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
 from cxr_curriculum.settings.scoring import Protocol
 
 
-def _protocol(config: Config, system: str) -> Protocol:
-    return "r2gen" if family_of(config, system) == "cmcl" else "gitcxr"
+def _protocol(*families: str) -> Protocol:
+    return "r2gen" if "cmcl" in families else "gitcxr"
 
 
 def _table_groups(config: Config, table: str, dataset: str) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = {}
     for row in table_rows(config, table, dataset):
-        groups.setdefault(f"{table}.{_protocol(config, row.system)}", []).append(row)
+        groups.setdefault(f"{table}.{_protocol(family_of(config, row.system))}", []).append(row)
     return groups if len(groups) > 1 else {table: groups.popitem()[1]}
 
 
@@ -40,7 +40,7 @@ def _systems(config: Config, group: str, dataset: str) -> list[str]:
 def score_group(config: Config, group: str, dataset: str) -> Group:
     work, table = config.work_folder(dataset), TABLES.get(group)
     families = {system: family_of(config, system) for system in _systems(config, group, dataset)}
-    protocol: Protocol = "r2gen" if "cmcl" in families.values() else "gitcxr"
+    protocol = _protocol(*families.values())
     shortened = config.scoring.r2gen_references if protocol == "r2gen" else None
     return Group(
         protocol=protocol,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from cxr_curriculum.models.best.coherence import claims_of
+from cxr_curriculum.models.best.coherence import claims_of, stated_by
 
 Report = tuple[str, ...]  # its sentences, without full stops
 
@@ -55,6 +55,6 @@ class Stock:
         """Without the sentences that are not in stock, and with one for each finding that it omits."""
         kept = [sentence for sentence in draft if sentence in self.sentences]
         for finding, sentences in self.statements.items():
-            if not any(claims_of(sentence).stated & finding for sentence in kept):
+            if not stated_by(kept) & finding:
                 kept.append(sentences[0])
         return tuple(kept or self.sentences[:1])
