@@ -2,7 +2,6 @@
 
 import io
 import json
-import runpy
 import tarfile
 import zipfile
 from functools import cache
@@ -10,15 +9,12 @@ from types import SimpleNamespace
 
 import polars as pl
 
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.storage import read_table
+from tests import scripts
 from tests.imaging.image_files import frontal, lateral
 
-
-@cache
-def script(name):
-    return runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
+script = cache(scripts.script)
 
 
 def ingest(root, settings, out):

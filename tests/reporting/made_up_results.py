@@ -1,6 +1,5 @@
 """A small results folder as the workflow would leave it, with no training behind it."""
 
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from cxr_curriculum.curriculum.routes import CompetenceCurriculum
 from cxr_curriculum.datasets.pixel_files import write_shard
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.experiments import table4_experiments
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.planning.ingest import pixel_shards
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -27,10 +25,6 @@ REFERENCES = [
     "No effusion. The heart is normal. The lungs are clear. Stable spine.",
 ]
 STEPS = 120
-
-
-def script(name):
-    return runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
 
 
 def grey(row):

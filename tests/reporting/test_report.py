@@ -19,6 +19,7 @@ from cxr_curriculum.storage import write_json, write_table
 from tests.browser import open_page
 from tests.reporting import made_up_results as made_up
 from tests.reporting.made_up_results import HOSTILE, REFERENCES
+from tests.scripts import script
 
 SETTINGS = {"scoring": {"resamples": 100}}
 CONSTANT = ["the lungs are clear ."] * 4
@@ -36,13 +37,13 @@ def project(tmp_path_factory):
             written = {row.system: REFERENCES if row.system == FULL_CMCL else CONSTANT for row in plan.datasets[0].rows}
             write_table(made_up.scores(written), plan.datasets[0].scores)
             files = (work / "tables" / f"{name}.{suffix}" for suffix in ("csv", "md", "tex"))
-            made_up.script("tabulate_scores")(plan, config.scoring, *files)
+            script("tabulate_scores")(plan, config.scoring, *files)
         pair = {"cnn_hlstm": work / "runs/cnn_hlstm", FULL_CMCL: work / "runs" / FULL_CMCL}
         files = [run / "seed0/predictions.parquet" for run in pair.values()]
         for reports, file in zip((CONSTANT, REFERENCES), files, strict=True):
             write_table(made_up.predictions(reports), file)
         examples = work / "tables/gitcxr_examples.csv"
-        made_up.script("choose_examples")(work / "scores/table4.parquet", files, list(pair), examples, 0, made_up.DEMO)
+        script("choose_examples")(work / "scores/table4.parquet", files, list(pair), examples, 0, made_up.DEMO)
         (work / "figures").mkdir()
         for name in (*CMCL_FIGURES, "attention_co_attention", "gitcxr_figure3", "my_own_notes"):
             Image.new("L", (1 + (name in WITH_TEXT or name == "my_own_notes"), 1)).save(work / f"figures/{name}.png")
@@ -51,7 +52,7 @@ def project(tmp_path_factory):
 
 def write_page(project, name, **report):
     with contextlib.chdir(project):
-        made_up.script("write_report")(report_plan(load_config(SETTINGS | {"report": report}), "demo"), project / name)
+        script("write_report")(report_plan(load_config(SETTINGS | {"report": report}), "demo"), project / name)
     return project / name
 
 

@@ -7,6 +7,7 @@ from cxr_curriculum.reporting.figures.scored_examples import scored_examples
 from cxr_curriculum.storage import write_table
 from tests.reporting import made_up_results as made_up
 from tests.reporting.made_up_results import DEMO, REFERENCES
+from tests.scripts import script
 
 
 def test_examples_lie_at_the_last_systems_percentiles():
@@ -34,7 +35,7 @@ def test_reports_stay_text_and_a_missing_meteor_is_not_claimed(tmp_path):
     for system, reports in written.items():
         write_table(made_up.predictions(reports), tmp_path / system)
     files = [tmp_path / system for system in written]
-    made_up.script("choose_examples")(tmp_path / "scores.parquet", files, list(written), tmp_path / "x.csv", 0, DEMO)
+    script("choose_examples")(tmp_path / "scores.parquet", files, list(written), tmp_path / "x.csv", 0, DEMO)
     assert pl.read_csv(tmp_path / "x.csv").filter(id="ZQ1")["reference"][0].startswith("'=1+1 <script>")
     assert r"\textless{}script\textgreater{} 50\% \& \_x\_" in (tmp_path / "x.tex").read_text().replace(
         "/script", "script"

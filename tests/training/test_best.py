@@ -1,7 +1,6 @@
 """The recipe through the rules' own programs, on features that show two findings and the radiologist."""
 
 import json
-import runpy
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,6 @@ import pytest
 import torch
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.models.best.grid import ExampleGrids
 from cxr_curriculum.models.best.model import load_best
@@ -19,6 +17,7 @@ from cxr_curriculum.text.vocabulary import START, UNKNOWN
 from cxr_curriculum.text.words import sentence_words
 from cxr_curriculum.training.best_calibration import calibrate, matching_threshold
 from cxr_curriculum.training.best_targets import both_splits, cluster_styles, stated_findings
+from tests.scripts import script
 
 SPLITS = {"train": 160, "val": 40, "test": 40}
 RECIPE = {
@@ -27,10 +26,6 @@ RECIPE = {
     "training": {"epochs": 16, "batch_size": 16, "learning_rate": 0.01},
     "writing": {"drafts": 16, "revisions": 1},
 }
-
-
-def script(name):
-    return runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
 
 
 def report(heart, effusion, terse, spine):

@@ -1,10 +1,7 @@
-import runpy
-
 import numpy as np
 import polars as pl
 import pytest
 
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.models import encoder_features
@@ -16,13 +13,10 @@ from cxr_curriculum.storage import write_table
 from cxr_curriculum.training.encoder_head import mean_loss
 from cxr_curriculum.training.encoder_labels import read_labelled
 from tests.models.tiny_resnet import save_tiny_resnet
+from tests.scripts import script
 
 IDS = [str(number) for number in range(12)]
 PIXELS = [np.random.default_rng(row).integers(0, 20 * row + 20, (224, 260), dtype=np.uint8) for row in range(12)]
-
-
-def script(name):
-    return runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Every variant through the rules' own programs, on a few made-up studies."""
 
 import json
-import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,13 @@ import pytest
 
 from cxr_curriculum.config import load_config
 from cxr_curriculum.experiments import GIT_ABLATION, GIT_BEST, GIT_REWEIGHTED, GitExperiment
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.jobs import Job
 from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.models.git.stored import load_git
 from cxr_curriculum.planning.curricula import CurriculumPlan
 from cxr_curriculum.planning.git import start_of
 from cxr_curriculum.storage import read_json, read_table, write_table
+from tests import scripts
 from tests.models.git.tiny import save_as_published, their_git
 
 SPLITS = ["train"] * 7 + ["val"] * 2 + ["test"] * 3
@@ -29,7 +28,7 @@ SETTINGS = {
 
 
 def script(name):
-    main = runpy.run_path(str(SCRIPTS / f"{name}.py"))["main"]
+    main = scripts.script(name)
     main.__globals__["PixelStore"] = lambda path: PIXELS
     return main
 
