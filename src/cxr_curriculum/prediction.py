@@ -17,7 +17,7 @@ from cxr_curriculum.imaging.resize import centre_crop
 from cxr_curriculum.imaging.views import cmcl_pair
 from cxr_curriculum.models.best.grid import ExampleGrids, GridEncoder
 from cxr_curriculum.models.best.model import BestModel, load_best
-from cxr_curriculum.models.encoder import ImageEncoder, load_backbone
+from cxr_curriculum.models.encoder import ImageEncoder
 from cxr_curriculum.models.git.model import GitCxr
 from cxr_curriculum.models.git.stored import load_git
 from cxr_curriculum.models.lstm.base import LstmBatch, LstmModel
@@ -44,8 +44,7 @@ class ReportWriter:
         if isinstance(self._model, LstmModel):
             self._encoder = ImageEncoder.load(folder / "backbone.safetensors", self._device)
         elif isinstance(self._model, BestModel):
-            backbone = load_backbone(folder / "backbone.safetensors")
-            self._encoder = GridEncoder(backbone, self._device, stages=self._model.blueprint.stage)
+            self._encoder = GridEncoder.load(folder / "backbone.safetensors", self._device, self._model.blueprint.stage)
 
     def write(self, images: Sequence[str | Path] | str | Path, context: str = "") -> str:
         """The report for one study's DICOM, JPEG or PNG files: the frontal first, unless their headers tell."""

@@ -12,7 +12,7 @@ def git_experiment(wildcards):
 
 
 def git_family_file(name):
-    return lambda w: f"{WORK}/examples/git-{git_experiment(w).views}/{name}"
+    return lambda w: f"{WORK}/examples/{git_experiment(w).family}/{name}"
 
 
 rule prepare_git_examples:

@@ -24,8 +24,7 @@ def main(
 ) -> None:
     table, baseline = read_table(examples), load_git(model, weights).to(choose_device())
     training = GitSplit(table, PixelStore(pixels), baseline)
-    piece_size = settings.micro_batch_size or settings.batch_size
-    write_table(table.select("id", score=loss_difficulty(baseline, training, reduction, piece_size)), scores)
+    write_table(table.select("id", score=loss_difficulty(baseline, training, reduction, settings.piece_size)), scores)
 
 
 if __name__ == "__main__":

@@ -57,9 +57,9 @@ class ImageEncoder:
         self.batch_size = CPU_BATCH_SIZE if self.folded else gpu_batch_size
 
     @classmethod
-    def load(cls, backbone: Path, device: torch.device = CPU) -> "ImageEncoder":
+    def load(cls, backbone: Path, device: torch.device = CPU, stages: int = STAGES) -> "ImageEncoder":
         """`backbone` is a backbone.safetensors, which holds all that is needed."""
-        return cls(load_backbone(backbone), device)
+        return cls(load_backbone(backbone), device, stages=stages)
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[np.ndarray]) -> Features:

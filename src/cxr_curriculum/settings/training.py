@@ -23,6 +23,10 @@ class TrainingSettings(Section):
     selection: Literal["bleu4", "nlg", "nlg_without_meteor"] = "bleu4"
 
     @property
+    def piece_size(self) -> int:
+        return self.micro_batch_size or self.batch_size
+
+    @property
     def selection_modules(self) -> list[str]:
         """What `validation_scores` loads by name."""
         return [] if self.selection == "bleu4" else [NLG_SELECTION]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 SPECIAL_WORDS = ("<start>", "<end>", "<unknown>", ".")
 START, END, UNKNOWN, FULL_STOP = range(4)
@@ -25,6 +26,10 @@ class Vocabulary:
 
     def encode(self, sentence: Iterable[str]) -> list[int]:
         return [self._numbers.get(word, UNKNOWN) for word in sentence]
+
+    def numbered(self, words: pl.Expr) -> pl.Expr:
+        """`encode`, as a Polars expression."""
+        return words.replace_strict(self._numbers, default=UNKNOWN).cast(pl.Int32)
 
     def decode(self, tokens: Iterable[int]) -> str:
         return " ".join(self.words[token] for token in tokens)

@@ -7,7 +7,7 @@ import torch
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.models.best.drafter import DraftBatch
 from cxr_curriculum.models.protocol import Examples, ReportModel
-from cxr_curriculum.text.vocabulary import UNKNOWN, Vocabulary
+from cxr_curriculum.text.vocabulary import Vocabulary
 from cxr_curriculum.training.best_targets import texts_of
 from cxr_curriculum.training.inference import report_losses
 
@@ -18,8 +18,8 @@ class DraftExamples:
     def __init__(self, table: pl.DataFrame, vocabulary: Vocabulary) -> None:
         self.ids: list[str] = table["id"].to_list()
         self.references: list[str] = table["reference"].to_list()
-        number = pl.element().replace_strict(vocabulary.words, range(len(vocabulary.words)), default=UNKNOWN)
-        texts = texts_of(table).str.split(" ").list.head(vocabulary.max_tokens).list.eval(number.cast(pl.Int32))
+        words = texts_of(table).str.split(" ").list.head(vocabulary.max_tokens)
+        texts = words.list.eval(vocabulary.numbered(pl.element()))
         self.texts, self.token_counts = texts.to_arrow(), texts.list.len().to_numpy() + 1
         self.findings, self.styles = table["findings"].to_numpy(), table["style"].to_numpy().astype(np.int64)
 

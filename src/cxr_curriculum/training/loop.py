@@ -59,7 +59,7 @@ def start_training(
 def take_step(state: TrainingState, examples: Examples, settings: TrainingSettings, budget: int) -> None:
     """Draw a batch and learn from it."""
     model, progress, device = state.model, state.progress, next(state.model.parameters()).device
-    piece_size = settings.micro_batch_size or settings.batch_size
+    piece_size = settings.piece_size
     draw = state.curriculum.draw(lambda rows: batch_perplexity(*report_losses(model, examples, rows, piece_size)))
     draw = draw.first(budget - progress.seen)
     rows = draw.rows

@@ -10,7 +10,7 @@ import torch
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.models.lstm.base import LstmBatch
 from cxr_curriculum.text.abnormal import is_abnormal
-from cxr_curriculum.text.vocabulary import UNKNOWN, Vocabulary
+from cxr_curriculum.text.vocabulary import Vocabulary
 
 
 class LstmExamples:
@@ -34,8 +34,7 @@ class LstmExamples:
         self.study_ids, self.tags, self.tag_count = table["study_id"], tags, tag_count
         self.words, self.normal_words = table["sentences"], normal_words
 
-        number = pl.element().replace_strict(vocabulary.words, range(len(vocabulary.words)), default=UNKNOWN)
-        self.sentences = self.words.list.eval(pl.element().list.eval(number.cast(pl.Int32))).to_arrow()
+        self.sentences = self.words.list.eval(pl.element().list.eval(vocabulary.numbered(pl.element()))).to_arrow()
         self.token_counts = self.words.list.eval(pl.element().list.len() + 1).list.sum().to_numpy()
 
     def batch(self, rows: np.ndarray, device: torch.device) -> LstmBatch:

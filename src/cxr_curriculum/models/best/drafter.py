@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.models.lstm.base import Blueprint
-from cxr_curriculum.models.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm
+from cxr_curriculum.models.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm, flat_losses
 from cxr_curriculum.models.protocol import Losses, ReportModel
 from cxr_curriculum.models.search import search
 from cxr_curriculum.settings.cmcl import LstmSettings
@@ -62,8 +62,7 @@ class Drafter(ReportModel):
     def forward(self, batch: DraftBatch) -> Losses:
         text = PackedText.of(batch.texts, batch.styles.device)
         nll = self.lexicon.nll(self.lstm(text, self.lexicon, self._condition(batch))[0], text)
-        tokens = torch.tensor([len(each) + 1 for each in batch.texts], device=nll.device)
-        return Losses(nll, tokens, nll.sum() / tokens.sum())
+        return flat_losses(nll, batch.texts)
 
     @torch.inference_mode()
     def sample(

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from cxr_curriculum.models.lstm.base import Blueprint, LstmBatch, LstmModel
-from cxr_curriculum.models.lstm.words import Lexicon, PackedText, WordDecoder
+from cxr_curriculum.models.lstm.words import Lexicon, PackedText, WordDecoder, flat_losses
 from cxr_curriculum.models.protocol import Losses
 from cxr_curriculum.text.vocabulary import FULL_STOP
 
@@ -31,8 +30,7 @@ class FlatModel(LstmModel):
         reports = [joined(report)[: self.blueprint.vocabulary.max_tokens] for report in batch.sentences]
         text = PackedText.of(reports, batch.pooled.device)
         nll = self.lexicon.nll(self.states(batch, text), text)
-        tokens = torch.tensor([len(report) + 1 for report in reports], device=nll.device)
-        return Losses(nll, tokens, nll.sum() / tokens.sum())
+        return flat_losses(nll, reports)
 
     def generate(self, batch: LstmBatch, beam_size: int = 1) -> list[str]:
         vocabulary = self.blueprint.vocabulary

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from cxr_curriculum.models.lstm.base import Blueprint
 from cxr_curriculum.models.lstm.recurrence import Packing, cell_step, recurrence
+from cxr_curriculum.models.protocol import Losses
 from cxr_curriculum.models.search import search
 from cxr_curriculum.text.vocabulary import END, START, UNKNOWN
 
@@ -55,6 +56,12 @@ class Lexicon(nn.Module):
         """Of each text, summed over its tokens."""
         losses = functional.cross_entropy(self.output(self.dropout(states)).float(), text.targets, reduction="none")
         return losses.new_zeros(text.count).index_add(0, text.texts, losses)
+
+
+def flat_losses(nll: Tensor, reports: Sequence[Sequence[int]]) -> Losses:
+    """For reports that are each written as one text, whose END counts as a token."""
+    tokens = torch.tensor([len(report) + 1 for report in reports], device=nll.device)
+    return Losses(nll, tokens, nll.sum() / tokens.sum())
 
 
 def recurrent_weight(width: int) -> nn.Parameter:
