@@ -8,6 +8,7 @@ import polars as pl
 from cxr_curriculum.data.assembly import DECODED_COLUMNS, assemble
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.imaging.decoded import UNIFORM
+from cxr_curriculum.data.limits import REPORT_TOO_LONG
 from cxr_curriculum.data.pixels import iter_pixels
 from cxr_curriculum.data.summary import header_advice
 from cxr_curriculum.errors import UserError
@@ -73,6 +74,8 @@ def main(task: AssembleDataset) -> None:
     write_table(dataset.images, task.images)
     write_table(dataset.labels, task.labels)
     write_csv(dataset.exclusions, task.exclusions)
+    if too_long := (dataset.exclusions["reason"] == REPORT_TOO_LONG).sum():
+        log.warning("%d studies are left out: %s. %s names them.", too_long, REPORT_TOO_LONG, task.exclusions)
     if uniform := dataset.images["notes"].str.contains(UNIFORM, literal=True).sum():
         log.warning("%d images are nearly uniform, and are used. `notes` in %s marks them.", uniform, task.images)
     log.info("Studies: %s. Images: %d.", counted(dataset.studies["split"]), len(dataset.images))
