@@ -69,7 +69,9 @@ def test_a_run_in_the_store_is_done_and_costs_nothing_though_its_inputs_are_due(
 
     Builder(**FASTER).make(RUN)
     assert state_of() == {"state": "done", "in_place": False}
-    trainings = estimate([job | {"due": job["rule"] == "train"} for job in all_due(Builder(**FASTER))], 2)
+    trainings = estimate(
+        load_config({}), [job | {"due": job["rule"] == "train"} for job in all_due(Builder(**FASTER))], 2
+    )
     assert (trainings["jobs"], trainings["from_store"], trainings["disk_bytes"]) == (2, 2, 0)
 
     write_dataset(findings=["a mass."] * 12)
@@ -120,10 +122,15 @@ def test_the_screen_gets_a_tables_measured_figures_and_its_notes():
 @pytest.mark.parametrize(("cores", "cards", "span"), [(1, 0, 70), (2, 0, 35), (8, 0, 30), (8, 1, 60)])
 def test_jobs_share_the_cores_and_cards_but_wait_for_their_inputs(cores, cards, span):
     def job(name, script, *inputs):
-        return {"outputs": [name], "inputs": inputs, "threads": 1, "spec": {"script": script, "loads": []}}
+        return {
+            "outputs": [name],
+            "inputs": inputs,
+            "threads": 1,
+            "spec": {"script": script, "loads": [], "values": {}},
+        }
 
     planned = [job("a", "prepare"), *(job(name, "train", "a") for name in "bcd")]
-    assert _span(planned, {"a": 10, "b": 20, "c": 20, "d": 20}, cores, cards) == span
+    assert _span(load_config({}), planned, {"a": 10, "b": 20, "c": 20, "d": 20}, cores, cards) == span
 
 
 def test_the_need_of_disk_follows_the_datasets_size(tmp_path, monkeypatch):
@@ -143,7 +150,7 @@ def test_a_new_project_is_estimated_without_a_result_being_written(tmp_path, mon
     planned = survey(project_config(), [], f"{WORK}/runs/nic/seed0/predictions.parquet")
     training = next(job for job in planned if job["rule"] == "train")
     training["spec"]["values"]["training"]["epochs"] = 1_000_000  # of which it must not run more than one
-    found = estimate(planned, 1)
+    found = estimate(load_config({}), planned, 1)
     assert (found["jobs"], found["from_store"]) == (len(planned), 0)
     assert found["rules"]["train"]["processor_seconds"] > 100 * found["rules"]["generate"]["processor_seconds"]
     assert found["disk_bytes"] > 12 * 20_000  # the pixels alone

@@ -13,9 +13,8 @@ import yaml
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.installation import PROJECT, RULES, SCRIPTS
-from cxr_curriculum.pipeline.cluster import is_brief, needs_gpu, request
+from cxr_curriculum.pipeline.cluster import request
 from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.plan import plan_of
 from tests.workflow import one_node_slurm
 from tests.workflow.projects import Project
 
@@ -66,32 +65,6 @@ def test_no_request_passes_its_limit_at_any_size_or_retry(limits):
     assert max(each["runtime"] for each in asked) == limits.get("max_minutes", 24 * 60)
     assert max(each["mem_mb"] for each in asked) == limits.get("max_memory_mb", 32000)
     assert min(each["runtime"] for each in asked) >= 20
-
-
-def test_a_request_follows_the_recipe():
-    plan = plan_of(load_config({}), "demo")
-
-    def place(file):
-        recipe = plan.recipes[f"{plan.work}/{file}"]
-        spec = spec_of(recipe.script, recipe.loads, **recipe.values)
-        return "gpu" if needs_gpu(spec) else "local" if is_brief(spec, recipe.inputs) else "queue"
-
-    expected = {
-        "difficulty/d1.parquet": "local",
-        "difficulty/d3.parquet": "local",
-        "difficulty/d4/seed{seed}.parquet": "gpu",
-        "examples/cmcl/vocabulary.json": "local",
-        "best/findings.safetensors": "queue",
-        "encoder/regions.npy": "gpu",
-        "runs/best/seed{seed}/weights.safetensors": "gpu",
-        "runs/git-sv/seed{seed}/predictions.parquet": "gpu",
-        "runs/control-random-cmcl/seed{seed}/predictions.parquet": "local",
-        "runs/control-nearest-cmcl/seed{seed}/predictions.parquet": "queue",
-    }
-    assert {file: place(file) for file in expected} == expected
-    labellers = [load_config({"labeller": {"name": name}}).labeller.module for name in ("chexbert", "rules")]
-    assert [needs_gpu(spec_of("label_reports", [module])) for module in labellers] == [True, False]
-    assert all(needs_gpu(spec_of(each.stem)) for each in SCRIPTS.glob("*.py") if "choose_device(" in each.read_text())
 
 
 def test_gpus_are_asked_for_as_the_settings_say():

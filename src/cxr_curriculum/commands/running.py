@@ -59,10 +59,10 @@ def estimate(
     if not targets:
         raise UserError("Name a target, such as results/tables/table4.csv.")
     cores = cores or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    planned = survey(project_config(settings), settings, *targets, cores=cores)
+    planned = survey(config := project_config(settings), settings, *targets, cores=cores)
     if not as_json and any(job["due"] for job in planned):
         print("Trying each kind of job on a sample of the studies.", file=sys.stderr)
-    found = trials.estimate(planned, cores)
+    found = trials.estimate(config, planned, cores)
     if as_json:
         print(json.dumps(found))
     elif not found["jobs"]:

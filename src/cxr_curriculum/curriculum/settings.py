@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from cxr_curriculum.demands import Demands
 from cxr_curriculum.schema import ImportPath, Section, listed
 
 Route = Literal["single", "dynamic", "fuse", "random", "sequential", "fair", "length"]
@@ -84,7 +85,7 @@ class CurriculumChoice(Section):
     reweighted: bool = False
 
 
-class Score(Section):
+class Score(Demands):
     """`function(examples, **needs)`, or a CSV file with the columns id and score. Higher is harder.
 
     A need is one of SCORE_NEEDS, a key of DifficultySettings, or a file that the method prepares.

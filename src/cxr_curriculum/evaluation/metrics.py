@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cxr_curriculum.demands import Demands
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.settings import (
     PAPER_SELECTIONS,
@@ -36,6 +37,7 @@ BERTSCORE_MODELS = {
     "deberta-xlarge-mnli": (40, 0.5150192),
 }
 REXRANK_BERTSCORE = BertScoreSettings(model="distilbert/distilroberta-base", rescale=True, prefix_space=True)
+_SMALL_NETWORK = Demands(device="gpu", memory_mb=4000)
 # An own metric's name heads several columns of a table, so it must be none of the others.
 _TAKEN_NAMES = (
     "setting observation difficulties route model curriculum source precision recall f1 support distinct length seeds "
@@ -55,6 +57,7 @@ class Metric:
     check: Callable[[ScoringSettings], None] = lambda _: None  # raises UserError when something is not installed
     labelled: bool = False  # needs a labeller
     beyond_texts: str | None = None  # what it needs besides the reports, so that only the workflow's tables have it
+    demands: Demands = Demands()  # noqa: RUF009 - it is frozen
 
     @property
     def modules(self) -> list[str]:
@@ -103,12 +106,22 @@ def _check_own(path: str, _: ScoringSettings) -> None:
         raise UserError(f"{path} is no function. Name one that takes the references and the predictions.")
 
 
-def _radeval(title: str, definition: str, metric: str, key: str, variant: str, composite: bool = False) -> Metric:
+def _radeval(
+    title: str,
+    definition: str,
+    metric: str,
+    key: str,
+    variant: str,
+    composite: bool = False,
+    demands: Demands = _SMALL_NETWORK,
+) -> Metric:
     """A `composite` estimates errors, and weighs words by all the references."""
     options = {"metric": metric, "key": key, "empty": None if composite else 0.0}
     setup = {"options": options, "pairwise": not composite, "variant": f"RadEval's {variant}"}
     path = f"{_HERE}.radeval_adapter:radeval_scores"
-    return Metric(title, definition, not composite, path, lambda _: setup, partial(_check_radeval, title))
+    return Metric(
+        title, definition, not composite, path, lambda _: setup, partial(_check_radeval, title), demands=demands
+    )
 
 
 def _f1(title: str, definition: str) -> Metric:
@@ -139,6 +152,7 @@ METRICS = {
         path=f"{_HERE}.bertscore:bertscore",
         setup=_bertscore_setup,
         check=_check_bertscore,
+        demands=_SMALL_NETWORK,
     ),
     "f1_macro": _f1("F1 macro", "averaged over the 14 observations"),
     "f1_micro": _f1("F1 micro", "pooled over the 14 observations"),
@@ -183,6 +197,7 @@ METRICS = {
         "An estimate of the errors that radiologists would count, from four other metrics; lower is better.",
         *("radcliq", "radcliq_v1", "RadCliQ-v1, not inverted"),
         composite=True,
+        demands=Demands(device="gpu", memory_mb=8000),
     ),
     "ratescore": _radeval(
         "RaTEScore",
@@ -193,6 +208,7 @@ METRICS = {
         "GREEN",
         "Matched findings as a share of those and the significant errors, counted by a language model.",
         *("green", "green", "GREEN-radllama2-7b"),
+        demands=Demands(device="gpu", memory_mb=28000, minutes=1200),  # 7 billion weights, in fp32 on a CPU
     ),
     "temporal_f1": _radeval(
         "Temporal F1",
@@ -209,7 +225,7 @@ def registered(own: Mapping[str, OwnMetric] | None = None) -> dict[str, Metric]:
         if name in METRICS or name in _TAKEN_NAMES.split() or name.endswith(_TAKEN_ENDINGS):
             raise UserError(f"The name `{name}` is taken by a column of the tables. Give your metric another.")
         definition, check = metric.definition or f"Computed by {metric.path}.", partial(_check_own, metric.path)
-        metrics[name] = Metric(name, definition, metric.higher_is_better, metric.path, check=check)
+        metrics[name] = Metric(name, definition, metric.higher_is_better, metric.path, check=check, demands=metric)
     return metrics
 
 

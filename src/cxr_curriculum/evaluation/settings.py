@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from cxr_curriculum.demands import Demands
 from cxr_curriculum.schema import ImportPath, Section
 
 NLG_SELECTION = "cxr_curriculum.evaluation.gitcxr"
@@ -32,7 +33,7 @@ class BertScoreSettings(Section):
     prefix_space: bool = False  # RoBERTa's first word gets a space, as bert-score gave it under transformers 4
 
 
-class OwnMetric(Section):
+class OwnMetric(Demands):
     """A function from references and predictions, two lists of texts, to one number for each report."""
 
     path: ImportPath

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import PositiveInt
 
+from cxr_curriculum.demands import Device
 from cxr_curriculum.schema import Hardware, Section
 
 
@@ -14,6 +15,7 @@ class Labeller(NamedTuple):
     settings: tuple[str, ...] = ()  # those that it reads
     check: str | None = None  # raises a UserError if it could not run
     identity: str | None = None  # gives digests of its files
+    device: Device = "cpu"
 
 
 _HERE = "cxr_curriculum.labelling"
@@ -23,6 +25,7 @@ LABELLERS = {
         settings=("weights", "bert", "batch_size"),
         check=f"{_HERE}.requirements:chexbert_files",
         identity=f"{_HERE}.requirements:chexbert_identity",
+        device="gpu",
     ),
     "rules": Labeller(f"{_HERE}.rules"),
 }

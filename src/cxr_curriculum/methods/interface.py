@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, PositiveInt
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
+from cxr_curriculum.demands import Device
 from cxr_curriculum.schema import Section
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
@@ -65,6 +66,7 @@ class Prepared:
     needs: tuple[str, ...] = ("train",)  # train, val, studies, labels, one of IMAGE_NEEDS, or an earlier such file
     values: Mapping[str, Any] = field(default_factory=dict)
     pretrained: "Pretrained | None" = None
+    device: Device = "cpu"  # what its job asks of a scheduler
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cxr_curriculum.demands import Demands
+from cxr_curriculum.evaluation.metrics import registered
+from cxr_curriculum.labelling.settings import LABELLERS
 from cxr_curriculum.pipeline.config import Config
-from cxr_curriculum.pipeline.digests import find_module
+from cxr_curriculum.pipeline.experiments import experiments_of
 from cxr_curriculum.store.entries import Entry
 
 
@@ -65,23 +68,42 @@ def first_cell(spec: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 @cache
-def _chooses_a_device(import_path: str) -> bool:
-    return b"choose_device(" in find_module(import_path.partition(":")[0])[0].read_bytes()
+def _prepared_on_a_gpu(config: Config) -> set[str]:
+    layouts = {dataset.layout for dataset in config.datasets.values()}
+    files = (
+        each.method.prepared(each.settings, layout) for each in experiments_of(config).values() for layout in layouts
+    )
+    return {file.function for named in files for file in named.values() if file.device == "gpu"}
 
 
-def needs_gpu(spec: Mapping[str, Any]) -> bool:
-    """A score, labeller or metric needs one if its own module asks for it: d4 and CheXbert do, d3 does not."""
-    return spec["script"] in _ON_A_GPU or any(map(_chooses_a_device, spec["loads"]))
+def _declared(config: Config, spec: Mapping[str, Any]) -> list[Demands]:
+    """By the metrics that a job scores or selects on, and by the score, labeller or preparation that it runs."""
+    values, loads = spec["values"], spec["loads"]
+    scorers = [*values.get("group", {}).get("metrics", ()), values.get("training", values).get("selection")]
+    metrics = registered(config.extensions.metrics)
+    declared = [metrics[scorer["name"]].demands for scorer in scorers if isinstance(scorer, Mapping)]
+    declared += [Demands(device=each.device) for each in LABELLERS.values() if each.module in loads]
+    if spec["script"] == "score_difficulty":
+        declared += [score for score in experiments_of(config).scores.values() if score.path in loads]
+    if "judge" in values or (spec["script"] == "prepare" and _prepared_on_a_gpu(config).intersection(loads)):
+        declared.append(Demands(device="gpu"))
+    return declared
 
 
-def is_brief(spec: Mapping[str, Any], inputs: Iterable[str]) -> bool:
+def needs_gpu(config: Config, spec: Mapping[str, Any]) -> bool:
+    return spec["script"] in _ON_A_GPU or any(each.device == "gpu" for each in _declared(config, spec))
+
+
+def is_brief(config: Config, spec: Mapping[str, Any], inputs: Iterable[str]) -> bool:
     """Whether this job takes seconds, in a rule whose other jobs may take hours. `inputs` are their names."""
     brief = {
         "score_difficulty": set(inputs).isdisjoint(("regions", "grids", "pixels")),
         "prepare": set(inputs) <= {"train", "studies", "labels"},  # a vocabulary, or tags
         "control": spec["values"].get("kind") == "random",
     }
-    return brief.get(spec["script"], False) and not needs_gpu(spec)
+    return brief.get(spec["script"], False) and not any(
+        each.device == "gpu" or each.memory_mb or each.minutes for each in _declared(config, spec)
+    )
 
 
 def request(
@@ -90,11 +112,14 @@ def request(
     """Snakemake's resources for a job. `given` are those that a profile sets for it."""
     limits, appetite = config.cluster, _APPETITES.get(spec["script"], Appetite())
     processes = config.processes_per_run if spec["script"] == "train" else 1
+    declared = _declared(config, spec)
+    memory = appetite.memory + sum(each.memory_mb for each in declared)
+    minutes = appetite.minutes + sum(each.minutes for each in declared)
     asked: dict[str, Any] = {
-        "mem_mb": int(appetite.memory * processes + appetite.memory_per_mb * input_mb) * attempt,
-        "runtime": int(appetite.minutes + appetite.minutes_per_mb * input_mb) * attempt,
+        "mem_mb": int(memory * processes + appetite.memory_per_mb * input_mb) * attempt,
+        "runtime": int(minutes + appetite.minutes_per_mb * input_mb) * attempt,
     }
-    if gpus and limits.gpus and needs_gpu(spec):
+    if gpus and limits.gpus and needs_gpu(config, spec):
         asked |= {"gpu": 1, **limits.gpu_resources}
     asked |= given
     if "gpu" in str(asked.get("gres", "")) and "gpu" not in given:  # SLURM's other way to ask
@@ -173,7 +198,7 @@ def schedule(workflow: Any, config: Config) -> None:
         if local(job):
             return True
         spec = _spec_of(job.rule, job.wildcards) if workflow.is_main_process else None
-        return spec is not None and is_brief(spec, job.input.keys())
+        return spec is not None and is_brief(config, spec, job.input.keys())
 
     def restart_times(job: Any) -> int:
         """Asked when a job has failed. An attempt that saved a new checkpoint was not in vain, and costs no retry."""

@@ -29,6 +29,7 @@ from cxr_curriculum import jobs, launch
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.pipeline.cluster import first_cell, needs_gpu
+from cxr_curriculum.pipeline.config import Config
 from cxr_curriculum.pipeline.status import Foresight, Job, each_file, unheard
 from cxr_curriculum.pipeline.upkeep import Survey
 from cxr_curriculum.progress import clock, recorded_marks
@@ -271,7 +272,7 @@ def _start_times(torch_jobs: int) -> tuple[Time, Time]:
     return plain, heavy / (torch_jobs if torch_jobs >= launch.FEWEST_JOBS else 1)
 
 
-def _span(planned: Survey, seconds: Mapping[str, float], cores: int, cards: int) -> float:
+def _span(config: Config, planned: Survey, seconds: Mapping[str, float], cores: int, cards: int) -> float:
     """No less than the longest chain of jobs, nor than all of them shared out over the cores or the cards."""
     ends: dict[str, float] = {}
     on_cores = on_cards = 0.0
@@ -279,11 +280,11 @@ def _span(planned: Survey, seconds: Mapping[str, float], cores: int, cards: int)
         own = seconds.get(job["outputs"][0], 0)
         ends |= dict.fromkeys(job["outputs"], own + max((ends.get(path, 0) for path in job["inputs"]), default=0))
         on_cores += own * min(job["threads"], cores) / cores
-        on_cards += own / cards if cards and needs_gpu(first_cell(job["spec"])) else 0
+        on_cards += own / cards if cards and needs_gpu(config, first_cell(job["spec"])) else 0
     return max(on_cores, on_cards, *ends.values(), 0)
 
 
-def estimate(planned: Survey, cores: int) -> dict[str, Any]:
+def estimate(config: Config, planned: Survey, cores: int) -> dict[str, Any]:
     """`seconds`, `processor_seconds`, `disk_bytes` and `jobs`, in all and for each rule."""
     project, due = Path.cwd(), [job for job in planned if job["due"]]
     with TemporaryDirectory(prefix="cxr-estimate-") as scratch, unheard():
@@ -314,7 +315,7 @@ def estimate(planned: Survey, cores: int) -> dict[str, Any]:
     def summed(some: Survey) -> dict[str, Any]:
         own = {job["outputs"][0]: costs[job["outputs"][0]] for job in some}
         return {
-            "seconds": round(_span(planned, {output: cost.time[0] for output, cost in own.items()}, cores, cards), 1),
+            "seconds": round(_span(config, planned, {out: cost.time[0] for out, cost in own.items()}, cores, cards), 1),
             "processor_seconds": round(float(sum(cost.time[1] for cost in own.values())), 1),
             "disk_bytes": round(sum(cost.bytes for cost in own.values())),
             "jobs": len(own),

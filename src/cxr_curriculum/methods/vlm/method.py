@@ -49,7 +49,7 @@ class VlmMethod(Method):
     def prepared(self, settings: VlmSettings, layout: str) -> dict[str, Prepared]:
         made = partial(Prepared, values={"checkpoint": settings.checkpoint}, pretrained=self.pretrained(settings))
         return {
-            TOWER: made("tower{variant}.npy", f"{__package__}.tower:write_features", ("pixels",)),
+            TOWER: made("tower{variant}.npy", f"{__package__}.tower:write_features", ("pixels",), device="gpu"),
             "lengths": made("{examples}/lengths{variant}.parquet", f"{__package__}.examples:write_lengths"),
             **settings.findings_files,
         }
