@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.rouge.rouge import Rouge
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_1samp, ttest_ind
 
 from cxr_curriculum.evaluation import uncertainty
 from cxr_curriculum.evaluation.settings import ScoringSettings
@@ -67,8 +67,11 @@ def test_the_paired_test_rejects_one_time_in_twenty_between_equal_systems():
             [pool.metrics(weights @ one) for one in systems] for weights in (np.ones(patients), draws)
         )
         for name in rejected:
-            first, second = (Estimate(overall[side][name].reshape(1), resampled[side][name]) for side in (0, 1))
-            rejected[name] += first.tests(name, second)[f"{name}_p"] < 0.05
+            first, second = (
+                Estimate(overall[side][name].reshape(1), resampled[side][name], patients, trained=False)
+                for side in (0, 1)
+            )
+            rejected[name] += first.against(second).p < 0.05
     assert all(0.03 < count / trials < 0.075 for count in rejected.values()), rejected
 
 
@@ -76,8 +79,64 @@ def test_the_paired_test_finds_a_better_system_and_not_the_same_one():
     rng = np.random.default_rng(0)
     found = findings(100, rng)
     good, bad = (estimates(scored(written(found), written(found, error, rng)), tally_of, 999) for error in (0.1, 0.3))
-    assert good["bleu4"].tests("bleu4", bad["bleu4"])["bleu4_p"] == 0.001
-    assert good["bleu4"].tests("bleu4", good["bleu4"])["bleu4_p"] == 1
+    assert good["bleu4"].against(bad["bleu4"]).p_patients == 0.001
+    assert good["bleu4"].against(good["bleu4"]).p_patients == 1
+
+
+def simulated(seeds, spreads, gap=0.0, patients=100, trials=600):
+    """The gap and the spreads are in standard errors from patients; a spread of 0 is a control."""
+    rng = np.random.default_rng(0)
+    draws = next(uncertainty.patient_draws(patients, 200)) / patients
+
+    def method(mean, spread):
+        runs = seeds if spread else 1
+        # A method suits some patients better than others, and so does each of its runs.
+        values = rng.normal(size=patients) * 0.6 + rng.normal(size=(runs, patients)) * 0.37 * np.sqrt(runs)
+        values = mean + values * np.sqrt(patients) + rng.normal(size=(runs, 1)) * spread
+        return Estimate(values.mean(axis=1), draws @ values.mean(axis=0), patients, trained=bool(spread))
+
+    return [method(gap, spreads[0]).against(method(0, spreads[1])) for _ in range(trials)]
+
+
+def share_found(differences, test="p"):
+    return np.mean([getattr(each, test) < 0.05 for each in differences])
+
+
+@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize("spreads", [(0.3, 0.3), (1, 1), (3, 3), (10, 10), (10, 3), (5, 0)])
+def test_equal_methods_seldom_differ_whatever_the_spread_of_their_seeds(seeds, spreads):
+    differences = simulated(seeds, spreads)
+    assert share_found(differences) <= 0.075
+    assert all((each.p < 0.05) == (each.diff_low > 0 or each.diff_high < 0) for each in differences)
+    if max(spreads) >= 3:
+        assert share_found(differences, "p_patients") > 0.2
+
+
+@pytest.mark.parametrize(
+    ("seeds", "spreads", "gap"), [(3, (1, 1), 6), (3, (3, 3), 12), (5, (3, 3), 8), (3, (3, 0), 12)]
+)
+def test_a_real_difference_is_found(seeds, spreads, gap):
+    assert share_found(simulated(seeds, spreads, gap, trials=100)) >= 0.8
+
+
+def test_the_fewest_patients_that_get_a_test_hold_its_level():
+    assert share_found(simulated(3, (0.3, 0.3), patients=uncertainty.FEW_PATIENTS)) <= 0.075
+    (fewer,) = simulated(3, (1, 1), gap=50, patients=uncertainty.FEW_PATIENTS - 1, trials=1)
+    assert fewer.diff > 40 and np.isnan([fewer.diff_low, fewer.diff_high, fewer.p, fewer.p_patients]).all()
+
+
+def test_one_seed_of_a_trained_side_gives_no_verdict():
+    (found,) = simulated(1, (1, 0), gap=50, trials=1)
+    assert found.p_patients < 0.05 and np.isnan([found.diff_low, found.diff_high, found.p]).all()
+
+
+def test_with_patients_that_all_agree_the_test_is_welchs_and_a_systems_interval_is_students():
+    sides = np.array([0.16, 0.17, 0.165]), np.array([0.15, 0.12, 0.14, 0.13])
+    first, second = (Estimate(side, np.full(10, side.mean()), 100) for side in sides)
+    found, welch = first.against(second), ttest_ind(*sides, equal_var=False)
+    assert (found.p, found.diff_low, found.diff_high) == pytest.approx((welch.pvalue, *welch.confidence_interval()))
+    assert first.interval == pytest.approx(ttest_1samp(sides[0], 0).confidence_interval())
+    assert first.against(first).p == 1
 
 
 def test_seeds_give_a_mean_and_a_sample_standard_deviation():
@@ -107,7 +166,10 @@ def test_a_length_bin_scores_as_its_reports_would_alone(reports):
         alone = tally_of(scored(*(side[inside].tolist() for side in reports))).overall()
         assert row["n"] == inside.sum()
         assert (row["bleu4"], row["f1_micro"]) == pytest.approx((alone["bleu4"], alone["f1_micro"]))
-        assert row["bleu4_low"] < row["bleu4"] < row["bleu4_high"]
+        if len(set(np.flatnonzero(inside) // 2)) < uncertainty.FEW_PATIENTS:
+            assert row["bleu4_low"] is None
+        else:
+            assert row["bleu4_low"] < row["bleu4"] < row["bleu4_high"]
 
 
 def test_default_bins_are_round_and_ignore_a_freak_length():

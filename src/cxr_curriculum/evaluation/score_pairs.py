@@ -16,7 +16,7 @@ from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
 from cxr_curriculum.evaluation.report_text import labels_of
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
 from cxr_curriculum.evaluation.tally import distinct_share, is_collapsed, tally, variants
-from cxr_curriculum.evaluation.uncertainty import Estimate, estimates, interval
+from cxr_curriculum.evaluation.uncertainty import Estimate, estimates
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
 
@@ -76,7 +76,7 @@ def _estimates(scores: pl.DataFrame, measures: Measures, whose: str) -> dict[str
             *(scores.height, whose, scores["prediction_key"].n_unique()),
         )
     tally_of = partial(tally, protocol=measures.protocol, uncertain=measures.settings.uncertain)
-    return estimates(scores, tally_of, measures.settings.resamples)
+    return estimates(scores, tally_of, measures.settings.resamples, trained=False)
 
 
 def _known(figures: dict[str, Any]) -> Figures:
@@ -99,7 +99,7 @@ def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
     measured = _estimates(scores, measures, "")
     intervals: Figures = {}
     for name, estimate in measured.items():
-        low, high = interval(estimate.resampled)
+        low, high = estimate.interval
         if name != "length" and not name.endswith(UNMARKED) and not math.isnan(low):
             intervals |= {f"{name}_low": low, f"{name}_high": high}
     return {
@@ -118,9 +118,9 @@ def compare_pairs(a: pl.DataFrame, b: pl.DataFrame, measures: Measures) -> dict[
     compared = {}
     for name, base in first.items():
         if name != "length" and not math.isnan(base.mean):
-            difference, low, high = second[name].difference(name, base).values()
-            figures = {"a": base.mean, "b": second[name].mean, "difference": difference, "low": low, "high": high}
-            compared[name] = _known(figures | {"p": second[name].tests(name, base)[f"{name}_p"]})
+            found = second[name].against(base)
+            figures = {"a": base.mean, "b": second[name].mean, "difference": found.diff}
+            compared[name] = _known(figures | {"low": found.diff_low, "high": found.diff_high, "p": found.p})
     for name, variant in variants(scores[0]).items():
         compared[name]["variant"] = variant
     return compared

@@ -1,21 +1,23 @@
-"""Intervals and tests: the bootstrap by patient over stored counts, and Welch's test over seeds.
+"""Intervals and tests that cover both sources of chance: which patients were tested, and which seeds were trained.
 
-A p-value of NaN means that there is nothing to test.
+NaN means that there is no interval, or nothing to test.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from cxr_curriculum.evaluation.tally import Metrics, Tally
 
 BLOCK_CELLS = 2_000_000
+LEVEL = 0.05
 PERCENTILES = (2.5, 97.5)
-FEW_PATIENTS = 20  # with ten, a tenth of the tests of no true difference give p < 0.05
-TOO_FEW = f"with under {FEW_PATIENTS} test patients, intervals are too narrow and p-values too low"
+FEW_PATIENTS = 20  # with ten, the bootstrap gives p < 0.05 in a tenth of the tests of no true difference
+TOO_FEW = f"with under {FEW_PATIENTS} test patients there are no intervals, p-values or marks"
+StandardError = tuple[float, float]  # with its degrees of freedom
 
 
 def patient_draws(patients: int, resamples: int, seed: int = 0) -> Iterator[np.ndarray]:
@@ -50,14 +52,37 @@ def paired_bootstrap_p(difference: float, resampled_differences: np.ndarray) -> 
     return float((1 + as_far.sum()) / (1 + len(as_far)))
 
 
+def seed_error(*sides: np.ndarray) -> StandardError:
+    """Of a mean over seeds, or the difference of two, with Welch and Satterthwaite's degrees of freedom."""
+    parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in sides if np.ptp(side) > 0]
+    variance = sum(each for each, _ in parts)
+    return (variance**0.5, variance**2 / sum(each**2 / freedom for each, freedom in parts)) if parts else (0, 1)
+
+
 def welch_p(first: np.ndarray, second: np.ndarray) -> float:
     """Welch's t-test on one value a seed. It needs two seeds a side, and some spread."""
-    sizes = np.array([len(first), len(second)])
-    if sizes.min() < 2 or np.ptp(first) == np.ptp(second) == 0:
+    error, freedom = seed_error(first, second)
+    if min(len(first), len(second)) < 2 or not error:
         return np.nan
-    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) / sizes
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / np.sqrt(variances.sum())))
+    return float(2 * stdtr(freedom, -abs(first.mean() - second.mean()) / error))
+
+
+def margin(errors: list[StandardError], level: float = LEVEL) -> float:
+    """Half an interval's width: each source's own t margin, added in quadrature (Banerjee, 1961).
+
+    One t with pooled degrees of freedom is too bold when three seeds happen to agree: against a control it errs in 8%
+    of tests at the 5% level, and in 3% at the 0.5% that Holm's correction asks of a table of ten rows.
+    """
+    return float(np.sqrt(sum((error * stdtrit(freedom, level / 2)) ** 2 for error, freedom in errors)))
+
+
+def margin_p(difference: float, errors: list[StandardError]) -> float:
+    """The level at which the interval just reaches zero, by bisection of its logarithm."""
+    low, high = -12.0, 0.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (middle, high) if margin(errors, 10**middle) >= abs(difference) - 1e-12 else (low, middle)
+    return 10**high
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:
@@ -70,43 +95,87 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """One system less another, with a 95% interval. Nothing is corrected for the number of tests."""
+
+    diff: float
+    diff_low: float = np.nan
+    diff_high: float = np.nan
+    p: float = np.nan  # like the interval, it covers seeds and patients
+    p_patients: float = np.nan  # holds the trained models fixed
+    p_seeds: float = np.nan  # holds the patients fixed
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {f"{name}_{part}": value for part, value in asdict(self).items()}
+
+
+@dataclass(frozen=True)
 class Estimate:
     by_seed: np.ndarray
-    resampled: np.ndarray  # the mean over seeds in each resample of patients; all NaN with a single patient
+    resampled: np.ndarray  # the mean over seeds in each resample of patients
+    patients: int
+    trained: bool = True  # else it is taken as it is, and one run says all
 
     @property
     def mean(self) -> float:
         return float(self.by_seed.mean())
 
+    @property
+    def lacks_patients(self) -> bool:
+        return self.patients < FEW_PATIENTS
+
+    @property
+    def lacks_seeds(self) -> bool:
+        return self.trained and len(self.by_seed) == 1
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The bootstrap's, widened by the margin of the seeds if there are several."""
+        if self.lacks_patients:
+            return np.nan, np.nan
+        low, high = interval(self.resampled)
+        if seeds := margin([seed_error(self.by_seed)]):
+            low, high = self.mean - np.hypot(self.mean - low, seeds), self.mean + np.hypot(high - self.mean, seeds)
+        return float(low), float(high)
+
     def columns(self, name: str) -> dict[str, float]:
         spread = float(self.by_seed.std(ddof=1)) if len(self.by_seed) > 1 else np.nan
-        low, high = interval(self.resampled)
+        low, high = self.interval
         return {name: self.mean, f"{name}_sd": spread, f"{name}_low": low, f"{name}_high": high}
 
-    def difference(self, name: str, baseline: "Estimate") -> dict[str, float]:
-        """This system less one that was scored on the same reports, with the interval over the same resamples."""
-        low, high = interval(self.resampled - baseline.resampled)
-        return {f"{name}_diff": self.mean - baseline.mean, f"{name}_diff_low": low, f"{name}_diff_high": high}
+    def against(self, baseline: "Estimate") -> Difference:
+        """This system less one that was scored on the same reports."""
+        size, resampled = self.mean - baseline.mean, self.resampled - baseline.resampled
+        if self.lacks_patients or np.isnan(resampled).any():
+            return Difference(size)
+        p_patients = paired_bootstrap_p(size, resampled)
+        if self.lacks_seeds or baseline.lacks_seeds:
+            return Difference(size, p_patients=p_patients)
+        if len(self.by_seed) == len(baseline.by_seed) == 1:
+            return Difference(size, *interval(resampled), p_patients, p_patients)
+        freedom = self.patients - 1
+        patient_error = float(resampled.std() * np.sqrt(self.patients / freedom))
+        errors = [seed_error(self.by_seed, baseline.by_seed), (patient_error, freedom)]
+        half, p_seeds = margin(errors), welch_p(self.by_seed, baseline.by_seed)
+        return Difference(size, size - half, size + half, margin_p(size, errors), p_patients, p_seeds)
 
-    def tests(self, name: str, baseline: "Estimate") -> dict[str, float]:
-        """Uncorrected p-values against a system that was scored on the same reports."""
-        differences = self.resampled - baseline.resampled
-        paired = np.nan if np.isnan(differences).any() else paired_bootstrap_p(self.mean - baseline.mean, differences)
-        return {f"{name}_p": paired, f"{name}_p_seeds": welch_p(self.by_seed, baseline.by_seed)}
 
-
-def estimates(scores: pl.DataFrame, tally_of: Callable[[pl.DataFrame], Tally], resamples: int) -> dict[str, Estimate]:
+def estimates(
+    scores: pl.DataFrame, tally_of: Callable[[pl.DataFrame], Tally], resamples: int, trained: bool = True
+) -> dict[str, Estimate]:
     """By metric, from the rows of one system in a scores file."""
     overall, resampled = [], []
     for run in scores.partition_by("seed"):
         tally = tally_of(run)
         overall.append(tally.overall())
         resampled.append(resampled_metrics(tally, run["patient_id"].rank("dense").to_numpy(), resamples))
-    several_patients = scores["patient_id"].n_unique() > 1
+    patients = scores["patient_id"].n_unique()
     return {
         name: Estimate(
             np.array([run[name] for run in overall]),
-            np.mean([run[name] for run in resampled], axis=0) if several_patients else np.full(resamples, np.nan),
+            np.mean([run[name] for run in resampled], axis=0),
+            patients,
+            trained,
         )
         for name in overall[0]
     }

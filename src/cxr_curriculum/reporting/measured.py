@@ -1,6 +1,7 @@
 """A table's measured rows, from scores files."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +29,7 @@ Record = dict[str, Any]
 
 DEMO = "generated demo data: these numbers say nothing about real X-rays"
 STAND_IN = "F1 comes from the rule labeller, a stand-in that is not comparable with published F1"
-UNMEASURED = Estimate(np.array([np.nan]), np.array([np.nan]))
+UNMEASURED = Estimate(np.array([np.nan]), np.array([np.nan]), patients=0)
 COLLAPSED = "collapsed output"
 NO_METEOR = {"meteor": "no METEOR, as Java was missing", "meteor_nltk": "no NLTK METEOR, as WordNet was missing"}
 
@@ -66,7 +67,7 @@ def _mean_and_spread(name: str, estimate: Estimate) -> Record:
 
 
 def _metric(name: str, estimate: Estimate, baseline: Estimate) -> Record:
-    return estimate.columns(name) | estimate.tests(name, baseline) | estimate.difference(name, baseline)
+    return estimate.columns(name) | estimate.against(baseline).columns(name)
 
 
 def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSettings) -> list[Record]:
@@ -92,7 +93,7 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
         for name in described:
             record |= _mean_and_spread(name, ours[name])
         shares = np.array([distinct_share(run) for run in own[row.setting].partition_by("seed")])
-        record |= _mean_and_spread("distinct", Estimate(shares, np.array([np.nan])))
+        record |= _mean_and_spread("distinct", replace(UNMEASURED, by_seed=shares))
         record["note"] += [note for name, note in NO_METEOR.items() if name in ours and np.isnan(record.get(name, 0))]
         record["note"] += [f"{METRICS[name]} is {how}" for name, how in variants(scores).items() if name in metrics]
         records.append(record)
@@ -127,6 +128,6 @@ def measured_rows(plan: TablePlan, settings: ScoringSettings) -> pl.DataFrame:
     table = pl.DataFrame(
         [record | {"note": "; ".join(record["note"]) or None} for record in records], infer_schema_length=None
     )
-    tests = [name for name in table.columns if name.endswith(("_p", "_p_seeds"))]
+    tests = [name for name in table.columns if name.endswith(("_p", "_p_patients", "_p_seeds"))]
     table = table.with_columns(pl.Series(name, holm(table[name].to_numpy())) for name in tests)
     return table.cast({pl.Null: pl.String}).fill_nan(None).select(in_order(table.columns, plan.metrics or METRICS))

@@ -152,19 +152,15 @@ def _differences(columns: Row, metrics: Sequence[str], printer: Printer) -> list
 
 
 def _tested(model: Mapping[str, Estimate], control: Mapping[str, Estimate], metrics: Sequence[str]) -> Row:
-    columns: Row = {}
-    for name in (name for name in metrics if name in model and name in control):
-        # A constant report has one run, which stands for every seed.
-        other = replace(control[name], by_seed=np.resize(control[name].by_seed, len(model[name].by_seed)))
-        columns |= model[name].tests(name, other) | model[name].difference(name, other)
-    return columns
+    shared = (name for name in metrics if name in model and name in control)
+    return {key: value for name in shared for key, value in model[name].against(control[name]).columns(name).items()}
 
 
 def _gain_tested(model: Mapping[str, Estimate]) -> Row:
     """Against a model that ignores the image."""
     if GAIN not in model or np.isnan(model[GAIN].mean):
         return {}
-    return _tested(model, {GAIN: Estimate(np.zeros(1), np.zeros(1))}, [GAIN])
+    return _tested(model, {GAIN: Estimate(np.zeros(1), np.zeros(1), model[GAIN].patients, trained=False)}, [GAIN])
 
 
 def _against_controls(
@@ -174,7 +170,9 @@ def _against_controls(
     scores = read_table(part.scores)
     tally_of = partial(tally, protocol=scores["protocol"][0], uncertain=scoring.uncertain)
     own = {key[0]: rows for key, rows in scores.partition_by("system", as_dict=True).items()}
-    measured = cache(lambda system: estimates(own[system], tally_of, scoring.resamples))
+    measured = cache(
+        lambda system: estimates(own[system], tally_of, scoring.resamples, not system.startswith("control-"))
+    )
 
     def same_studies(model: str, control: str) -> bool:
         first, second = (own[each].unique("id", maintain_order=True) for each in (model, control))
