@@ -1,5 +1,4 @@
 # Real data on a laptop: a frozen ImageNet encoder, narrower models and fewer epochs.
-seeds: [0]
 labeller: {name: rules}
 encoder: {source: own, depth: head}
 cmcl:

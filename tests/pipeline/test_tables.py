@@ -88,3 +88,19 @@ def test_outside_predictions_belong_to_one_test_set():
         check_design(config("table4", "gitcxr_table1"))
     with pytest.raises(UserError, match=r"x\.csv does not exist"):
         check_outside_predictions(config("table4"))
+
+
+def test_several_files_of_outside_predictions_are_seeds(tmp_path):
+    def config(*files):
+        return load_config({"extensions": {"predictions": {"x": {"file": list(files), "tables": ["table4"]}}}})
+
+    files = [str(tmp_path / name) for name in ("a,1.csv", "b.csv")]
+    for file in files:
+        Path(file).touch()
+    runs = [run for run in score_group(config(*files), "table4", "demo").runs if run.system == "outside-x"]
+    recipes = [plan_of(config(*files), "demo").recipes.find(str(run.predictions))[0] for run in runs]
+    assert [(run.seed, str(recipe.values["file"])) for run, recipe in zip(runs, recipes, strict=True)] == [
+        *enumerate(files)
+    ]
+    with pytest.raises(UserError, match="twice"):
+        check_outside_predictions(config(files[0], files[0]))

@@ -60,7 +60,7 @@ def trace(names, route, duration=10, steps=STEPS):
     )
     falling = iter(np.linspace(50, 10, steps + len(names)))
     draws = [curriculum.draw(lambda rows: 1.0 if rows[0] >= 300 else next(falling)) for _ in range(steps)]
-    return pl.DataFrame([{"step": step, **draw.trace} for step, draw in enumerate(draws, 1)])
+    return pl.DataFrame([{"step": step, **draw.trace, "rows": [step % 4]} for step, draw in enumerate(draws, 1)])
 
 
 def curve(peak=0.3):
@@ -87,6 +87,14 @@ def scores(written, references=REFERENCES, protocol="r2gen"):
 
 def predictions(reports, references=REFERENCES):
     return examples(references).drop("images").with_columns(prediction=pl.Series(reports))
+
+
+def write_training(plan):
+    """For each trained row of a table, runs that saw all their examples."""
+    for row in (row for part in plan.datasets for row in part.rows if row.training):
+        write_table(examples(), row.training)
+        for file in (file for file in row.traces if not file.exists()):
+            write_table(trace(["d1"], "single"), file)
 
 
 def write_runs(config, duration=2):

@@ -46,6 +46,7 @@ def project(tmp_path_factory):
         for name in ("table4", "controls"):
             plan = table_plan(config, name, "demo")
             written = {row.system: REFERENCES if row.system == FULL_CMCL else CONSTANT for row in plan.datasets[0].rows}
+            made_up.write_training(plan)
             write_table(made_up.scores(written), plan.datasets[0].scores)
             for system, reports in written.items():
                 write_table(made_up.predictions(reports), work / "runs" / system / "seed0/predictions.parquet")
@@ -140,9 +141,9 @@ def test_links_lead_somewhere_and_no_screen_cuts_off_a_table(page):
 
 def test_the_page_opens_with_the_answers_and_defines_its_words(page):
     change, constant, image = page.locator("main > section:first-child .question").all_text_contents()
-    assert "All 10 comparisons" in change and "Against Baseline, CMCL is" in change and "One seed cannot tell" in change
-    assert "No measurable difference. Against a constant report, Baseline" in constant
-    assert "Yes in its wording, but not in its findings. Against itself with shuffled images, CMCL is better" in image
+    assert "All 10 comparisons" in change and "Against Baseline, CMCL differs" in change and "is better" not in change
+    assert "Too few patients to tell. Against a constant report, Baseline" in constant
+    assert "Against itself with shuffled images, CMCL differs in these runs by BLEU-4 +" in image
     assert "Add the row cnn_hlstm-d1.shuffled" in image
     assert "ROUGE-L: The longest sequence" in page.inner_text("#answers")
     assert "(g): The model cnn_hlstm with a curriculum (d1+d2+d3+d4, dynamic route)." in page.inner_text("#differences")
@@ -156,6 +157,7 @@ def test_a_model_is_tested_against_its_controls_whatever_the_tables_baseline(tmp
     write_json({"description": "x"}, config.work_folder("demo") / "encoder/encoder.json")
     plan, references = table_plan(config, "mine", "demo"), REFERENCES * 5
     written = {row.system: CONSTANT * 5 for row in plan.datasets[0].rows}
+    made_up.write_training(plan)
     scores = made_up.scores(written | {"nic": references, "nic.shuffled": references}, references)
     write_table(pl.concat([scores, scores.with_columns(seed=1)]), plan.datasets[0].scores)
     script("tabulate_scores")(plan, config.scoring, *(tmp_path / name for name in ("t.csv", "t.md", "t.tex")))
@@ -174,7 +176,9 @@ def test_the_image_gain_answers_whether_the_image_is_read(tmp_path, monkeypatch)
     plan = table_plan(config, "mine", "demo")
     scores = made_up.scores({row.system: CONSTANT * 5 for row in plan.datasets[0].rows}, REFERENCES * 5)
     size = pl.col("system").replace_strict({"cnn_hlstm": 0.0, "nic": 1.0, "co_attention": 2.0}, default=None)
-    write_table(scores.with_columns(image_gain=size * (pl.int_range(pl.len()) % 4)), plan.datasets[0].scores)
+    scores = scores.with_columns(image_gain=size * (pl.int_range(pl.len()) % 4))
+    write_table(pl.concat([scores, scores.with_columns(seed=1)]), plan.datasets[0].scores)
+    made_up.write_training(plan)
     files = [tmp_path / name for name in ("t.csv", "t.md", "t.tex")]
     script("tabulate_scores")(plan, config.scoring, *files)
     table = pl.read_csv(files[0])
@@ -187,22 +191,22 @@ def test_the_image_gain_answers_whether_the_image_is_read(tmp_path, monkeypatch)
         "Yes in its loss; its reports were not tested": ["Co-Attention"],
     }
     gain = image.answers[1].gain
-    assert (gain.low, gain.high) == pytest.approx(table.select("image_gain_low", "image_gain_high").row(1))
+    assert (gain.low, gain.high) == pytest.approx(table.select("image_gain_low", "image_gain_high").row(1), abs=0.1)
     assert image.answers[1].sentences.startswith("NIC: Image gain +1.500 (") and not image.missing
 
 
 @pytest.mark.parametrize(
-    ("size", "falls", "p", "p_seeds", "verdict"),
+    ("falls", "p", "verdict"),
     [
-        (0.1, False, 0.01, 0.01, "Yes"),
-        (0.1, True, 0.01, 0.01, "No, it is worse"),
-        (-0.1, True, 0.01, 0.3, "Better in these runs, but the seeds do not confirm it"),
-        (0.1, False, 0.2, 0.3, "No measurable difference"),
+        (False, 0.01, "Yes"),
+        (True, 0.01, "No, it is worse"),
+        (False, 0.04, "Unsure: among several metrics, chance can do as much"),
+        (False, 0.2, "No measurable difference"),
     ],
 )
-def test_a_verdict_follows_the_metrics_direction_and_the_seeds(size, falls, p, p_seeds, verdict):
-    difference = Difference("M", falls, size, size - 0.05, size + 0.05, p, p_seeds)
-    assert Answer(CHANGE, "A", "B", ("d", "a", "b"), 3, [difference]).verdict == verdict
+def test_a_verdict_follows_the_metrics_direction_and_number(falls, p, verdict):
+    differences = [Difference("M", falls, 0.1, 0.05, 0.15, p), Difference("N", False, 0, -0.1, 0.1, 1)]
+    assert Answer(CHANGE, "A", "B", ("d", "a", "b"), 3, differences).verdict == verdict
 
 
 def test_the_errors_page_leads_from_a_finding_to_its_studies(project, page):

@@ -14,7 +14,7 @@ from cxr_curriculum.pipeline.tables import table_rows
 from cxr_curriculum.reporting.markdown import to_markdown
 from cxr_curriculum.reporting.measured import measured_rows
 from cxr_curriculum.reporting.published import published_rows, with_published
-from cxr_curriculum.reporting.table_layout import Grid, Layout, lay_out
+from cxr_curriculum.reporting.table_layout import UNMARKED_INTERVAL, Grid, Layout, lay_out
 from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
 from cxr_curriculum.storage import read_table, write_table
 from tests.evaluation.made_up import findings, scored, written
@@ -50,7 +50,8 @@ def test_rows_hold_means_spreads_intervals_and_corrected_tests(measured):
     by_seed = [scored(written(FOUND), run, protocol="gitcxr")["rouge_l"].mean() for run in SYSTEMS["plain"]]
     assert (plain["rouge_l"], plain["rouge_l_sd"]) == pytest.approx((np.mean(by_seed), np.std(by_seed, ddof=1)))
     assert plain["rouge_l_low"] < plain["rouge_l"] < plain["rouge_l_high"] and plain["rouge_l_p"] is None
-    assert perfect["rouge_l_p"] == pytest.approx(2 / 1000)  # the least that 999 resamples allow, in two tests
+    assert perfect["rouge_l_p"] < 0.01
+    assert perfect["rouge_l_p_patients"] == pytest.approx(2 / 1000)  # the least that 999 resamples allow, in two tests
     assert perfect["rouge_l_p_seeds"] < 0.01
     assert (plain["seeds"], plain["n"], plain["dataset"], plain["preset"]) == (3, 40, "mine", "cpu")
 
@@ -60,12 +61,12 @@ def test_a_row_with_a_baseline_holds_its_difference_and_the_paired_interval(meas
     assert plain["bleu4_diff"] is plain["bleu4_diff_low"] is None
     # The perfect system scores 1 in every resample, so the interval mirrors its baseline's.
     assert [perfect[f"rouge_l_diff{end}"] for end in ("", "_low", "_high")] == pytest.approx(
-        [1 - plain[f"rouge_l{end}"] for end in ("", "_high", "_low")]
+        [1 - plain[f"rouge_l{end}"] for end in ("", "_high", "_low")], abs=0.01
     )
 
 
 def test_a_table_has_the_metrics_that_it_chose_in_their_order(tmp_path):
-    plan = plan_for(tmp_path, seeds=1, labeller="rules")
+    plan = plan_for(tmp_path, labeller="rules")
     scores = read_table(plan.datasets[0].scores)
     further = {"metric_mine": pl.col("rouge_l") * 2, "metric_bertscore": 0.5, "variant_bertscore": pl.lit("layer 3")}
     write_table(scores.with_columns(**further), plan.datasets[0].scores)
@@ -77,9 +78,29 @@ def test_a_table_has_the_metrics_that_it_chose_in_their_order(tmp_path):
     assert {"bleu4", "mine_p", "bertscore_diff"} <= set(measured_rows(plan, SETTINGS).columns)
 
 
-def test_one_seed_has_no_spread_and_no_t_test(tmp_path):
-    row = measured_rows(plan_for(tmp_path, seeds=1), SETTINGS).row(1, named=True)
-    assert row["bleu4_sd"] is None and row["bleu4_p_seeds"] is None and row["bleu4_p"] < 0.05
+def test_one_seed_gets_no_verdict_and_one_line_on_how_to_add_seeds(tmp_path):
+    table = measured_rows(plan_for(tmp_path, seeds=1), SETTINGS)
+    row = table.row(1, named=True)
+    assert [row[f"bleu4_{part}"] for part in ("sd", "diff_low", "diff_high", "p", "p_seeds")] == [None] * 5
+    assert row["bleu4_diff"] > 0 and row["bleu4_p_patients"] < 0.05
+    printed = to_markdown(lay_out("Title", table))
+    assert printed.count("--config seeds=0,1,2") == 1 and not set(printed) & set("↑↓⇑⇓")
+
+
+def test_one_run_of_a_control_is_tested_and_one_file_of_outside_predictions_is_not(tmp_path):
+    plan = plan_for(tmp_path, ["plain"])
+    (part,), single = plan.datasets, ["control-nearest-cmcl", "outside-theirs"]
+    runs = [scored(written(FOUND), written(FOUND), system, 0, "gitcxr") for system in single]
+    write_table(pl.concat([read_table(part.scores), *runs]), part.scores)
+    part.rows.extend(RowPlan(system, system, "plain") for system in single)
+    plain, control, outside = measured_rows(plan, SETTINGS).rows(named=True)
+    assert control["bleu4_p"] < 0.05 and outside["bleu4_p"] is outside["bleu4_diff_low"] is None
+    assert "one for each seed" in outside["note"] and "seed" not in plain["note"] + control["note"]
+
+
+def test_an_interval_that_excludes_zero_without_a_mark_is_explained(measured):
+    assert UNMARKED_INTERVAL in lay_out("Title", measured.with_columns(bleu4_p=0.06)).notes
+    assert UNMARKED_INTERVAL not in lay_out("Title", measured.head(2)).notes
 
 
 def test_notes_tell_of_demo_data_the_stand_in_labeller_and_collapse(tmp_path, caplog, measured):
@@ -90,10 +111,12 @@ def test_notes_tell_of_demo_data_the_stand_in_labeller_and_collapse(tmp_path, ca
     assert not measured["note"].str.contains("demo|labeller").any()
 
 
-def test_a_test_set_of_few_patients_is_noted(tmp_path, measured):
-    plan = plan_for(tmp_path, seeds=1)
+def test_a_test_set_of_few_patients_gets_no_interval_and_no_mark(tmp_path, measured):
+    plan = plan_for(tmp_path)
     write_table(read_table(scores := plan.datasets[0].scores).filter(pl.col("patient_id") != "0000"), scores)
-    assert measured_rows(plan, SETTINGS)["note"].str.contains("under 20 test patients").to_list() == [True] * 3
+    table = measured_rows(plan, SETTINGS)
+    assert table["note"].str.contains("under 20 test patients").to_list() == [True] * 3
+    assert set(table.select(pl.col("^.*_(low|high|p)$")).null_count().row(0)) == {3}
     assert not measured["note"].str.contains("patients").any()
 
 
@@ -126,9 +149,9 @@ def test_print_marks_differences_and_sets_published_figures_apart(measured):
     ours, intervals, differences, theirs = layout.grids
     gain, low, high = (measured[f"bleu4_diff{end}"][1] for end in ("", "_low", "_high"))
     assert differences.rows[0][:3] == ["perfect", "plain", f"+{gain:.3f} (+{low:.3f} to +{high:.3f})"]
-    assert ours.rows[1][ours.header.index("BLEU-4")] == "1.000 ± 0.000↑⇑"
-    assert ours.rows[2][ours.header.index("BLEU-4")].endswith("↓⇓")
-    assert intervals.rows[1][:3] == ["perfect", "plain", "1.000 to 1.000, p = 0.002"]
+    assert ours.rows[1][ours.header.index("BLEU-4")] == "1.000 ± 0.000↑"
+    assert ours.rows[2][ours.header.index("BLEU-4")].endswith("↓")
+    assert intervals.rows[1][:3] == ["perfect", "plain", f"1.000 to 1.000, p = {measured['bleu4_p'][1]:.3f}"]
     assert theirs.caption == "Not measured here, but published: CMCL, Table 4"
     assert theirs.rows[7][theirs.header.index("BLEU-4")] == "0.155"
     assert "Dataset: mine; Preset: cpu; Protocol: gitcxr" in layout.circumstances

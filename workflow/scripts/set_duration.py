@@ -35,6 +35,8 @@ def main(task: SetDuration) -> None:
     message = f"T for {task.duration.parent.name} is {steps} steps, {share:.1%} of {budget}."
     if share < SHORT_SHARE:
         log.warning("%s So short a curriculum can hardly have an effect; `cmcl.duration` sets T by hand.", message)
+    elif share > 1:
+        log.warning("%s The run ends before its hardest examples are admitted. Lower `duration`.", message)
     else:
         log.info("%s", message)
     write_json({"steps": steps, "share": share}, task.duration)

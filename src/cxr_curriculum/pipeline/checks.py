@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from itertools import combinations
 from typing import Any
 
 from cxr_curriculum.errors import UserError, stop_on_mistake
@@ -57,8 +58,13 @@ def _own_code_and_scores(config: Config) -> None:
 
 def check_outside_predictions(config: Config) -> None:
     for name, source in config.extensions.predictions.items():
-        if not source.file.expanduser().is_file():
-            raise UserError(f"{source.file} does not exist. Correct `extensions.predictions.{name}.file`.")
+        key = f"`extensions.predictions.{name}.file`"
+        for file in source.file:
+            if not file.expanduser().is_file():
+                raise UserError(f"{file} does not exist. Correct {key}.")
+        for first, second in combinations(source.file, 2):
+            if first.expanduser().samefile(second.expanduser()):
+                raise UserError(f"{key} lists {second} twice. Give one file for each seed.")
 
 
 def _decoders() -> None:

@@ -25,7 +25,13 @@ class System:
     protocol: str
     seeds: tuple[int, ...]
     described: dict[str, str | Path]  # for a table's columns: the words, or a JSON file that has them
-    experiment: Experiment | None = None
+    cells: tuple[Experiment, ...] = ()  # its experiment, or those of a grid that picks
+    training: Path | None = None  # the examples that it was trained on
+    traces: tuple[Path, ...] = ()  # of its runs
+
+    @property
+    def experiment(self) -> Experiment | None:
+        return self.cells[0] if self.cells else None
 
 
 class Plan(Trainings):
@@ -67,6 +73,9 @@ class Plan(Trainings):
     def _add(self, name: str, recipe: Recipe, like: Experiment, home: "Plan", **system: Any) -> None:
         """`like` is an experiment with the same examples."""
         self.recipes[self.run_file(name, "predictions.parquet")] = recipe
+        self._describe(name, like, home, **system)
+
+    def _describe(self, name: str, like: Experiment, home: "Plan", **system: Any) -> None:
         protocol = like.method.examples(like.settings, home.layout).protocol
         self.systems[name] = System(self.family(like, home), protocol, **system)
 
@@ -86,10 +95,15 @@ class Plan(Trainings):
                 self._column(first): Path(card or home.run_file(name, "model.json").format(seed=seeds[0]))
             }
             described |= {"picked": Path(f"{home.work}/runs/{name}/choice.json")} if picks else {}
+            trained = {
+                "cells": tuple(cells),
+                "training": Path(home._split(first, "train")),
+                "traces": tuple(Path(home.run_file(name, "trace.parquet").format(seed=seed)) for seed in seeds),
+            }
             for mark in ("", ".shuffled"):
                 recipes = [self._generation(cell, bool(mark), home) for cell in cells]
                 recipe = self._chosen(name, recipes, home) if picks else recipes[0]
-                self._add(name + suffix + mark, recipe, first, home, seeds=seeds, described=described, experiment=first)
+                self._add(name + suffix + mark, recipe, first, home, seeds=seeds, described=described, **trained)
         for family, like in home._families.items():
             for kind in CONTROLS:
                 self._control(f"control-{kind}-{family}{suffix}", kind, like, home)
@@ -119,13 +133,13 @@ class Plan(Trainings):
 
     def add_outside(self, name: str, family: str) -> None:
         source, like = self.config.extensions.predictions[name], self._families[family]
-        values = {"file": source.file.expanduser(), "encoding": source.encoding}
-        recipe = Recipe(
-            "import_predictions", {"test": self._split(like, "test")}, values, reads=Pretrained(str(source.file), ())
-        )
-        self._add(
-            f"outside-{name}", recipe, like, self, seeds=(0,), described={self._column(like): "outside predictions"}
-        )
+        name, inputs = f"outside-{name}", {"test": self._split(like, "test")}
+        for seed, file in enumerate(source.file):
+            values = {"file": file.expanduser(), "encoding": source.encoding}
+            recipe = Recipe("import_predictions", inputs, values, reads=Pretrained(str(file), ()))
+            self.recipes[self.run_file(name, "predictions.parquet").format(seed=seed)] = recipe
+        described = {self._column(like): "outside predictions"}
+        self._describe(name, like, self, seeds=tuple(range(len(source.file))), described=described)
 
 
 @cache

@@ -71,4 +71,4 @@ class Recipes(dict[str, Recipe]):
     def find(self, path: str) -> tuple[Recipe | None, int]:
         """With the seed that the path names."""
         seed = _SEED.search(path)
-        return self.get(_SEED.sub("seed{seed}", path)), int(seed[1]) if seed else 0
+        return self.get(path) or self.get(_SEED.sub("seed{seed}", path)), int(seed[1]) if seed else 0

@@ -14,6 +14,7 @@ from cxr_curriculum.evaluation.groups import Given, Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.pipeline.config import Config
+from cxr_curriculum.pipeline.contrast import contrasts
 from cxr_curriculum.pipeline.plan import Plan, plan_of
 from cxr_curriculum.pipeline.tables import Row, table_rows, tables_of, transferred_rows
 from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
@@ -75,11 +76,13 @@ def scorers_found(group: Group, own_environment: bool = False) -> dict[str, bool
     return (found | {"wordnet": has_wordnet()}) if group.protocol == "gitcxr" else found
 
 
-def _row_plan(plan: Plan, row: Row, columns: dict[str, str]) -> RowPlan:
-    described = plan.systems[row.system].described
-    files = {column: source for column, source in described.items() if isinstance(source, Path)}
-    words = {column: source for column, source in described.items() if isinstance(source, str)}
-    return RowPlan(row.setting, row.system, row.baseline, row.columns | words | columns, files)
+def _row_plan(plan: Plan, row: Row, rows: list[Row], columns: dict[str, str]) -> RowPlan:
+    system = plan.systems[row.system]
+    files = {column: source for column, source in system.described.items() if isinstance(source, Path)}
+    words = {column: source for column, source in system.described.items() if isinstance(source, str)}
+    differing = next((contrasts(plan, row.system, each.system) for each in rows if each.setting == row.baseline), {})
+    columns = row.columns | words | columns
+    return RowPlan(row.setting, row.system, row.baseline, columns, files, differing, system.training, [*system.traces])
 
 
 @cache
@@ -94,7 +97,7 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
         columns = {"trained_on": dataset if transferred else each} if table.test_on else {}
         for group, rows in _table_groups(config, name, each, transferred).items():
             scores = config.work_folder(each) / "scores" / f"{group}.parquet"
-            planned = [_row_plan(plan_of(config, each), row, columns) for row in rows]
+            planned = [_row_plan(plan_of(config, each), row, rows, columns) for row in rows]
             datasets.append(DatasetPlan(name=each, layout=config.datasets[each].layout, scores=scores, rows=planned))
     return TablePlan(
         name=name,

@@ -20,6 +20,10 @@ def _given_as(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _one_or_more(files: object) -> object:
+    return [files] if isinstance(files, str | Path) else files
+
+
 class OwnCode(Section):
     path: ImportPath
 
@@ -27,7 +31,7 @@ class OwnCode(Section):
 class OutsidePredictions(Section):
     """Someone else's predictions, as a row of any table."""
 
-    file: Path
+    file: Annotated[tuple[Path, ...], BeforeValidator(_one_or_more), Field(min_length=1)]  # one for each seed
     tables: Names = ()  # get it as a further row
     views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
     encoding: str = "utf-8-sig"

@@ -19,6 +19,7 @@ METRICS = {
 DESCRIPTIVE = {"support": "Support", "distinct": "Distinct", "length": "Length"}
 CIRCUMSTANCES = {
     "seeds": "Seeds",
+    "steps": "Steps",
     "n": "n",
     "n_given": "n with given labels",
     "dataset": "Dataset",
@@ -33,7 +34,7 @@ CIRCUMSTANCES = {
 }
 MEASURED = "measured"
 _FIRST = [*NAMING, "model", "curriculum", "source"]
-_AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "note", "system", "baseline"]
+_AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "unseen", "note", "system", "baseline", "differs_in"]
 
 
 def metric_columns(columns: Sequence[str]) -> list[str]:

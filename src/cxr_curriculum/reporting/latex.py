@@ -62,7 +62,7 @@ def escape(text: str, longest_word: float = math.inf) -> str:
 def _parts(cell: str) -> tuple[str, str, str, str]:
     """A number's value, spread, interval and marks."""
     signed = re.sub(r"(?<![\w.])-(?=\d)", "−", cell)
-    value, spread, interval, marks = re.findall(r"(.*?)(?: ± 0?(.*?))?(?: \((.*)\))?([↑↓⇑⇓]*)$", signed)[0]
+    value, spread, interval, marks = re.findall(r"(.*?)(?: ± 0?(.*?))?(?: \((.*)\))?([↑↓]*)$", signed)[0]
     return value, spread, interval.replace(" to ", ", "), marks
 
 

@@ -19,9 +19,17 @@ from cxr_curriculum.evaluation.tally import (
     tally,
     variants,
 )
-from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS, TOO_FEW, Estimate, estimates, holm
+from cxr_curriculum.evaluation.uncertainty import TOO_FEW, Estimate, estimates, holm
 from cxr_curriculum.reporting.columns import DESCRIPTIVE, MEASURED, METRICS, in_order
 from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
+from cxr_curriculum.reporting.training_facts import (
+    NOT_ALONE,
+    NOTED_UNSEEN,
+    UNSEEN,
+    differing_settings,
+    is_confounded,
+    training_columns,
+)
 from cxr_curriculum.storage import read_json, read_table
 
 log = logging.getLogger(__name__)
@@ -31,7 +39,14 @@ DEMO = "generated demo data: these numbers say nothing about real X-rays"
 STAND_IN = "F1 comes from the rule labeller, a stand-in that is not comparable with published F1"
 UNMEASURED = Estimate(np.array([np.nan]), np.array([np.nan]), patients=0)
 COLLAPSED = "collapsed output"
+ONE_SEED = "one seed cannot tell a method from luck, so it gets no test. Add seeds with --config seeds=0,1,2"
+ONE_FILE = "one file cannot tell a method from luck, so it gets no test. List one for each seed under its key file"
 NO_METEOR = {"meteor": "no METEOR, as Java was missing", "meteor_nltk": "no NLTK METEOR, as WordNet was missing"}
+
+
+def is_trained(system: str) -> bool:
+    """Outside predictions are too. The bootstrap alone covers a control, even one that draws each report at random."""
+    return not system.startswith("control-")
 
 
 def _circumstances(
@@ -43,14 +58,17 @@ def _circumstances(
         STAND_IN: plan.labeller == "rules" and shows_f1,
         COLLAPSED: not row.system.startswith("control-constant-")
         and any(map(is_collapsed, scores.partition_by("seed"))),
-        TOO_FEW: 1 < scores["patient_id"].n_unique() < FEW_PATIENTS,
     }
+    training = training_columns(row)
+    if (unseen := training["unseen"] or 0) >= NOTED_UNSEEN:
+        notes[f"{UNSEEN} {unseen:.0%} of the training examples"] = True
     return {
         "setting": row.setting,
         **row.columns,
         **{column: read_json(file)["description"] for column, file in row.described_in.items()},
         "source": MEASURED,
         "seeds": scores["seed"].n_unique(),
+        **training,
         "n": scores["id"].n_unique(),
         "dataset": dataset.name,
         "preset": plan.preset,
@@ -70,11 +88,22 @@ def _metric(name: str, estimate: Estimate, baseline: Estimate) -> Record:
     return estimate.columns(name) | estimate.against(baseline).columns(name)
 
 
+def _untested(row: RowPlan, estimate: Estimate, compared: bool) -> list[str]:
+    """Why intervals or tests are missing."""
+    advice = ONE_FILE if row.system.startswith("outside-") else ONE_SEED
+    notes = {TOO_FEW: estimate.lacks_patients, advice: compared and estimate.lacks_seeds}
+    return [note for note, applies in notes.items() if applies]
+
+
 def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSettings) -> list[Record]:
     scores = read_table(dataset.scores)
     tally_of = partial(tally, protocol=scores["protocol"][0], uncertain=settings.uncertain)
     own = {row.setting: scores.filter(system=row.system) for row in dataset.rows}
-    measured = {setting: estimates(rows, tally_of, settings.resamples) for setting, rows in own.items()}
+    planned, baselines = {row.setting: row for row in dataset.rows}, {row.baseline for row in dataset.rows}
+    measured = {
+        setting: estimates(rows, tally_of, settings.resamples, is_trained(planned[setting].system))
+        for setting, rows in own.items()
+    }
     scored = list(measured[dataset.rows[0].setting])
     described = [name for name in scored if name in DESCRIPTIVE or name.endswith(UNMARKED)]
     metrics = plan.metrics or [name for name in scored if name not in described]
@@ -82,8 +111,12 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
     records = []
     for row in dataset.rows:
         record = _circumstances(plan, dataset, row, own[row.setting], settings)
+        differing = differing_settings(row, planned[row.baseline]) if row.baseline else {}
         record["baseline"] = row.baseline
+        record["differs_in"] = ", ".join(f"{key} ({values})" for key, values in differing.items()) or None
+        record["note"] += [NOT_ALONE] if is_confounded(differing) else []
         ours, theirs = measured[row.setting], measured[row.baseline] if row.baseline else {}
+        record["note"] += _untested(row, ours["length"], bool(row.baseline) or row.setting in baselines)
         for name in metrics:
             record |= _metric(name, ours.get(name, UNMEASURED), theirs.get(name, UNMEASURED))
         if "f1_abnormal_given" in metrics:
@@ -110,7 +143,7 @@ def _observation_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSe
     for key, estimate in estimates(scores, tally_of, settings.resamples).items():
         observation, name = key.split("/")
         records.setdefault(observation, {**shared, "observation": observation, "support": positives.get(observation)})
-        records[observation] |= estimate.columns(name)
+        records[observation] |= estimate.columns(name) | {"note": shared["note"] + _untested(row, estimate, False)}
     return list(records.values())
 
 
@@ -125,6 +158,9 @@ def measured_rows(plan: TablePlan, settings: ScoringSettings) -> pl.DataFrame:
             plan.name,
             ", ".join(collapsed),
         )
+    for setting, note in dict.fromkeys((each["setting"], note) for each in records for note in each["note"]):
+        if note.startswith(UNSEEN):
+            log.warning("%s: in the row %s, %s.", plan.name, setting, note)
     table = pl.DataFrame(
         [record | {"note": "; ".join(record["note"]) or None} for record in records], infer_schema_length=None
     )

@@ -8,12 +8,13 @@ import polars as pl
 
 from cxr_curriculum.reporting.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
 from cxr_curriculum.reporting.table_layout import (
-    DIFFERENCES,
     MINOR,
     Grid,
     Layout,
     Printer,
     circumstances_of,
+    difference_caption,
+    differing_notes,
     filled,
     listed_notes,
 )
@@ -84,7 +85,7 @@ def best_cells(
     rows: Sequence[Sequence[str]], groups: Sequence[object], column: int, lowest: bool = False
 ) -> set[tuple[int, int]]:
     """In each group of rows, the cells with the best value as printed, unless no cell is worse."""
-    values = {at: float(re.split("[ ↑↓⇑⇓]", row[column])[0]) for at, row in enumerate(rows) if row[column]}
+    values = {at: float(re.split("[ ↑↓]", row[column])[0]) for at, row in enumerate(rows) if row[column]}
     cells = set()
     for group in set(groups):
         own = {at: value for at, value in values.items() if groups[at] == group}
@@ -151,13 +152,14 @@ def lay_out_for_paper(
     best = [best_cells(grid.rows, sections, at, printer.falls(name)) for at, name in enumerate(metrics, len(texts))]
     grid = replace(grid, sections=sections, best=set().union(*best))
 
-    notes = listed_notes(measured) + printer.legend(grid, metrics)
+    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grid, measured, metrics)
     notes += ["Bold is the best measured value" + (" of its section." if apart else ".")] * bool(grid.best)
     grids = [grid if published is None else _with_published(grid, printer, published, texts + metrics + described)]
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
         several = tested["baseline"].n_unique() > 1
-        panel = printer.grid(DIFFERENCES, tested, [naming[0], *["baseline"] * several], differences, printer.difference)
+        texts = [naming[0], "baseline"] if several else naming[:1]
+        panel = printer.grid(difference_caption(tested, differences), tested, texts, differences, printer.difference)
         instead = f"{_baselines(tested)} " * several + "The differences from the baseline are in the table's CSV file."
         grids.append(replace(panel, sections=_sections(tested, apart), instead=instead))
         notes += [] if several else [_baselines(tested)]

@@ -7,20 +7,19 @@ from typing import Any
 import polars as pl
 
 from cxr_curriculum.evaluation.metrics import registered
+from cxr_curriculum.evaluation.uncertainty import LEVEL
 from cxr_curriculum.reporting.columns import CIRCUMSTANCES, DESCRIPTIVE, METRICS, NAMING, metric_columns
 
 Row = dict[str, Any]
 
-LEVEL = 0.05
 MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example")  # no intervals, unless chosen
-DIFFERENCES = "Difference from the baseline, with its paired, uncorrected 95% interval"
-MARKS = {"p": "↑↓", "p_seeds": "⇑⇓"}  # by test: better than the baseline, and worse
+DIFFERENCES = "Difference from the baseline, with its uncorrected 95% interval over seeds and patients"
+MARKS = "↑↓"  # better than the baseline, and worse
 LEGEND = {
     "±": "± is the standard deviation over seeds.",
-    MARKS["p"]: f"↑ is better and ↓ worse than its baseline (p < {LEVEL}, Holm) in a paired bootstrap by patient, "
-    "which holds the trained models fixed: another seed may differ as much.",
-    MARKS["p_seeds"]: f"⇑ is better and ⇓ worse than its baseline (p < {LEVEL}, Holm) in Welch's t-test over seeds.",
+    MARKS: f"↑ is better and ↓ worse than its baseline (p < {LEVEL}, Holm) in a test over seeds and patients.",
 }
+UNMARKED_INTERVAL = "An interval can exclude zero without a mark: only p is corrected for the number of rows tested."
 _HEADINGS = NAMING | METRICS | DESCRIPTIVE | CIRCUMSTANCES | {"baseline": "Tested against"}
 
 
@@ -62,11 +61,8 @@ class Printer:
         return _HEADINGS.get(name) or self.name_own(name)
 
     def marks(self, row: Row, name: str) -> str:
-        if not (difference := row.get(f"{name}_diff")):
-            return ""
-        worse = (difference > 0) == self.falls(name)
-        p_values = {marks[worse]: row.get(f"{name}_{test}") for test, marks in MARKS.items()}
-        return "".join(mark for mark, p in p_values.items() if p is not None and p < LEVEL)
+        difference, p = row.get(f"{name}_diff"), row.get(f"{name}_p")
+        return MARKS[(difference > 0) == self.falls(name)] if difference and p is not None and p < LEVEL else ""
 
     def number(self, row: Row, name: str) -> str:
         if (value := row[name]) is None:
@@ -105,10 +101,17 @@ class Printer:
         ]
         return Grid(caption, [self.heading(name) for name in texts + numbers], rows, len(texts))
 
-    def legend(self, grid: Grid, metrics: Iterable[str]) -> list[str]:
+    def legend(self, grid: Grid, table: pl.DataFrame, metrics: Sequence[str]) -> list[str]:
         used = {sign for row in grid.rows for cell in row[grid.text_columns :] for sign in cell}
-        falling = [f"For {self.heading(name)}, lower is better." for name in metrics if self.falls(name)]
-        return [meaning for signs, meaning in LEGEND.items() if used & set(signs)] + falling
+        notes = [meaning for signs, meaning in LEGEND.items() if used & set(signs)]
+        if any(
+            row[f"{name}_diff_low"] * row[f"{name}_diff_high"] > 0 and not self.marks(row, name)
+            for row in table.iter_rows(named=True)
+            for name in metrics
+            if row.get(f"{name}_diff_low") is not None
+        ):
+            notes.append(UNMARKED_INTERVAL)
+        return notes + [f"For {self.heading(name)}, lower is better." for name in metrics if self.falls(name)]
 
 
 def filled(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
@@ -129,6 +132,21 @@ def listed_notes(table: pl.DataFrame, whose: str = "") -> list[str]:
         between = "; " if any("," in name for name in names) else ", "
         listed.append(whose + note + ("." if len(rows) == table.height else f": {between.join(names)}."))
     return listed
+
+
+def differing_notes(table: pl.DataFrame) -> list[str]:
+    """Which settings differ between each row and its baseline."""
+    if not filled(table, ["differs_in"]):
+        return []
+    rows = table.drop_nulls("differs_in").group_by("baseline", "differs_in", maintain_order=True)
+    return [
+        f"What differs from {baseline} in {' / '.join(settings)}: {differing}."
+        for baseline, differing, settings in rows.agg(pl.col("setting").unique(maintain_order=True)).rows()
+    ]
+
+
+def difference_caption(table: pl.DataFrame, metrics: Iterable[str]) -> str:
+    return DIFFERENCES if filled(table, (f"{name}_diff_low" for name in metrics)) else DIFFERENCES.partition(",")[0]
 
 
 def circumstances_of(table: pl.DataFrame) -> tuple[str, list[str]]:
@@ -165,11 +183,13 @@ def lay_out(
     main = [name for name in metrics if name in chosen or name not in MINOR]
     if intervals := [name for name in main if filled(measured, [f"{name}_low"])]:
         texts = keys + filled(measured, ["baseline"])
-        grids.append(printer.grid("95% bootstrap intervals, by patient", measured, texts, intervals, printer.interval))
+        caption = "95% intervals, over patients and, where a row has several, seeds"
+        grids.append(printer.grid(caption, measured, texts, intervals, printer.interval))
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
-        grids.append(printer.grid(DIFFERENCES, tested, [*keys, "baseline"], differences, printer.difference))
-    notes = listed_notes(measured) + printer.legend(grids[0], metrics)
+        caption = difference_caption(tested, differences)
+        grids.append(printer.grid(caption, tested, [*keys, "baseline"], differences, printer.difference))
+    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grids[0], measured, metrics)
     if published is not None:
         caption = f"Not measured here, but {published['source'][0]}"
         texts = filled(published, [*NAMING, "dataset", "meteor_kind"])

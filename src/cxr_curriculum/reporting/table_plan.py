@@ -5,12 +5,23 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class Contrast:
+    """A setting's value in a row and in its baseline: one for each cell, where a grid has yet to pick."""
+
+    ours: list[str | None]
+    theirs: list[str | None]
+
+
+@dataclass(frozen=True)
 class RowPlan:
     setting: str
     system: str
     baseline: str | None = None  # the `setting` that this row is tested against
     columns: dict[str, str] = field(default_factory=dict)
     described_in: dict[str, Path] = field(default_factory=dict)  # columns that take a JSON file's "description"
+    contrasts: dict[str, Contrast] = field(default_factory=dict)  # by dotted key
+    training: Path | None = None  # the examples of a row that was trained here
+    traces: list[Path] = field(default_factory=list)  # of its runs
 
 
 @dataclass(frozen=True)
@@ -36,5 +47,6 @@ class TablePlan:
     lower_is_better: tuple[str, ...] = ()  # those of `extensions.metrics` that fall as reports get better
 
     def files(self) -> list[str]:
-        descriptions = [file for dataset in self.datasets for row in dataset.rows for file in row.described_in.values()]
-        return [str(file) for file in dict.fromkeys([*(dataset.scores for dataset in self.datasets), *descriptions])]
+        rows = [row for dataset in self.datasets for row in dataset.rows]
+        files = [file for row in rows for file in (*row.described_in.values(), row.training, *row.traces) if file]
+        return [str(file) for file in dict.fromkeys([*(dataset.scores for dataset in self.datasets), *files])]

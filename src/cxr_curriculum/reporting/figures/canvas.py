@@ -126,12 +126,13 @@ def blank_figure(title: str, height: float, origin: Origin, note: str = "", laid
     return figure
 
 
-def legend_below(figure: Sheet, entries: Sequence[Artist], columns: int) -> None:
+def legend_below(figure: Sheet, entries: Sequence[Artist], columns: int, note: str = "") -> None:
     """Between the panels, which make room for it, and the footer."""
     for entry in entries:
         entry.set_label(textwrap.fill(str(entry.get_label()), fitted(150, 52) // columns))
     bottom = fitted(0.22, 0) / figure.get_figheight()
     legend = figure.legend(handles=entries, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns)
+    legend.set_title(note, {"size": fitted(8, 7)})
     _lay_out_above(figure, legend.get_window_extent().y1 / figure.dpi + 0.03)
 
 

@@ -19,6 +19,8 @@ from cxr_curriculum.reporting.figures.canvas import (
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.paper_layout import caption
 from cxr_curriculum.reporting.report.answers import CHANGE, Answer, TableAnswers
+from cxr_curriculum.reporting.table_layout import UNMARKED_INTERVAL
+from cxr_curriculum.reporting.training_facts import NOT_ALONE
 
 PANELS_ACROSS = 3
 _LOOKS = {1: ("better", "^", BLUE), -1: ("worse", "v", RED), 0: ("no measurable difference", "o", GREY)}
@@ -32,8 +34,19 @@ def _lines(answers: list[Answer]) -> list[Answer | str]:
     return lines
 
 
+def _footnote(answers: list[Answer]) -> str:
+    untested = dict.fromkeys(f"No line: {each.verdict.lower()}." for each in answers if not each.is_tested)
+    unmarked = any(each.low * each.high > 0 and not each.direction for one in answers for each in one.differences)
+    notes = [*untested, *([UNMARKED_INTERVAL] if unmarked else [])]
+    notes += [f"* {each.model}: {NOT_ALONE}. What differs: {each.differs_in}." for each in answers if each.confounded]
+    return "\n".join(textwrap.fill(note, fitted(120, 58)) for note in notes)
+
+
 def _label(line: Answer | str) -> str:
-    text = line if isinstance(line, str) else line.model + f" vs {line.other}" * (line.question == CHANGE)
+    if isinstance(line, str):
+        text = line
+    else:
+        text = ("* " if line.confounded else "") + line.model + (f" vs {line.other}" if line.question == CHANGE else "")
     return textwrap.fill(text, fitted(42, 24), max_lines=2, placeholder="…")
 
 
@@ -62,8 +75,10 @@ def forest(table: TableAnswers, origin: Origin) -> Sheet:
     across = 1 if in_paper() else min(len(metrics), PANELS_ACROSS)
     down = -(-len(metrics) // across)
     height = down * (len(lines) * fitted(0.3, 0.23) + fitted(0.55, 0.4)) + fitted(1, 0.5)
+    footnote = _footnote(table.compared)
+    height += fitted(0.17, 0.13) * len(footnote.splitlines())
     seeds = max(answer.seeds for answer in table.compared)
-    note = f"{seeds} seed{'s' * (seeds > 1)}; paired differences, 95% intervals"
+    note = f"{seeds} seeds; differences, 95% intervals over seeds and patients" if seeds > 1 else "1 seed; differences"
     figure = blank_figure(textwrap.shorten(caption(table.title), 95, placeholder="…"), height, origin, note)
     for at, metric in enumerate(metrics):
         _panel(figure.add_subplot(down, across, at + 1), metric, lines, labelled=at % across == 0)
@@ -71,5 +86,7 @@ def forest(table: TableAnswers, origin: Origin) -> Sheet:
         Line2D([], [], color=colour, marker=marker, markerfacecolor=colour if way else "white", label=label)
         for way, (label, marker, colour) in _LOOKS.items()
     ]
-    legend_below(figure, entries, len(entries))
+    if not any(answer.is_tested for answer in table.compared):
+        entries = [Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="not tested")]
+    legend_below(figure, entries, len(entries), footnote)
     return figure

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.strata import by_reference_length, length_edges
+from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS
 from cxr_curriculum.reporting.columns import METRICS
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,
@@ -22,7 +23,6 @@ from cxr_curriculum.reporting.figures.canvas import (
 )
 from cxr_curriculum.reporting.figures.plans import Origin
 
-FEW_REPORTS = 10  # below this, a bin's interval is not to be trusted
 _LOOKS = ((ORANGE, "s"), (BLUE, "o"))
 
 
@@ -33,11 +33,10 @@ def _note(scores: pl.DataFrame) -> str:
 
 def _draw_metric(axes: Axes, bins: pl.DataFrame, metric: str, place: np.ndarray, colour: str, marker: str) -> None:
     values = bins[metric].cast(pl.Float64).to_numpy()
-    few = (bins["n"] < FEW_REPORTS).to_numpy()
     low, high = (bins[f"{metric}_{end}"].cast(pl.Float64).to_numpy() for end in ("low", "high"))
     axes.vlines(place, low, high, color=colour, linewidth=1.2)
     axes.plot(place, values, color=colour, linewidth=1.2)
-    faces = ["white" if thin else colour for thin in few]
+    faces = ["white" if thin else colour for thin in np.isnan(low)]
     axes.scatter(place, values, fitted(26, 14), faces, marker=marker, edgecolors=colour, zorder=3, clip_on=False)
 
 
@@ -63,8 +62,9 @@ def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: 
             panels[3].bar_label(panels[3].bar(place + 0.44 * shift, bins["n"], 0.44, color=colour), size=fitted(6.5, 7))
         elif number == 0:
             panels[3].bar_label(panels[3].bar(place, bins["n"], color=PALE), size=fitted(8, 7))
-    panels[0].plot([], [], "|", color=GREY, markersize=11, label="95% interval, by patient")
-    panels[0].plot([], [], "o", color=GREY, fillstyle="none", markersize=5, label=f"under {FEW_REPORTS} reports")
+    covered = "seeds and patients" if scores["seed"].n_unique() > 1 else "patients, this seed only"
+    panels[0].plot([], [], "|", color=GREY, markersize=11, label=f"95% interval: {covered}")
+    panels[0].plot([], [], "o", color=GREY, fillstyle="none", markersize=5, label=f"under {FEW_PATIENTS} patients")
 
     panels[3].margins(y=fitted(0.1, 0.2))
     titles = [METRICS[metrics[0]], METRICS["rouge_l"], f"{METRICS['f1_micro']} (labeller: {labeller})", "Test reports"]

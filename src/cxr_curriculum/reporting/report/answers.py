@@ -12,11 +12,13 @@ import polars as pl
 from cxr_curriculum.evaluation.metrics import METRICS
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.tally import tally
-from cxr_curriculum.evaluation.uncertainty import Estimate, estimates, holm
+from cxr_curriculum.evaluation.uncertainty import LEVEL, TOO_FEW, Estimate, estimates, holm
 from cxr_curriculum.reporting.columns import MEASURED
+from cxr_curriculum.reporting.measured import is_trained
 from cxr_curriculum.reporting.paper_layout import readable_names
-from cxr_curriculum.reporting.table_layout import LEVEL, Printer, filled
+from cxr_curriculum.reporting.table_layout import Printer, filled
 from cxr_curriculum.reporting.table_plan import DatasetPlan, TablePlan
+from cxr_curriculum.reporting.training_facts import NOT_ALONE
 from cxr_curriculum.storage import read_table
 
 Row = dict[str, Any]
@@ -27,12 +29,12 @@ CHANGE, CONSTANT, IMAGE = QUESTIONS = (
 )
 HEADLINE_METRICS = ("bleu4", "rouge_l", "f1_abnormal")
 SHUFFLED, GAIN = ".shuffled", "image_gain"
-_PARTS = ("diff", "diff_low", "diff_high", "p", "p_seeds")
+_PARTS = ("diff", "diff_low", "diff_high", "p")
 
 
 @dataclass(frozen=True)
 class Difference:
-    """In one metric. The interval is uncorrected, and the p-values are corrected. NaN is not known."""
+    """In one metric. The interval is uncorrected, and the p-value is corrected. NaN is not known."""
 
     metric: str  # its title
     falls: bool  # as reports get better
@@ -40,7 +42,6 @@ class Difference:
     low: float
     high: float
     p: float
-    p_seeds: float
     of_findings: bool = False
 
     @property
@@ -50,7 +51,7 @@ class Difference:
 
     def __str__(self) -> str:
         if np.isnan(self.p):
-            return f"{self.metric} {self.size:+.3f} (too few patients to test)"
+            return f"{self.metric} {self.size:+z.3f}"
         p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.3f}"
         return f"{self.metric} {self.size:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}, {p})"
 
@@ -61,51 +62,58 @@ class Answer:
     model: str
     other: str
     key: tuple[str, str, str]  # the dataset and both systems: other tables may have other names for them
-    seeds: int
+    seeds: int  # the fewest of a trained side
     differences: list[Difference]
     gain: Difference | None = None  # the image gain against 0. Where there is one, it decides the outcome
+    differs_in: str = ""  # the settings
+    confounded: bool = False  # both the curriculum and something else differ
+    few_patients: bool = False
+
+    @property
+    def deciding(self) -> list[Difference]:
+        return [self.gain] if self.gain else self.differences
+
+    @property
+    def is_tested(self) -> bool:
+        return not np.isnan([each.p for each in self.deciding]).all()
 
     def going(self, direction: int) -> list[Difference]:
         return [each for each in self.differences if each.direction == direction]
 
     @property
     def outcome(self) -> str:
-        deciding = {each.direction for each in ([self.gain] if self.gain else self.differences)}
-        better, worse = 1 in deciding, -1 in deciding
+        """Any of the metrics can decide, so its p is corrected for their number too (Bonferroni)."""
+        sure = {each.direction for each in self.deciding if each.p * len(self.deciding) < LEVEL}
+        better, worse = 1 in sure, -1 in sure
         return "mixed" if better and worse else "better" if better else "worse" if worse else "same"
 
     @property
-    def is_confirmed(self) -> bool:
-        return any(each.direction and each.p_seeds < LEVEL for each in self.differences)
-
-    @property
     def verdict(self) -> str:
+        if not self.is_tested:
+            lack = "One seed cannot tell" if self.seeds == 1 else "Not tested: build this table again"
+            return "Too few patients to tell" if self.few_patients else lack
         if self.outcome == "same":
-            return "No measurable difference"
-        word = {"better": "Yes", "worse": "No, it is worse", "mixed": "Mixed"}[self.outcome]
+            doubtful = any(each.direction for each in self.deciding)
+            return "Unsure: among several metrics, chance can do as much" if doubtful else "No measurable difference"
+        if self.confounded:
+            return f"{self.outcome.capitalize()}, but {NOT_ALONE}"
         findings = [each.direction for each in self.differences if each.of_findings]
         if self.outcome == "better" and findings and not any(findings):
-            word = f"Yes in its {'wording' if self.going(1) else 'loss'}, but not in its findings"
+            return f"Yes in its {'wording' if self.going(1) else 'loss'}, but not in its findings"
         if self.outcome == "better" and not self.differences:
-            word = "Yes in its loss; its reports were not tested"
-        if self.question != CHANGE or self.is_confirmed:
-            return word
-        doubt = "one seed cannot tell" if self.seeds == 1 else "the seeds do not confirm it"
-        return f"{self.outcome.capitalize()} in these runs, but {doubt}"
+            return "Yes in its loss; its reports were not tested"
+        return {"better": "Yes", "worse": "No, it is worse", "mixed": "Mixed"}[self.outcome]
 
     @property
     def sentences(self) -> str:
-        leads = {1: "better in", -1: "worse in", 0: "not measurably different in"}
+        leads = {1: "is better in", -1: "is worse in", 0: "is not measurably different in"}
+        leads = leads if self.is_tested else {0: "differs in these runs by"}
         parts = [f"{lead} {', '.join(map(str, found))}" for way, lead in leads.items() if (found := self.going(way))]
-        gained = [f"{self.model}: {self.gain}, in nats a report."] if self.gain else []
-        said = " ".join(gained + [f"Against {self.other}, {self.model} is {'; '.join(parts)}."] * bool(parts))
-        if self.seeds == 1:
-            return f"{said} One seed cannot tell whether another training would do the same."
-        if self.question == IMAGE:  # both rows are the same trainings, so their spread over seeds is no yardstick
-            return f"{said} These are means of {self.seeds} seeds."
-        if held := [each.metric for each in self.differences if each.p_seeds < LEVEL]:
-            return f"{said} Over {self.seeds} seeds, the difference is beyond their spread in {', '.join(held)}."
-        return f"{said} No difference is beyond the spread of {self.seeds} seeds."
+        said = [f"{self.model}: {self.gain}, in nats a report."] if self.gain else []
+        said += [f"Against {self.other}, {self.model} {'; '.join(parts)}."] if parts else []
+        said += [f"What differs: {self.differs_in}."] if self.differs_in else []
+        said += ["To judge the curriculum, test it against the same settings without it."] if self.confounded else []
+        return " ".join(said)
 
 
 @dataclass(frozen=True)
@@ -138,16 +146,18 @@ class Summary:
 
 
 def is_model(system: str) -> bool:
-    return not system.startswith("control-") and not system.endswith(SHUFFLED)
+    return is_trained(system) and not system.endswith(SHUFFLED)
 
 
 def _differences(columns: Row, metrics: Sequence[str], printer: Printer) -> list[Difference]:
     found = []
     for name in metrics:
-        size, low, high, p, p_seeds = (float(columns.get(f"{name}_{part}") or "nan") for part in _PARTS)
+        size, low, high, p = (float(columns.get(f"{name}_{part}") or "nan") for part in _PARTS)
+        if f"{name}_p_patients" not in columns:  # a table of release 0.1, whose test held the trained models fixed
+            low = high = p = np.nan
         if not np.isnan(size):
             labelled = name in METRICS and METRICS[name].labelled
-            found.append(Difference(printer.heading(name), printer.falls(name), size, low, high, p, p_seeds, labelled))
+            found.append(Difference(printer.heading(name), printer.falls(name), size, low, high, p, labelled))
     return found
 
 
@@ -170,9 +180,7 @@ def _against_controls(
     scores = read_table(part.scores)
     tally_of = partial(tally, protocol=scores["protocol"][0], uncertain=scoring.uncertain)
     own = {key[0]: rows for key, rows in scores.partition_by("system", as_dict=True).items()}
-    measured = cache(
-        lambda system: estimates(own[system], tally_of, scoring.resamples, not system.startswith("control-"))
-    )
+    measured = cache(lambda system: estimates(own[system], tally_of, scoring.resamples, is_trained(system)))
 
     def same_studies(model: str, control: str) -> bool:
         first, second = (own[each].unique("id", maintain_order=True) for each in (model, control))
@@ -191,7 +199,7 @@ def _against_controls(
     }
     for question, compared in pairs.items():
         tests = pl.DataFrame([tested(question, *pair) for pair in compared], infer_schema_length=None)
-        p_values = [name for name in tests.columns if name.endswith(("_p", "_p_seeds"))]
+        p_values = [name for name in tests.columns if name.endswith("_p")]
         tests = tests.with_columns(pl.Series(name, holm(tests[name].to_numpy())) for name in p_values)
         for (model, control), columns in zip(compared, tests.cast(pl.String).rows(named=True), strict=False):
             yield question, model, control, columns
@@ -219,7 +227,20 @@ def answers_of(plan: TablePlan, table: pl.DataFrame, scoring: ScoringSettings) -
         against = called.get(question) or names[rows[dataset, other]["setting"]]
         gains = _differences(columns, [GAIN] * (question == IMAGE), printer)
         differences = _differences(columns, [name for name in metrics if name != GAIN or not gains], printer)
-        return Answer(question, name_of(row), against, (dataset, model, other), int(row["seeds"]), differences, *gains)
+        sides = (row, rows[dataset, other]) if question == CHANGE else (row,)
+        seeds, note = min(int(side["seeds"]) for side in sides), row["note"] or ""
+        return Answer(
+            question,
+            name_of(row),
+            against,
+            (dataset, model, other),
+            seeds,
+            differences,
+            gain=next(iter(gains), None),
+            differs_in=columns.get("differs_in") or "",
+            confounded=question == CHANGE and NOT_ALONE in note,
+            few_patients=TOO_FEW in note,
+        )
 
     found = [
         answer(CHANGE, dataset, system, baseline, row)

@@ -7,9 +7,10 @@ import polars as pl
 
 from cxr_curriculum.curriculum.pacing import SHORT_SHARE
 from cxr_curriculum.evaluation.uncertainty import TOO_FEW
-from cxr_curriculum.reporting.measured import COLLAPSED
+from cxr_curriculum.reporting.measured import COLLAPSED, ONE_SEED
 from cxr_curriculum.reporting.report.answers import CHANGE, TableAnswers
 from cxr_curriculum.reporting.report.plan import ReportPlan, RunFiles
+from cxr_curriculum.reporting.training_facts import NOT_ALONE, UNSEEN
 from cxr_curriculum.storage import read_json, read_table
 
 STARVED_BELOW = 0.2  # of an even share of the steps
@@ -79,7 +80,17 @@ def cautions(
             "These rows write very few distinct reports, which can score well without reading any image.",
             list(_noted(tables, COLLAPSED)),
         ),
-        Caution("Few patients", f"Trust no answer about these rows: {TOO_FEW}.", list(_noted(tables, TOO_FEW))),
+        Caution("Few patients", f"{TOO_FEW.capitalize()}.", list(_noted(tables, TOO_FEW))),
+        Caution(
+            "More than the curriculum differs",
+            f"These rows differ from their baselines in other settings too, so {NOT_ALONE}.",
+            list(_noted(tables, NOT_ALONE)),
+        ),
+        Caution(
+            "Unseen training examples",
+            "A run of these rows ended before it had drawn all its training examples. The table gives the share.",
+            list(_noted(tables, UNSEEN)),
+        ),
         Caution(
             "A control is not beaten",
             "A system that does not see the study's images scores at least as well as the trained model.",
@@ -106,7 +117,5 @@ def cautions(
         found.insert(0, Caution("Demo data", text))
     found += [Caution(f"Stand-in {part}", _STAND_INS[part].format(what)) for part, what in plan.stand_ins.items()]
     if len({run.seed for run in runs}) == 1:
-        found.append(
-            Caution("One seed", "Rows may differ by the chance of training alone, which one seed cannot show.")
-        )
+        found.append(Caution("One seed", f"O{ONE_SEED[1:]}."))
     return found

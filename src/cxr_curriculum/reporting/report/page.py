@@ -41,6 +41,7 @@ _COLUMNS = {
     "Precision": "Of the reports that state the finding, the share whose reference has it.",
     "Recall": "Of the references that have the finding, the share whose report states it.",
     "F1": "The harmonic mean of precision and recall.",
+    "Steps": "Training steps, averaged over the seeds.",
     "Support": "References that have the finding.",
     "Difficulties": "The scores by which a curriculum orders the training examples.",
     "Route": "How the curricula of several scores take turns.",

@@ -16,6 +16,7 @@ COUNTS = {"n": "Ratings", "studies": "Studies", "raters": "Raters", "identical":
 LEGEND = [
     "Intervals are Wilson's, widened where a patient has several ratings.",
     "p is from a sign test by patient (Holm), which holds the raters and the trained models fixed.",
+    "One seed of each model was rated, so this compares two runs and is no verdict on CMCL.",
     "Identical counts the ratings where both systems wrote the same report.",
 ]
 
