@@ -8,19 +8,23 @@ dependencies:
   - pip:
       - defusedxml==0.7.1
       - filelock==4.7.0
+      - hl7==0.4.5
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - nltk==3.10.4
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - peft==0.22.0
       - pillow==13.0.0
       - polars==2.2.0
+      - py3langid==0.4.0
       - pyarrow==27.0.0
       - pycocoevalcap==1.2
       - pydantic==2.14.4
       - pydicom==3.0.2
+      - pyspellchecker==0.9.1
       - python-calamine==0.11.0
       - python-dateutil==4.0.0
       - python-gdcm==3.2.6
@@ -31,6 +35,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - striprtf==0.0.35
       - tensorboard==2.22.0
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3

@@ -46,7 +46,8 @@ HEADERS = {
     TECHNIQUE: _names("technique, examination, exam, type of examination, study"),
     NOTE: _names(
         "recommendation, recommendations, notification, comment, comments, date, study date, exam date, procedure, "
-        "procedure comments, view, views, number of views, projection, projections, accession number, dose"
+        "procedure comments, view, views, number of views, projection, projections, accession number, dose, "
+        "date of exam, date of examination, date of study"
     ),
     ADDENDUM: _names(
         "addendum, amendment, correction, erratum, corrected report, revised report, supplementary report, "
@@ -68,8 +69,8 @@ _BRACKET = re.compile(r" ?\([^()]*\)$")
 # "Incidental findings:" lies inside a section, and "family history:" is not the patient's.
 _QUALIFIED = re.compile(r"(?i)\b(?:additional|other|incidental|critical|family|social|prior|previous) $")
 
-_VIEW = r"chest|thorax|cxr|pa|ap|lateral|lat|frontal|portable|upright|supine|erect|views?|radiographs?|x-?rays?"
-_BESIDE_VIEW = (
+VIEW = r"chest|thorax|cxr|pa|ap|lateral|lat|frontal|portable|upright|supine|erect|views?|radiographs?|x-?rays?"
+BESIDE_VIEW = (
     r"films?|images?|and|of|the|single|one|two|three|semi|bedside|left|right|decubitus|obliques?|ribs?|bone|windows?|"
     r"xr|only|performed|obtained|dated|from|on|at|[ap]m"
 )
@@ -91,7 +92,7 @@ def _made_of(text: str, *vocabularies: str) -> bool:
 
 def is_bookkeeping(text: str) -> bool:
     """True if the text only names views, dates and earlier films, and so states no finding."""
-    return _made_of(text, _VIEW, _BESIDE_VIEW, _WHEN)
+    return _made_of(text, VIEW, BESIDE_VIEW, _WHEN)
 
 
 class Header(NamedTuple):
@@ -140,7 +141,7 @@ def _likely_kind(label: str) -> str | None:
     words = _WORD.findall(label.lower())
     if any(re.fullmatch(_ORGAN, word) for word in words) and _made_of(label, _ORGAN, _BESIDE_ORGAN):
         return ORGAN
-    if any(re.fullmatch(_VIEW, word) for word in words) and _made_of(label, _VIEW, _BESIDE_VIEW):
+    if any(re.fullmatch(VIEW, word) for word in words) and _made_of(label, VIEW, BESIDE_VIEW):
         return BODY
     typed = _WORD.findall(label)
     titled = all(word[0].isupper() or len(word) <= len("and") for word in typed) or len(typed) <= 2
@@ -154,7 +155,7 @@ def _likely_kind(label: str) -> str | None:
         if {"chest", "portable"} & set(words) and label.isupper() and not {"pain", "tube", "ct"} & set(words):
             return BODY
     personal = {"dr", "mr", "mrs", "ms", "md"} & set(words) or any(map(str.isdigit, label))
-    return None if personal or len(words) > 4 else UNKNOWN
+    return None if personal or (len(words) > 4 and not label.isupper()) else UNKNOWN
 
 
 _LEAD = r"(?:[*#=\[<>•-]{1,40} ?){0,3}"
@@ -191,6 +192,9 @@ _NAME = r"(?:[A-Z][\w'-]*\.?|_{3})"
 _SIGNER = re.compile(
     rf"(?:D[Rr]\.?(?: {_NAME}){{1,4}}(?:, [^.]{{1,40}})?|"
     rf"(?:{_NAME},? ){{1,4}}(?:M\.?D\.?|D\.O\.|FRCR|MBBS)(?:,? [^a-z]{{1,30}})?)$"
+)
+_LEADS_ON = re.compile(
+    r"(?i)\b(?:of|from|since|to|with|on|in|for|at|by|the|this|last|latest|earlier|recent|current|today'?s) $"
 )
 _REACH = 80
 
@@ -262,6 +266,8 @@ def _before_colons(line: str, starts: dict[int, int], fresh: bool, extra: Extra)
         whole = kind is None or (likely in (BODY, ORGAN) and kind not in SECTIONS) or (likely == kind and fresh)
         if opening is not None and likely and whole and known not in starts:
             at, kind, sure = opening, likely, False
+        elif opening is not None and known not in starts and kind and _ends_longer_name(line[opening:known], kind):
+            at, kind, sure = opening, UNKNOWN, False
         elif known is not None and kind:
             at, sure = known, True
         else:
@@ -269,6 +275,17 @@ def _before_colons(line: str, starts: dict[int, int], fresh: bool, extra: Extra)
         start = starts.get(at, len(line[:at].rstrip("*")) if line[at - 1 : at] == "*" else at)
         begins = at in starts and (start > 0 or fresh)
         yield Header(kind, line[at:end].lower(), start, colon.end(), start == 0, begins, not line[at].islower(), sure)
+
+
+def _ends_longer_name(before: str, kind: str) -> bool:
+    """Whether a known name is only the end of a header, as "exam" is of "CHANGE FROM LAST EXAM:".
+
+    `before` may instead be a statement that lacks its full stop: "NO EFFUSION COMPARISON: NONE".
+    """
+    if kind in (TECHNIQUE, COMPARISON, ADDENDUM, "history", "indication") and _LEADS_ON.search(before):
+        return True
+    is_name = (before.isupper() or before.istitle()) and not {":", ","} & set(before)
+    return kind in (TECHNIQUE, ADDENDUM) and is_name and not re.match(r"(?i)no\b|normal\b", before)
 
 
 def _without_colons(line: str, starts: dict[int, int], fresh: bool, extra: Extra) -> Iterator[Header]:

@@ -46,6 +46,11 @@ def dangles(line: str) -> bool:
     return bool(_DANGLING.search(line[-12:])) and not _ANSWER.search(line[-5:])
 
 
+def denies_list(line: str) -> bool:
+    """True for a line such as "No evidence of:", which governs the items below it."""
+    return bool(_DENIED_LIST.search(line[-60:]))
+
+
 def opens_statement(text: str) -> bool:
     return bool(_CAPITALISED.match(text) or _OPENER.match(text))
 
@@ -76,7 +81,7 @@ def statements(text: str, indent: int = 0) -> list[str]:
     made, denied = [[lines[0][0]]], False
     for (line, length, _), (following, _, after_gap) in pairwise(lines):
         is_item = bool(_BULLET.match(following) or (numbered and _NUMBER.match(following)))
-        denied = is_item and (denied or bool(_DENIED_LIST.search(line[-60:])))
+        denied = is_item and (denied or denies_list(line))
         # De-identification shortens a line after it was wrapped.
         full = length + 1 + len(following.partition(" ")[0]) > SLACK * width or "___" in line
         if denied:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS
+from cxr_curriculum.data.checklists import as_statements
+from cxr_curriculum.data.exams import chest_exam
 from cxr_curriculum.data.headers import (
     ADDENDUM,
     BODY,
@@ -21,6 +23,7 @@ from cxr_curriculum.data.headers import (
     SUMMARY,
     TECHNIQUE,
     UNKNOWN,
+    Extra,
     Header,
     before_signature,
     candidates,
@@ -28,6 +31,7 @@ from cxr_curriculum.data.headers import (
 )
 from cxr_curriculum.data.limits import MAX_REPORT_CHARACTERS, REPORT_TOO_LONG
 from cxr_curriculum.data.lines import closed, statements, tidy_lines, unwrap
+from cxr_curriculum.data.markup import without_markup
 from cxr_curriculum.data.words import first_sentence
 
 CONTEXT = ("indication", "history")
@@ -51,6 +55,11 @@ class _Block(NamedTuple):
     indent: int
 
 
+def plain_report(text: str, extra: Extra = ()) -> str:
+    """What ingest and the labellers read: no markup, tables as statements, and only the chest's examination."""
+    return chest_exam(as_statements(without_markup(text)), extra)
+
+
 def parse_report(text: str, extra_headers: Mapping[str, Sequence[str]] | None = None) -> ParsedReport:
     """The sections that have text, each on one line, and what looks like a header but has no known meaning.
 
@@ -62,7 +71,7 @@ def parse_report(text: str, extra_headers: Mapping[str, Sequence[str]] | None = 
         for section, names in (extra_headers or {}).items()
         for name in names
     )
-    text = "\n".join(tidy_lines(text)).rstrip()
+    text = "\n".join(tidy_lines(plain_report(text, extra))).rstrip()
     headers, unknown = _headers(text, list(candidates(text, extra)))
     blocks = []
     for header, end in zip(headers, [*(header.start for header in headers[1:]), len(text)], strict=False):
@@ -252,4 +261,4 @@ def _row(report: ParsedReport) -> dict[str, Any]:
 
 def _given(text: str | None) -> str | None:
     """A section that came as a column of its own."""
-    return unwrap(before_signature("\n".join(tidy_lines(text)))) or None if text else None
+    return unwrap(before_signature("\n".join(tidy_lines(plain_report(text))))) or None if text else None

@@ -55,6 +55,7 @@ def read_sheet(
     encoding: str = "utf-8-sig",
     line_column: str | None = None,
     keep_absent: bool = True,
+    keep_blank: bool = False,
 ) -> pl.DataFrame:
     """The columns asked for, as stripped strings under the names asked for. A `.gz` file is unpacked on the way.
 
@@ -62,6 +63,7 @@ def read_sheet(
     holds all of `required`, whatever their case, spaces, hyphens and underscores. `line_column` names an extra column
     with each row's line in the file, for messages. No message quotes a cell below the header. Of a workbook, the one
     visible sheet with such a header is read. Without `keep_absent`, a column that the file lacks is left out.
+    With `keep_blank`, a line `""` in a CSV file of one column is a row, as pandas writes a missing value.
     """
     names = [*chain.from_iterable(_choices(required)), *optional]
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -75,7 +77,8 @@ def read_sheet(
             advice = f", that commas, semicolons, tabs or bars separate them, and that the file is {encoding} text"
             header = _find_header(_readings(top, required), required, path, advice)
             rows = _csv_rows(chain(top[header.line - 1 :], lines), header, path)
-            return _table(_data_rows(rows, header, path), _positions(header, names, path, keep_absent), line_column)
+            rows = _data_rows(rows, header, path, keep_blank and len(header.cells) == 1)
+            return _table(rows, _positions(header, names, path, keep_absent), line_column)
 
 
 def read_list(path: Path, encoding: str) -> list[tuple[int, str]] | None:
@@ -259,13 +262,13 @@ def _csv_rows(lines: Iterator[str], header: _Header, path: Path) -> _Rows:
         ) from None
 
 
-def _data_rows(rows: _Rows, header: _Header, path: Path) -> _Rows:
+def _data_rows(rows: _Rows, header: _Header, path: Path, keep_blank: bool = False) -> _Rows:
     """Each row that holds anything and is not the header."""
     named = max(position for position, cell in enumerate(header.cells, start=1) if cell.strip())
     names = list(map(column_key, header.cells[:named]))
     width = None
     for line, row in rows:
-        if not any(map(str.strip, row)):
+        if not any(map(str.strip, row)) and not (keep_blank and row == [""]):
             continue
         # The header comes again where exports were joined end to end.
         if len(row[0]) < 200 and column_key(row[0]) in names and set(map(column_key, row)) - {""} == set(names) - {""}:
