@@ -10,9 +10,9 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling import chexbert
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
-from cxr_curriculum.labelling.requirements import check_labeller, chexbert_files, labeller_identity
+from cxr_curriculum.labelling.requirements import check_labeller, labeller_identity
 from cxr_curriculum.labelling.settings import LabellerSettings
-from tests.labelling.tiny_chexbert import WORDS, TinyChexbert
+from tests.labelling.tiny_chexbert import TinyChexbert
 
 PIECES = {
     "No\n  EDEMA.": ["no", "edema", "."],
@@ -21,7 +21,7 @@ PIECES = {
         *("small", "effusion", "##s", ".", "heart", "normal", ".", "lungs", "clear", "."),
     ],
     "Tube": ["tube"],
-    "xyz édema": ["[UNK]", "edema"],
+    "the édema": ["[UNK]", "edema"],
 }
 TEXTS = list(PIECES)
 
@@ -64,12 +64,13 @@ def test_classes_mean_blank_positive_negative_uncertain(tiny):
     assert labels.row(0) == (None, 1, 0, -1) * 3 + (None, 1)
 
 
-def test_long_texts_keep_512_tokens_ending_in_sep(tiny, caplog):
-    _, tokeniser = chexbert.load_chexbert(chexbert_files(tiny.settings()))
-    fits, cut = chexbert.encode(["edema " * 510, "edema " * 510 + "tube " * 90], tokeniser)
-    assert [WORDS[token] for token in cut] == ["[CLS]", *["edema"] * 510, "[SEP]"]
-    assert torch.equal(fits, cut)
-    assert "the end of 1 of the texts" in caplog.text
+def test_a_long_text_is_read_whole_in_parts_that_end_at_a_stop(tiny):
+    first, second = ["edema"] * 500 + ["."], ["small", "tube"] * 20
+    parts = tiny.expected(first), tiny.expected(second)
+    long, fits = chexbert.label_reports([" ".join(first + second), "edema " * 510], tiny.settings())
+    assert fits == tiny.expected(["edema"] * 510)
+    strongest = [next((v for v in (1, -1, 0) if v in values), None) for values in zip(*parts, strict=True)]
+    assert parts[0] != long == (*strongest[:-1], parts[0][-1] and parts[1][-1])
 
 
 def test_weights_with_position_ids_agree_with_those_without(tiny):

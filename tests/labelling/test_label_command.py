@@ -30,9 +30,25 @@ def test_one_row_a_report(tmp_path, caplog):
     assert "English" not in caplog.text
 
 
-def test_reports_in_another_language_draw_a_warning(tmp_path, caplog):
-    labels_of(tmp_path, b"id,text\n1,Kleiner Pleuraerguss links.\n2,Herz verbreitert.\n")
-    assert "2 of 2 texts mention no observation" in caplog.text
+def positives(rows):
+    return {row["id"]: [name for name in OBSERVATIONS if row[name] == "1"] for row in rows}
+
+
+def test_reports_in_another_language_stay_blank_and_it_is_named(tmp_path, caplog):
+    rows = labels_of(tmp_path, b"id,text\n1,Kleiner Pleuraerguss links.\n2,Kein Pneumothorax.\n3,Clear lungs.\n")
+    assert positives(rows) == {"1": [], "2": [], "3": ["No Finding"]}
+    assert "2 of 3 reports seem to be in German" in caplog.text
+
+
+@pytest.mark.parametrize("header", ["Report Impression", "report_impression", "text", "Reports", "IMPRESSION"])
+def test_a_file_without_ids_is_numbered_and_keeps_its_empty_rows(tmp_path, header):
+    rows = labels_of(tmp_path, f'{header}\nEffusion.\n""\n"Cardiomegaly, no edema."\n\n'.encode())
+    assert positives(rows) == {"1": ["Pleural Effusion"], "2": [], "3": ["Cardiomegaly"]}
+
+
+def test_findings_and_impression_in_two_columns(tmp_path):
+    rows = labels_of(tmp_path, b"study_id,findings,impression\ns1,No effusion,Edema\ns2,,\ns3,Fracture,\n")
+    assert positives(rows) == {"s1": ["Edema"], "s2": [], "s3": ["Fracture"]}
 
 
 def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
@@ -43,7 +59,8 @@ def test_a_file_as_a_spreadsheet_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,report\n1,Edema.\n", "lacks text"),
+        ("id,body\n1,Edema.\n", "calls the reports' column `text`"),
+        pytest.param("id,text\n1,Edema.\n2," + "a" * 100_001, "line 3: the report is longer than 100,000", id="long"),
         ("id,text\n", "no reports"),
         ("id,text\n1,Edema.\n,Edema.\n", "line 3: the id is empty"),
         ("id,text\n1,Edema.\n2,Clear.\n1,Edema.\n", "line 4: the id is that of an earlier row"),

@@ -1,6 +1,5 @@
 """CheXbert (Smit et al., 2020): BERT with one linear head an observation."""
 
-import logging
 import pickle
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,12 +10,10 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from cxr_curriculum.devices import choose_device, explain_out_of_memory
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, Labels
+from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
 from cxr_curriculum.labelling.requirements import ChexbertFiles, chexbert_files
 from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.progress import Meter
-
-log = logging.getLogger(__name__)
 
 MAX_TOKENS = 512
 # No Finding's head has the first two classes only.
@@ -89,22 +86,30 @@ def load_chexbert(files: ChexbertFiles) -> tuple[Chexbert, BertTokenizer]:
     return model.eval(), tokeniser
 
 
-def encode(texts: Sequence[str], tokeniser: BertTokenizer) -> Iterator[Tensor]:
-    """Each text as CLS, its first 510 word pieces, and SEP."""
-    cut = 0
-    for start in range(0, len(texts), _TEXTS_A_CHUNK):
-        chunk = list(texts[start : start + _TEXTS_A_CHUNK])
-        for ids in tokeniser(chunk, truncation=True, max_length=MAX_TOKENS + 1)["input_ids"]:
-            cut += len(ids) > MAX_TOKENS
-            yield torch.tensor([*ids[:-1][: MAX_TOKENS - 1], ids[-1]], dtype=torch.int32)
-    if cut:
-        log.warning("CheXbert reads %d tokens, so it did not see the end of %d of the texts.", MAX_TOKENS, cut)
+def encode(texts: Sequence[str], tokeniser: BertTokenizer) -> Iterator[tuple[int, Tensor]]:
+    """Each text's number, with its word pieces between CLS and SEP. A long text comes in parts that end at a stop."""
+    stop, room = tokeniser.convert_tokens_to_ids("."), MAX_TOKENS - 2
+    for first in range(0, len(texts), _TEXTS_A_CHUNK):
+        chunk = tokeniser(list(texts[first : first + _TEXTS_A_CHUNK]), verbose=False)["input_ids"]
+        for number, (opening, *ids, closing) in enumerate(chunk, first):
+            while len(ids) > room:
+                end = next((at for at in range(room, 0, -1) if ids[at - 1] == stop), room)
+                yield number, torch.tensor([opening, *ids[:end], closing], dtype=torch.int32)
+                ids = ids[end:]
+            yield number, torch.tensor([opening, *ids, closing], dtype=torch.int32)
+
+
+def _merged(parts: list[Labels]) -> Labels:
+    """A finding in any part counts, and No Finding only if every part has it."""
+    *findings, no_finding = zip(*parts, strict=True)
+    return (*(max(values, key=WEAKEST_FIRST.index) for values in findings), POSITIVE if all(no_finding) else None)
 
 
 def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labels]:
     """Runs in full precision on every device, since rounding could change a label and with it a published metric."""
     model, tokeniser = load_chexbert(chexbert_files(settings))
-    tokens = list(encode(texts, tokeniser))
+    pieces = list(encode(texts, tokeniser))
+    tokens = [ids for _, ids in pieces]
     # Longest first: little padding, and a card that is too small fails at once.
     order = sorted(range(len(tokens)), key=lambda row: -len(tokens[row]))
     classes = torch.empty(len(tokens), len(model.linear_heads), dtype=torch.long)
@@ -116,4 +121,7 @@ def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labe
             batch = nn.utils.rnn.pad_sequence([tokens[row] for row in rows], batch_first=True)
             mask = torch.arange(batch.shape[1]) < torch.tensor([len(tokens[row]) for row in rows])[:, None]
             classes[rows] = model(batch.to(device, torch.long), mask.to(device)).cpu()
-    return [tuple(VALUE_OF_CLASS[number] for number in row) for row in classes.tolist()]
+    parts: list[list[Labels]] = [[] for _ in texts]
+    for (text, _), row in zip(pieces, classes.tolist(), strict=True):
+        parts[text].append(tuple(VALUE_OF_CLASS[number] for number in row))
+    return list(map(_merged, parts))

@@ -21,6 +21,7 @@ ABNORMAL = OBSERVATIONS[:-1]
 FIVE_LABELS = ("Cardiomegaly", "Edema", "Consolidation", "Atelectasis", "Pleural Effusion")
 
 POSITIVE, NEGATIVE, UNCERTAIN = 1, 0, -1
+WEAKEST_FIRST = (None, NEGATIVE, UNCERTAIN, POSITIVE)  # of several mentions, the strongest counts
 
 # One report's values, in the order above; None is an observation that the report does not mention.
 Labels = tuple[int | None, ...]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, Labels
+from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
 from cxr_curriculum.labelling.rules import lexicon
 from cxr_curriculum.labelling.rules.layout import sentences, statements
 from cxr_curriculum.labelling.rules.lexicon import Finding, Role, Status
@@ -16,8 +16,6 @@ from cxr_curriculum.labelling.rules.objects import described_parts, disown
 from cxr_curriculum.labelling.rules.scopes import mark_statuses
 from cxr_curriculum.labelling.rules.tokens import Token
 from cxr_curriculum.labelling.settings import LabellerSettings
-
-_WEAKEST_FIRST = (None, NEGATIVE, UNCERTAIN, POSITIVE)
 
 
 class Mention(NamedTuple):
@@ -71,7 +69,7 @@ def label_report(text: str) -> Labels:
     for sentence in sentences(text):
         for observation, value, indirect in sentence_mentions(sentence):
             values = signs if indirect else named
-            values[observation] = max(values.get(observation), value, key=_WEAKEST_FIRST.index)
+            values[observation] = max(values.get(observation), value, key=WEAKEST_FIRST.index)
     if named.get(lexicon.EFFUSION) == POSITIVE:
         signs.pop(lexicon.PLEURAL, None)  # the effusion explains a blunted angle
     seen = {name: value for name, value in signs.items() if value == POSITIVE}

@@ -67,11 +67,16 @@ _LONGEST_HEADING = 5  # words
 _ANSWER = re.compile(r"(?:none|absent|yes|no|nil|negative|not)(?: seen| identified| present)?")
 _SIZE_ANSWER = re.compile(r"(?:(?:within )?normal|unremarkable|(?:\w+ly )?enlarged)(?: limits| size| in size)?")
 _DENIED_AGAIN = re.compile(r"(?:there is )?no (?:evidence of )?(?:pleural |pulmonary |focal )?(\w+)")
+_GONE_SINCE = re.compile(
+    r"(?i)(?:this|these|it|they) ((?:has|have|is|are) (?:(?:now|since|completely|fully) )*"
+    r"(?:resolved|cleared|been removed|no longer (?:seen|present|visible))\.?)"
+)
 _CONTEXT = re.compile(
     r"(?:(?:clinical|patient|past|medical|relevant) ){0,2}"
     r"(?:history|hx|indications?|information|details|data|question|concern|reason for \w+|recommendations?) ?:",
     re.IGNORECASE,
 )
+_THERE_WAS = re.compile(r"(?i)(?:\bthere (?:was|were)|^(?:\w+ ){2,4}(?:showed|demonstrated)) (?:an? )?")
 _AFTER_CONTEXT = re.compile(r"(?:findings?|comparisons?|technique|exam\w*|report) ?:", re.IGNORECASE)
 
 
@@ -102,6 +107,8 @@ def sentences(text: str) -> list[str]:
                 context = len(found) + 1 if _CONTEXT.match(sentence) else None
             if found and _answers(found[-1], sentence):
                 sentence = f"{found.pop().rstrip(' .').removesuffix(' questioned')} : {sentence}"
+            elif found and (gone := _GONE_SINCE.fullmatch(sentence)):
+                sentence = f"{_THERE_WAS.sub('the ', found.pop()).rstrip(' .')} {gone[1]}"
             found.append(sentence)
     return found
 

@@ -364,6 +364,7 @@ _GRAMMAR = {
     Role.DEGREE: (
         "mild|mildly|minimal|small|tiny|trace|moderate|moderately|severe|marked|extensive|massive|some|slight",
         "persistent|persisting|continued|ongoing|known|improving|resolving|decreasing|bibasilar|bibasal|streaky",
+        "no tension|loculations?|displacement|cavitation > $",
     ),
     Role.DETAIL: (
         "an?|new|old|healed|healing|chronic|increasing|worsening|residual|patchy|multiple|cm|mm|diffuse",
