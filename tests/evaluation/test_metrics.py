@@ -13,6 +13,7 @@ from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 from pycocoevalcap.cider.cider import Cider
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation import radeval_adapter, radeval_worker
 from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, bleu_counts
 from cxr_curriculum.evaluation.cider import cider
 from cxr_curriculum.evaluation.metrics import METRICS, chosen, registered, scorers, selection
@@ -178,17 +179,11 @@ def test_a_missing_radeval_is_told_with_the_command_that_installs_it(monkeypatch
         METRICS["radgraph"].check(SETTINGS)
 
 
-def test_radevals_missing_weights_are_told_without_a_traceback(monkeypatch):
-    monkeypatch.setitem(sys.modules, "radeval", Mock(RadEval=Mock(side_effect=OSError("no such model"))))
-    with pytest.raises(UserError, match="could not load `green`: no such model"):
-        report_scores(scorer("green"), ["x"], ["y"])
-
-
 class Weights:
     """Stands for the networks under RadEval. A report scores its prediction's length less its reference's."""
 
     def __init__(self, *_, **__):
-        print("loading")
+        pass
 
     @staticmethod
     def of(references, predictions):
@@ -230,8 +225,9 @@ def networks():
 
 
 @pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if "radeval" in (metric.path or "")])
-def test_the_adapter_drives_radevals_own_code_down_to_its_networks(name, monkeypatch, capsys):
+def test_the_adapter_drives_radevals_own_code_down_to_its_networks(name, monkeypatch):
     pytest.importorskip("radeval")
+    monkeypatch.setattr(radeval_adapter, "_evaluate", lambda *asked: radeval_worker.answer(*asked)["scores"])
     for module, names in networks().items():
         monkeypatch.setitem(sys.modules, f"radeval.metrics.{module}", Mock(**names))
     for module in ("stanza", "radeval.metrics.RaTEScore.score"):
@@ -239,4 +235,3 @@ def test_the_adapter_drives_radevals_own_code_down_to_its_networks(name, monkeyp
     shift = {"radgraph_simple": -1, "radgraph_complete": 1}.get(name, 0)
     scores = report_scores(scorer(name), ["a", "b", "c"], ["abcd", "", "abc"])
     assert scores.tolist() == [3 + shift, -1 if name == "radcliq" else 0, 2 + shift]
-    assert capsys.readouterr().out == ""

@@ -13,6 +13,7 @@ from typing import Any
 
 from cxr_curriculum.demands import Demands
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.radeval_adapter import fetch_by_scoring, fetch_green
 from cxr_curriculum.evaluation.settings import (
     PAPER_SELECTIONS,
     BertScoreSettings,
@@ -55,6 +56,7 @@ class Metric:
     path: str | None = None  # of a function that scores each report; None where the counts of every table give it
     setup: Callable[[ScoringSettings], dict[str, Any]] = lambda _: {}  # the further fields of its Scorer
     check: Callable[[ScoringSettings], None] = lambda _: None  # raises UserError when something is not installed
+    downloads: bool = False  # `check` fetches its weights
     labelled: bool = False  # needs a labeller
     beyond_texts: str | None = None  # what it needs besides the reports, so that only the workflow's tables have it
     demands: Demands = Demands()  # noqa: RUF009 - it is frozen
@@ -95,10 +97,11 @@ def _check_bertscore(scoring: ScoringSettings) -> None:
         find(["tokenizer_config.json"])
 
 
-def _check_radeval(title: str, _: ScoringSettings) -> None:
+def _check_radeval(title: str, fetch: Callable[[], None], _: ScoringSettings) -> None:
     if importlib.util.find_spec("radeval") is None:
         command = shlex.join([sys.executable, "-m", "pip", "install", RADEVAL])
         raise UserError(f"{title} needs the extra `cxr-curriculum[radeval]`, which is not installed. Run: {command}")
+    fetch()
 
 
 def _check_own(path: str, _: ScoringSettings) -> None:
@@ -114,14 +117,14 @@ def _radeval(
     variant: str,
     composite: bool = False,
     demands: Demands = _SMALL_NETWORK,
+    fetch: Callable[[str], None] = fetch_by_scoring,
 ) -> Metric:
     """A `composite` estimates errors, and weighs words by all the references."""
     options = {"metric": metric, "key": key, "empty": None if composite else 0.0}
     setup = {"options": options, "pairwise": not composite, "variant": f"RadEval's {variant}"}
     path = f"{_HERE}.radeval_adapter:radeval_scores"
-    return Metric(
-        title, definition, not composite, path, lambda _: setup, partial(_check_radeval, title), demands=demands
-    )
+    check = partial(_check_radeval, title, partial(fetch, metric))
+    return Metric(title, definition, not composite, path, lambda _: setup, check, downloads=True, demands=demands)
 
 
 def _f1(title: str, definition: str) -> Metric:
@@ -152,6 +155,7 @@ METRICS = {
         path=f"{_HERE}.bertscore:bertscore",
         setup=_bertscore_setup,
         check=_check_bertscore,
+        downloads=True,
         demands=_SMALL_NETWORK,
     ),
     "f1_macro": _f1("F1 macro", "averaged over the 14 observations"),
@@ -209,6 +213,7 @@ METRICS = {
         "Matched findings as a share of those and the significant errors, counted by a language model.",
         *("green", "green", "GREEN-radllama2-7b"),
         demands=Demands(device="gpu", memory_mb=28000, minutes=1200),  # 7 billion weights, in fp32 on a CPU
+        fetch=fetch_green,
     ),
     "temporal_f1": _radeval(
         "Temporal F1",

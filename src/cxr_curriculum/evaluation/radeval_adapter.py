@@ -1,32 +1,116 @@
 """The clinical metrics of RadEval, an optional extra: RadGraph-F1, RadCliQ, RaTEScore, GREEN and their kin."""
 
+import json
+import os
+import re
+import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from itertools import compress
-from typing import Any
+from pathlib import Path
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation import radeval_worker
+from cxr_curriculum.weights import check_complete, checkpoint_files
+
+GREEN = "StanfordAIMI/GREEN-radllama2-7b"
+Pairs = tuple[tuple[str, str], ...]
+_OWN_CODE = re.compile(r'"((?:tokenization|modeling|configuration)_\w+)\.\w+"')  # as a config's `auto_map` names it
+_TRIAL = (("The heart is enlarged. The effusion has increased.", "The heart is normal. No effusion."),)
 
 
-@lru_cache(maxsize=1)  # one model in memory at a time, kept between a training's validations
-def _evaluator(metric: str) -> Any:
-    from radeval import RadEval
+class _Worker:
+    """A process with one metric loaded. RadEval takes any card that it sees, so it is shown only `card`."""
 
-    return RadEval(metrics=[metric], per_sample=True, show_progress=False)
+    def __init__(self, metric: str, card: str, offline: bool) -> None:
+        self.metric = metric
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", radeval_worker.__file__, metric],
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": card} | ({"HF_HUB_OFFLINE": "1"} if offline else {}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.scores(_TRIAL)  # some weights are loaded only then
+
+    def scores(self, pairs: Pairs) -> dict[str, list[float]]:
+        assert self.process.stdin and self.process.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps(pairs), file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline() or "{}")
+        if "scores" in answer:
+            return answer["scores"]
+        self.close()
+        if "error" not in answer:
+            raise UserError(f"RadEval's process for `{self.metric}` died, perhaps for lack of memory. Give it more.")
+        raise UserError(
+            f"RadEval could not run `{self.metric}`: {answer['error']}. Check that it is installed with its "
+            "dependencies, and run `cxr fetch` where the Hugging Face hub can be reached."
+        )
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+def _card() -> str:
+    """This job's, as CUDA_VISIBLE_DEVICES names it. Empty on the CPU."""
+    from cxr_curriculum.devices import choose_device  # here, so that the checks import no torch
+
+    device, visible = choose_device(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if device.type == "cpu":
+        return ""
+    return visible.split(",")[device.index] if visible else str(device.index)
+
+
+_running: dict[str, _Worker] = {}  # one model in memory at a time, kept between a training's validations
 
 
 @lru_cache(maxsize=1)  # RadGraph gives its three rewards at once
-def _evaluate(metric: str, pairs: tuple[tuple[str, str], ...]) -> dict[str, Sequence[float]]:
+def _evaluate(metric: str, pairs: Pairs) -> dict[str, list[float]]:
+    if not (worker := _running.pop(metric, None)):
+        while _running:
+            _running.popitem()[1].close()
+        card = _card()
+        with suppress(UserError):  # the cache first, so that a node without a network does not wait for one
+            worker = _Worker(metric, card, offline=True)
+        worker = worker or _Worker(metric, card, offline=False)
+    scores = worker.scores(pairs)
+    _running[metric] = worker
+    return scores
+
+
+@cache
+def fetch_by_scoring(metric: str) -> None:
+    """RadEval alone knows all that a metric loads. So it scores one pair, and must then do so without a network."""
     try:
-        with redirect_stdout(sys.stderr):  # some metrics print, which would break `--json`
-            return _evaluator(metric)(refs=[pair[0] for pair in pairs], hyps=[pair[1] for pair in pairs])
-    except (ImportError, OSError) as error:
+        _Worker(metric, "", offline=True).close()
+    except UserError:
+        _Worker(metric, "", offline=False).close()
+        _Worker(metric, "", offline=True).close()
+
+
+def fetch_green(_: str) -> None:
+    """Its model is too large to be tried on a login node, so the files are fetched and their presence is checked."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(GREEN))  # without a network, what the cache has
+        configs = "".join((folder / name).read_text("utf-8") for name in ("config.json", "tokenizer_config.json"))
+    except Exception as error:  # The hub client raises many unrelated types.
         raise UserError(
-            f"RadEval could not load `{metric}`: {error}. Check that it is installed with its dependencies, and that "
-            "the Hugging Face hub can be reached or its cache holds the metric's weights."
+            f"Could not get {GREEN} from the Hugging Face hub ({type(error).__name__}). Check the network and the disk."
         ) from None
+    tensors = [file for file in checkpoint_files(folder) if file.suffix in (".safetensors", ".bin")]
+    code = [folder / f"{module}.py" for module in _OWN_CODE.findall(configs)]
+    words = next(folder.glob("tokenizer.*"), folder / "tokenizer.json")
+    for file in (*(tensors or [folder / "model.safetensors"]), *code, words):
+        if not file.is_file():
+            raise UserError(f"The hub's cache lacks {file.name} of {GREEN}. Run `cxr fetch` where there is a network.")
+    for file in tensors:
+        check_complete(file)
 
 
 def radeval_scores(

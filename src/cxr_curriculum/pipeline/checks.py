@@ -139,7 +139,12 @@ def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: It
         scored = [*config.scoring.metrics, *(name for table in config.tables.values() for name in table.metrics)]
     selected = [str(each.method.training(each.settings).selection) for each in experiments]
     checks = [
-        Check(f"metric {name}", partial(metrics[name].check, config.scoring), ("score", "train"), downloads=True)
+        Check(
+            f"metric {name}",
+            partial(metrics[name].check, config.scoring),
+            ("score", "train"),
+            downloads=metrics[name].downloads,
+        )
         for name in dict.fromkeys([*scored, *selected])
         if name in metrics and metrics[name].path
     ]

@@ -113,10 +113,10 @@ def request(
     limits, appetite = config.cluster, _APPETITES.get(spec["script"], Appetite())
     processes = config.processes_per_run if spec["script"] == "train" else 1
     declared = _declared(config, spec)
-    memory = appetite.memory + sum(each.memory_mb for each in declared)
+    memory = appetite.memory * processes + sum(each.memory_mb for each in declared)
     minutes = appetite.minutes + sum(each.minutes for each in declared)
     asked: dict[str, Any] = {
-        "mem_mb": int(memory * processes + appetite.memory_per_mb * input_mb) * attempt,
+        "mem_mb": int(memory + appetite.memory_per_mb * input_mb) * attempt,
         "runtime": int(minutes + appetite.minutes_per_mb * input_mb) * attempt,
     }
     if gpus and limits.gpus and needs_gpu(config, spec):
