@@ -22,6 +22,7 @@ transformers.logging.disable_progress_bar()
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 _TILING = ("do_image_splitting", "do_pan_and_scan")  # of an image of 224 pixels, tiles cost tokens and show no more
+_PIXEL_LIMITS = {"min_pixels": "shortest_edge", "max_pixels": "longest_edge"}
 _CPU_BF16 = ("avx512_bf16", "amx_bf16")
 
 
@@ -62,17 +63,45 @@ def _own_image_processor(config: Any, folder: Path) -> Any:
         raise
 
 
+def processor_settings(image_processor: Any) -> dict[str, Any]:
+    """As in preprocessor_config.json. One of Qwen's kind also has the two ends of its `size` under other names."""
+    found = {key: value for key, value in image_processor.to_dict().items() if not key.endswith(("_type", "_class"))}
+    if _PIXEL_LIMITS.keys() <= image_processor.valid_kwargs.__annotations__.keys():
+        found |= {limit: found["size"].get(edge) for limit, edge in _PIXEL_LIMITS.items()}
+    return json.loads(json.dumps(found, default=str))
+
+
+def _pixel_limits(own: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:
+    """Under both their names, since a checkpoint's `min_pixels` and `max_pixels` would override any `size`."""
+    size = asked.get("size", {})
+    if not isinstance(size, dict) or size.keys() - {*_PIXEL_LIMITS, *_PIXEL_LIMITS.values()}:
+        raise UserError("This `processor.size` counts an image's pixels. Give `shortest_edge` or `longest_edge` in it.")
+    given = {}
+    for limit, edge in _PIXEL_LIMITS.items():
+        values = {str(each[key]) for each, key in ((asked, limit), (size, limit), (size, edge)) if each.get(key)}
+        if len(values) > 1 or not all(map(str.isdecimal, values)):
+            raise UserError(f"`processor.{limit}` and `processor.size.{edge}` are one limit. Give one whole number.")
+        if values:
+            given[limit] = int(values.pop())
+    most = given.get("max_pixels", max(own["max_pixels"], given.get("min_pixels", 0)))
+    if (least := given.get("min_pixels", min(own["min_pixels"], most))) > most:
+        raise UserError(f"`processor` asks for at least {least} pixels and at most {most}. Correct one of them.")
+    return {"min_pixels": least, "max_pixels": most, "size": {"shortest_edge": least, "longest_edge": most}}
+
+
 def _image_processor(checkpoint: Checkpoint, config: Any, folder: Path) -> Any:
-    own = _own_image_processor(config, folder)
-    for key in checkpoint.processor:
-        if not hasattr(own, key):
-            known = ", ".join(name for name in own.to_dict() if not name.endswith(("_type", "_class")))
-            raise UserError(f"`processor.{key}` is unknown to {checkpoint.weights}. Choose from {known}.")
+    own, asked = _own_image_processor(config, folder), checkpoint.processor
+    known = processor_settings(own) if asked else {}
+    for key in asked:
+        if key not in known and not hasattr(own, key):
+            raise UserError(f"`processor.{key}` is unknown to {checkpoint.weights}. Choose from {', '.join(known)}.")
+    if all(map(known.get, _PIXEL_LIMITS)) and asked.keys() & {"size", *_PIXEL_LIMITS}:
+        asked = asked | _pixel_limits(known, asked)
     changes: dict[str, Any] = {key: False for key in _TILING if getattr(own, key, False)}
     if (tile := _tile(own)) and not checkpoint.processor.get("do_image_splitting"):
         side = {"longest_edge": min(tile, checkpoint.image_size or tile)}
         changes |= {"size": side, "max_image_size": side}
-    return type(own).from_pretrained(folder, local_files_only=True, **changes | checkpoint.processor)
+    return type(own).from_pretrained(folder, local_files_only=True, **changes | asked)
 
 
 def _tile(image_processor: Any) -> int | None:

@@ -12,7 +12,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.adapter import adapter_config, add_adapter
 from cxr_curriculum.methods.vlm.batches import VlmBatch, question
 from cxr_curriculum.methods.vlm.chat import Chat, chat_of, marked
-from cxr_curriculum.methods.vlm.loading import computing, load_config, refusal
+from cxr_curriculum.methods.vlm.loading import computing, load_config, processor_settings, refusal
 from cxr_curriculum.methods.vlm.passes import Continuation, answer_logits
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.methods.vlm.tower import Tower, open_tower
@@ -20,6 +20,7 @@ from cxr_curriculum.weights import checkpoint_files, complete_checkpoint
 
 TRIED_BYTES, TRIED_LAYERS = 2.5e9, 4  # the checks may run on a cluster's login node
 LIMITS = {torch.float32: 0.005, torch.bfloat16: 0.1}  # of a distance between logits, as a share of their spread
+_STORED, _OTHER_SHAPES = (STORED_SIZE, STORED_SIZE), ((32, 32), (1400, 1100))
 _CPU = torch.device("cpu")
 
 
@@ -35,6 +36,31 @@ def _check_prompt(start: VlmStart, chat: Chat) -> None:
             f"{start.weights} reads {room} tokens at most, and an example may have {longest}, of which "
             f"{len(prompt)} are its images and the instruction. Lower the limits under `text`, or set `views: 1`."
         )
+
+
+def _processed(start: VlmStart, shape: tuple[int, int]) -> object:
+    """What the network would be given for an image of this shape."""
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    try:
+        inputs = chat_of(start).process("a", [image], (1, 0))
+    except (UserError, ValueError, TypeError) as error:  # one setting may need another
+        return str(error)
+    return {key: (tuple(value.shape), value.numpy().tobytes()) for key, value in inputs.items()}
+
+
+def _check_processor(start: VlmStart) -> list[str]:
+    """Transformers takes many settings that it then ignores, so each is judged by its effect. Gives warnings."""
+    warnings = []
+    for key, value in start.processor.items():
+        without = start.model_copy(update={"processor": {k: v for k, v in start.processor.items() if k != key}})
+        if _processed(start, _STORED) != _processed(without, _STORED):
+            continue
+        if processor_settings(chat_of(without).processor.image_processor).get(key) == value:
+            continue
+        if all(_processed(start, shape) == _processed(without, shape) for shape in _OTHER_SHAPES):
+            raise UserError(f"`processor.{key}` changes nothing in what {start.weights} is shown. Leave it out.")
+        warnings.append(f"is shown the same with and without `processor.{key}`, as images have {STORED_SIZE} pixels.")
+    return warnings
 
 
 def _try_passes(start: VlmStart, tower: Tower) -> None:
@@ -92,7 +118,8 @@ def try_checkpoint(start: VlmStart) -> str | None:
     try:
         chat = chat_of(start)
         _check_prompt(start, chat)
-        warnings = [] if _try_network(start) else ["is too large to be tried before the jobs start."]
+        warnings = _check_processor(start)
+        warnings += [] if _try_network(start) else ["is too large to be tried before the jobs start."]
     except UserError:
         raise
     except Exception as error:  # Other people's weights and processors can fail in any way.
