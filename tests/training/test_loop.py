@@ -9,6 +9,8 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.methods.consensus.method import ConsensusMethod
+from cxr_curriculum.methods.consensus.settings import BestTraining, ConsensusSettings
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.pipeline.selftest import cut_short
 from cxr_curriculum.training import feed, loop
@@ -51,6 +53,24 @@ def test_keeps_the_best_weights_and_stops_without_improvement(tmp_path, monkeypa
     assert (trained.selected_step, len(trained.trace)) == (2, 4)
     scripted_scores(monkeypatch, [0.1, 0.5])
     torch.testing.assert_close(model.state_dict(), run(tmp_path / "short", epochs=2)[0].state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "early_epochs", "best", "seen"),
+    [(1, 5, 1, 5), (1, 5, 2, 6), (1, 5, 5, 9), (1, 1, 3, 8), (3, 0, 1, 9), (3, 0, 2, 12), (3, 0, 3, 18)],
+)
+def test_patience_counts_whole_epochs_of_four_examples(tmp_path, monkeypatch, batch_size, early_epochs, best, seen):
+    scripted_scores(monkeypatch, itertools.chain(range(best), itertools.repeat(0)))
+    _, trained, _ = run(tmp_path, "nic", epochs=6, patience=1, batch_size=batch_size, early_epochs=early_epochs)
+    assert trained.trace["rows"].list.len().sum() == seen
+
+
+def test_best_hands_the_loop_every_key_but_the_selection():
+    given = {"warmup_steps": 9, "weight_decay": 0.1, "max_gradient_norm": 1, "patience": 2, "early_epochs": 1}
+    usual = {"epochs": 18, "batch_size": 32, "learning_rate": 4e-3, "early_epochs": 0}
+    for keys in ({}, given):
+        assert ConsensusMethod().training(ConsensusSettings(training=keys)) == TrainingSettings(**usual | keys)
+    assert TrainingSettings.model_fields.keys() - BestTraining.model_fields.keys() == {"selection"}
 
 
 @pytest.mark.parametrize("name", ["cnn_hlstm", "nic"])

@@ -4,6 +4,7 @@ import logging
 import math
 import statistics
 import time
+from bisect import bisect_right
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +25,7 @@ from cxr_curriculum.training.monitor import Monitor
 from cxr_curriculum.training.processes import ALONE, Team
 from cxr_curriculum.training.protocol import Examples, ReportModel
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
-from cxr_curriculum.training.state import Objective, TrainingState
+from cxr_curriculum.training.state import Objective, Progress, TrainingState
 
 log = logging.getLogger(__name__)
 SAVING_SHARE = 0.03  # of the time, at most, goes to checkpoints
@@ -182,10 +183,15 @@ def _validate(
     progress.curve.append(point)
     if progress.best is point:
         progress.best_weights = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
-    if settings.patience:
-        # Rounded, because a batch may run a little past the end of an epoch.
-        progress.stopped_early = round(epoch) - round(progress.best["epoch"]) >= settings.patience
     return point
+
+
+def _out_of_patience(progress: Progress, points: list[int], examples: int, patience: int | None) -> bool:
+    """A validation counts as made where it was due, since a batch may run past that point."""
+    best, latest = (
+        bisect_right(points, seen) - 1 for seen in (round(progress.best["epoch"] * examples), progress.seen)
+    )
+    return patience is not None and points[latest] - points[best] >= patience * examples
 
 
 def train(
@@ -225,6 +231,7 @@ def train(
                 monitor.advanced(progress.seen, progress.step)
             if progress.seen >= due:
                 point = _validate(state, validation, progress.seen / len(training.ids), settings, search)
+                progress.stopped_early = _out_of_patience(progress, points, len(training.ids), settings.patience)
                 if monitor:
                     monitor.validated(point)
             if team.gather((now := time.monotonic()) >= next_save)[0]:  # by the leader's clock

@@ -47,7 +47,7 @@ class ConsensusMethod(Method):
         return settings.model_dump(include={"stage", "styles", "model", "writing", "thresholds"})
 
     def training(self, settings: ConsensusSettings) -> TrainingSettings:
-        return TrainingSettings(**dict(settings.training), early_epochs=0)
+        return TrainingSettings(**dict(settings.training))
 
     def search(self, settings: ConsensusSettings) -> SearchSettings:
         return SearchSettings()

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.methods.interface import ExampleSettings
@@ -15,10 +15,18 @@ class DrafterSettings(LstmSettings):
 
 
 class BestTraining(Section):
+    """The keys of the loop, but for `selection`: the drafter is selected on its likelihood."""
+
     epochs: PositiveInt = 18
     batch_size: PositiveInt = 32
     micro_batch_size: Hardware[PositiveInt | None] = None
     learning_rate: PositiveFloat = 4e-3
+    weight_decay: NonNegativeFloat = 0.0
+    warmup_steps: NonNegativeInt = 0
+    max_gradient_norm: PositiveFloat | None = None
+    early_epochs: NonNegativeInt = 0
+    early_validations: PositiveInt = 4
+    patience: PositiveInt | None = None
 
 
 class WritingSettings(Section):
