@@ -72,7 +72,7 @@ def test_rows_follow_the_table_and_an_interrupted_pass_carries_on(network, tmp_p
         yield from list(stored.items())[:7]
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(encoder_features, "SAVE_SECONDS", 0)
+    monkeypatch.setattr("cxr_curriculum.encoder.row_files.SAVE_SECONDS", 0)
     monkeypatch.setattr(encoder_features, "iter_pixels", interrupted)
     with pytest.raises(KeyboardInterrupt):
         encoder_features.write_features(encoder, [], wanted, ["pooled", "regions"], tmp_path)

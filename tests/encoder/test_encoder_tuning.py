@@ -67,7 +67,7 @@ def test_neither_accumulation_nor_uncertain_labels_change_the_result(pretrained,
     torch.testing.assert_close(pieces.validation_logits(), whole.validation_logits(), atol=1e-3, rtol=0)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(pretrained, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_to_the_same_weights(pretrained, tmp_path, monkeypatch, caplog):
     class Interrupting:
         def __init__(self, reads):
             self.reads = reads
@@ -89,6 +89,12 @@ def test_an_interrupted_run_resumes_to_the_same_weights(pretrained, tmp_path, mo
 
     assert resumed.curve == unbroken.curve
     torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
+
+    with (tmp_path / "state.pt").open("rb+") as file:
+        file.seek((tmp_path / "state.pt").stat().st_size // 2)
+        file.write(bytes(4096))
+    (anew := tuning_of(pretrained(), images := Interrupting(15))).run(tmp_path / "state.pt")
+    assert (anew.curve, images.reads) == (unbroken.curve, 0) and "state.pt is damaged" in caplog.text
 
 
 def test_the_last_stage_learns_alone_from_cached_maps(pretrained, tmp_path, monkeypatch):

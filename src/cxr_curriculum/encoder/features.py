@@ -2,8 +2,6 @@
 
 import logging
 import math
-import os
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,20 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.lib.format import open_memmap
 from torch.nn import functional
 
 from cxr_curriculum.data.imaging.resize import squash
 from cxr_curriculum.data.pixels import iter_pixels
 from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.encoder.interface import STAGES, Encoder, load_backbone
+from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.progress import Meter
-from cxr_curriculum.storage import atomic, read_json, write_json
 
 log = logging.getLogger(__name__)
 
-SAVE_SECONDS = 30.0
 CPU_BATCH_SIZE = 16
 GRID = 4
 CPU = torch.device("cpu")
@@ -112,13 +108,12 @@ def pixels_by_row(shards: Sequence[Path], image_ids: Sequence[str]) -> Iterator[
 
 def cache_pixels(shards: Sequence[Path], image_ids: Sequence[str], folder: Path, size: int) -> np.ndarray:
     """Whole images squashed to a square, exactly as the encoder will see them when it embeds."""
-    path = folder / "pixels.raw"
-    if not path.exists():
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            for row, pixels in pixels_by_row(shards, image_ids):
-                file.seek(row * size**2)
-                file.write(squash(pixels, size).tobytes())
-    return np.memmap(path, np.uint8, "r", shape=(len(image_ids), size, size))
+    path = folder / "pixels.npy"
+    files = RowFiles([path], len(image_ids), (row for row, _ in pixels_by_row(shards, image_ids)))
+    if files.done < len(image_ids):
+        for row, pixels in islice(pixels_by_row(shards, image_ids), files.done, None):
+            files.write([row], squash(pixels, size)[None])
+    return np.load(path, mmap_mode="r")
 
 
 def write_features(
@@ -131,19 +126,11 @@ def write_features(
 ) -> list[Path]:
     """One .npy file in `folder` for each of `kinds` (pooled, regions), with rows as in `image_ids`."""
     paths = [folder / f"{kind}.npy" for kind in kinds]
-    progress = folder / "progress.json"
-    done = read_json(progress)["images"] if progress.exists() and all(map(Path.exists, paths)) else 0
-    log.info("Encoding %d images, of which %d are done.", len(image_ids), done)
-    if done == len(image_ids):
+    files = RowFiles(paths, len(image_ids), (row for row, _ in pixels_by_row(shards, image_ids)))
+    log.info("Encoding %d images, of which %d are done.", len(image_ids), files.done)
+    if files.done == len(image_ids):
         return paths
-    if not done:
-        progress.unlink(missing_ok=True)
-        example = encoder([np.zeros((1, 1), np.uint8)])
-        for path, kind in zip(paths, kinds, strict=True):
-            value = getattr(example, kind)[0]
-            open_memmap(path, "w+", value.dtype, (len(image_ids), *value.shape))
-    arrays = [_RowFile(path) for path in paths]
-    remaining = islice(pixels_by_row(shards, image_ids), done, None)
+    remaining = islice(pixels_by_row(shards, image_ids), files.done, None)
     rows: deque[int] = deque()
 
     def images() -> Iterator[np.ndarray]:
@@ -151,34 +138,9 @@ def write_features(
             rows.append(row)
             yield pixels
 
-    saved = time.monotonic()
-    with Meter(total=len(image_ids), initial=done, desc="Encoding", unit="image") as bar:
+    with Meter(total=len(image_ids), initial=files.done, desc="Encoding", unit="image") as bar:
         for features in encoder.stream(images(), threads):
             batch = [rows.popleft() for _ in features.pooled]
-            for array, kind in zip(arrays, kinds, strict=True):
-                array.write(batch, getattr(features, kind))
-            done += len(batch)
+            files.write(batch, *(getattr(features, kind) for kind in kinds))
             bar.update(len(batch))
-            if done == len(image_ids) or time.monotonic() - saved > SAVE_SECONDS:
-                for array in arrays:
-                    array.sync()
-                write_json({"images": done}, progress)
-                saved = time.monotonic()
     return paths
-
-
-class _RowFile:
-    """An .npy file filled by plain writes: through a memory map, a full disk would crash instead of raising."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.start = path, open_memmap(path, "r").offset
-
-    def write(self, rows: Sequence[int], values: np.ndarray) -> None:
-        with self.path.open("rb+") as file:
-            for row, value in zip(rows, values, strict=True):
-                file.seek(self.start + row * value.nbytes)
-                file.write(value.tobytes())
-
-    def sync(self) -> None:
-        with self.path.open("rb+") as file:
-            os.fsync(file.fileno())

@@ -5,18 +5,19 @@ import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cxr_curriculum.checkpoints import load_checkpoint, save_checkpoint
 from cxr_curriculum.devices import mixed_precision
 from cxr_curriculum.encoder.head import Head, LabelledImages, auroc_table
 from cxr_curriculum.encoder.settings import TuningSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.progress import Meter
-from cxr_curriculum.storage import atomic
 
 log = logging.getLogger(__name__)
 
@@ -71,9 +72,9 @@ class Tuning:
         self.best_loss = math.inf
 
     def run(self, state: Path) -> None:
-        """Leaves the model at its best epoch. `state` is saved on a timer, and continued from if it exists."""
-        if state.exists():
-            self._restore(state)
+        """Leaves the model at its best epoch. `state` is saved on a timer, and continued from if it is whole."""
+        if earlier := load_checkpoint(state):
+            self._restore(*earlier)
         saved = time.monotonic()
         with Meter(total=self.steps, initial=self.step, desc="Tuning the encoder", unit="step") as bar:
             for batch in self._remaining_batches():
@@ -141,11 +142,9 @@ class Tuning:
 
     def _save(self, path: Path) -> None:
         progress = (self.step, self.curve, self.best, self.best_loss)
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            torch.save((self.model.state_dict(), self.optimiser.state_dict(), progress), file)
+        save_checkpoint((self.model.state_dict(), self.optimiser.state_dict(), progress), path)
 
-    def _restore(self, path: Path) -> None:
-        model, optimiser, progress = torch.load(path, "cpu", weights_only=True)
+    def _restore(self, model: dict[str, Tensor], optimiser: dict[str, Any], progress: tuple[Any, ...]) -> None:
         self.model.load_state_dict(model)
         self.optimiser.load_state_dict(optimiser)
         self.step, self.curve, self.best, self.best_loss = progress

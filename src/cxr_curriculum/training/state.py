@@ -1,5 +1,6 @@
 """Everything that a training needs in order to carry on after a kill, exactly as if unbroken."""
 
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
+from cxr_curriculum.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
 from cxr_curriculum.curriculum.protocol import Curriculum
-from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, atomic, check_version, read_table, write_table
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
 from cxr_curriculum.training.feed import Feed
 from cxr_curriculum.training.processes import Team
 from cxr_curriculum.training.protocol import ReportModel
@@ -27,6 +30,7 @@ class Progress:
     curve: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     trace_parts: int = 0
+    trace_checksums: dict[str, int] = field(default_factory=dict)  # by the name of the part
     first_loss: float | None = None
     latest_losses: list[float] = field(default_factory=list)
 
@@ -42,6 +46,16 @@ def _by_parameter(moments: dict[Any, Any]) -> dict[int, dict[str, Tensor]]:
         return moments
     rows = zip(moments["steps"], moments["means"], moments["squares"], strict=True)
     return {number: dict(zip(("step", "exp_avg", "exp_avg_sq"), row, strict=True)) for number, row in enumerate(rows)}
+
+
+def _is_whole(part: Path, checksums: dict[str, int]) -> bool:
+    """Release 0.1 kept no checksums, so its parts are judged by whether their steps can be read."""
+    try:
+        if part.name in checksums:
+            return zlib.crc32(part.read_bytes()) == checksums[part.name]
+        return bool((read_table(part)["step"].diff() == 1).all())
+    except (OSError, UserError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        return False
 
 
 class Objective(nn.Module):
@@ -88,16 +102,26 @@ class TrainingState:
             "cuda_rng": cuda_rng,
             "other_rngs": others,
         }
-        # Through a Python file, a full disk is an OSError rather than torch's unexplained RuntimeError.
-        with atomic(self.folder / "checkpoint.pt") as scratch, scratch.open("wb") as file:
-            torch.save(state, file)
+        save_checkpoint(state, self.folder / "checkpoint.pt")
+
+    def _whole_checkpoint(self, path: Path) -> dict[str, Any] | None:
+        """One that is damaged, or whose trace is, is deleted."""
+        if state := load_checkpoint(path):
+            check_version(path, state.get(VERSION_KEY))
+            progress = Progress(**state["progress"])
+            parts = map(self._trace_part, range(progress.trace_parts))
+            if not (damaged := next((part for part in parts if not _is_whole(part, progress.trace_checksums)), None)):
+                return state
+            tell_damaged(damaged)
+        path.unlink(missing_ok=True)
+        return None
 
     def restore(self) -> bool:
         path = self.folder / "checkpoint.pt"
-        if not path.exists():
+        found = self._whole_checkpoint(path) if self.team.leads else None
+        if self.team.from_leader(lambda: found is None):
             return False
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        check_version(path, state.get(VERSION_KEY))
+        state = found or torch.load(path, map_location="cpu", weights_only=True)
         self.model.load_state_dict(state["model"])
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": _by_parameter(state["optimizer"])})
         self.curriculum.load_state_dict(state["curriculum"])
@@ -115,14 +139,20 @@ class TrainingState:
         self._flush_trace()
         return self.team.from_leader(self._read_trace)
 
+    def _trace_part(self, number: int) -> Path:
+        return self.folder / f"trace-{number}.parquet"
+
     def _read_trace(self) -> pl.DataFrame:
-        parts = [read_table(self.folder / f"trace-{part}.parquet") for part in range(self.progress.trace_parts)]
+        parts = [read_table(self._trace_part(part)) for part in range(self.progress.trace_parts)]
         return pl.concat(parts or [_NO_STEPS], how="vertical_relaxed", rechunk=True)
 
     def _flush_trace(self) -> None:
         """The trace goes to disk in parts, so that a checkpoint does not grow with the steps taken."""
         if self.recent_trace:
             if self.team.leads:
-                write_table(pl.DataFrame(self.recent_trace), self.folder / f"trace-{self.progress.trace_parts}.parquet")
+                trace, part = pl.DataFrame(self.recent_trace), self._trace_part(self.progress.trace_parts)
+                with writing(part):
+                    write_table(trace, part)
+                self.progress.trace_checksums[part.name] = zlib.crc32(part.read_bytes())
             self.progress.trace_parts += 1
             self.recent_trace.clear()

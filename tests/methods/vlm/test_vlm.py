@@ -188,6 +188,35 @@ def test_the_trial_passes_a_sound_checkpoint_and_finds_a_wrong_pass(checkpoints,
         trial.try_checkpoint(start)
 
 
+@pytest.mark.parametrize("kind", ["Qwen2VL", "Qwen2_5_VL"])
+def test_qwen_is_shown_as_many_pixels_as_its_processor_is_told(kind, tmp_path):
+    folder = tiny.qwen2_vl(tmp_path, kind)
+    for processor, side in [
+        ({}, 224),
+        ({"size": {"shortest_edge": 56**2, "longest_edge": 112**2}}, 112),
+        ({"size": {"longest_edge": 84**2}}, 84),
+        ({"max_pixels": 28**2}, 28),
+        ({"min_pixels": 280**2}, 280),
+    ]:
+        opened = tower.open_tower(start_of(folder, processor=processor), CPU)
+        assert opened.features(PIXELS[0]).size == (side // 28) ** 2 * 32
+    assert trial.try_checkpoint(start_of(folder, processor={"min_pixels": 56**2, "max_pixels": 112**2})) is None
+    assert "same with and without" in trial.try_checkpoint(start_of(folder, processor={"max_pixels": 448**2}))
+    for processor, message in [
+        ({"min_pixels": 9000, "max_pixels": 8000}, "at least 9000 pixels and at most 8000"),
+        ({"max_pixels": 9000, "size": {"longest_edge": 8000}}, "are one limit"),
+        ({"size": {"height": 112, "width": 112}}, "counts an image's pixels"),
+        ({"crop_size": {"height": 112, "width": 112}}, "`processor.crop_size` changes nothing"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            trial.try_checkpoint(start_of(folder, processor=processor))
+
+
+def test_a_processor_setting_that_acts_or_repeats_the_checkpoints_own_is_accepted(checkpoints):
+    processor = {"image_mean": [0.1, 0.1, 0.1], "do_image_splitting": False, "do_resize": True}
+    assert trial.try_checkpoint(start_of(checkpoints["idefics3"], processor=processor)) is None
+
+
 def test_a_processor_needs_nothing_for_video(tmp_path):
     assert trial.try_checkpoint(start_of(tiny.idefics3(tmp_path, "SmolVLM"))) is None
 
@@ -203,7 +232,7 @@ def test_a_tokeniser_of_whole_words_will_do_and_so_will_no_chat_template(checkpo
 
 
 def test_features_carry_on_after_a_kill(checkpoints, tmp_path, monkeypatch):
-    monkeypatch.setattr(tower, "SAVE_SECONDS", 0)
+    monkeypatch.setattr("cxr_curriculum.encoder.row_files.SAVE_SECONDS", 0)
     values = {"checkpoint": {"weights": str(checkpoints["llava"])}, "workspace": tmp_path}
 
     class Failing(list):

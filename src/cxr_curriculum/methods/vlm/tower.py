@@ -6,7 +6,6 @@ and later handed back in its place. All else is the network's own doing: where t
 
 import logging
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -15,20 +14,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.lib.format import open_memmap
 from torch import Tensor
 
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.devices import choose_device
+from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.chat import BLANK, Chat, chat_of
 from cxr_curriculum.methods.vlm.loading import computing, is_quick_in_bf16, load_network, refusal, widen
 from cxr_curriculum.methods.vlm.settings import Checkpoint
 from cxr_curriculum.progress import Meter
-from cxr_curriculum.storage import read_json, write_json
 
 log = logging.getLogger(__name__)
-SAVE_SECONDS = 60
 _UNREAD = ("last_hidden_state", "hidden_states", "attentions")  # the tower's own states, before the projection
 Shapes = torch.Size | list["Shapes"]
 
@@ -138,25 +135,14 @@ def open_tower(checkpoint: Checkpoint, device: torch.device, layers: int | None 
 
 
 def write_features(inputs: Inputs, output: Path, checkpoint: dict[str, Any], workspace: Path) -> None:
-    """Of every image of the dataset. A job that was killed carries on from its last minute."""
+    """Of every image of the dataset. A job that was killed carries on where it was."""
     pixels, tower = inputs["pixels"], open_tower(Checkpoint(**checkpoint), choose_device())
-    path, progress = workspace / "features.npy", workspace / "progress.json"
-    done = read_json(progress)["images"] if progress.exists() and path.exists() else 0
-    shape = (len(pixels), len(tower.features(BLANK)))
-    log.info("Encoding %d images, of which %d are done: %.2f GB.", len(pixels), done, 2 * math.prod(shape) / 1e9)
-    if not done:
-        progress.unlink(missing_ok=True)
-        open_memmap(path, "w+", np.float16, shape)
-    start, saved = open_memmap(path, "r").offset, time.monotonic()
-    # Written as a file, since through the map a full disk would be a crash without a message.
-    with path.open("r+b") as file, Meter(total=len(pixels), initial=done, desc="Encoding", unit="image") as bar:
-        file.seek(start + 2 * done * shape[1])
-        for row in range(done, len(pixels)):
-            file.write(tower.features(pixels[row]).tobytes())
+    path, count = workspace / "features.npy", len(pixels)
+    files, size = RowFiles([path], count, range(count)), count * tower.features(BLANK).nbytes
+    log.info("Encoding %d images, of which %d are done: %.2f GB.", count, files.done, size / 1e9)
+    with Meter(total=count, initial=files.done, desc="Encoding", unit="image") as bar:
+        for row in range(files.done, count):
+            files.write([row], tower.features(pixels[row])[None])
             bar.update()
-            if time.monotonic() - saved >= SAVE_SECONDS:
-                file.flush()
-                write_json({"images": row + 1}, progress)
-                saved = time.monotonic()
     output.parent.mkdir(parents=True, exist_ok=True)
     path.replace(output)
