@@ -180,6 +180,10 @@ def test_another_examination_is_no_part_of_the_chests(text):
     assert labels(text) == {}
 
 
+def test_another_examination_in_a_column():
+    assert stored(impression="No acute disease.\n\nRIGHT HAND\nFracture.")["impression"] == "No acute disease."
+
+
 def test_a_neighbouring_part_stays_in_the_findings():
     text = "FINDINGS: Clear.\nABDOMEN:\nFree air.\nIMPRESSION: Perforation.\nShoulder: dislocated."
     assert extract_sections(text) == {

@@ -174,6 +174,16 @@ def test_what_is_no_english_report_agrees_with_nothing(saved, caplog):
     assert "12 of the 13 references do not read as English" in caplog.text
 
 
+@pytest.mark.parametrize(("english", "f1", "note"), [(1, None, "No F1"), (3, 1, "F1 leaves out 2 of 5")])
+def test_f1_leaves_out_foreign_references_and_is_empty_if_most_are(saved, english, f1, note):
+    texts = ["Derrame pleural izquierdo de cuantía moderada."] * 2 + ["Small left effusion."] * english
+    file = saved(HEADER + "".join(f"{number},{text},{text}\n" for number, text in enumerate(texts)))
+    scores = json.loads(cxr_score(file, "--json", "--labeller", "rules"))
+    assert scores["f1_micro"] == scores["f1_example"] == f1
+    assert scores["rouge_l"] == 1
+    assert scores["note"].startswith(note) and scores["note"].endswith("Spanish")
+
+
 @pytest.mark.parametrize(("prediction", "f1"), [("", 0), ("Unremarkable.", 1), ("No acute pulmonary disease.", 1)])
 def test_an_empty_prediction_is_not_a_normal_report_but_a_short_one_is(saved, prediction, f1):
     file = saved(f"{HEADER}1,The lungs are clear.,{prediction}\n")

@@ -65,6 +65,16 @@ def test_a_row_with_a_baseline_holds_its_difference_and_the_paired_interval(meas
     )
 
 
+@pytest.mark.parametrize("by_observation", [False, True])
+def test_foreign_references_give_an_empty_f1_and_the_reason(tmp_path, by_observation):
+    plan = replace(plan_for(tmp_path, ["perfect"], seeds=1), by_observation=by_observation)
+    file = plan.datasets[0].scores
+    write_table(read_table(file).with_columns(reference_language=pl.lit("Spanish")), file)
+    table = measured_rows(plan, SETTINGS)
+    assert table["f1" if by_observation else "f1_micro"].count() == 0
+    assert "not 40 of 40 references, which seem to be in Spanish" in to_markdown(lay_out("Title", table))
+
+
 def test_a_table_has_the_metrics_that_it_chose_in_their_order(tmp_path):
     plan = plan_for(tmp_path, labeller="rules")
     scores = read_table(plan.datasets[0].scores)

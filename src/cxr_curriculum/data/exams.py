@@ -116,12 +116,14 @@ def _unknown_title(text: str, start: int, end: int) -> int | None:
 
 def _without_far_parts(text: str, start: int, end: int, headers: list[Header], titles: list[_Title]) -> str:
     """Under shared findings, `RIGHT HAND:` and its text are left out, up to the next header."""
-    first = next((h.end for h in headers if h.start >= start and h.kind in _KINDS), end)
+    first = next((h.end for h in headers if h.start >= start and h.kind in _KINDS), None)
     stops = sorted({end, *(h.start for h in headers if h.kind != UNKNOWN), *(title.start for title in titles)})
     kept = []
     for title in titles:
         is_far = _IS_FAR.search(title.name) and title.is_other
-        if is_far and max(first, start) <= title.start < end:
+        # A sheet's column has no header, and there only a line of its own shows a title.
+        is_below = title.start > 0 and text[title.start - 1] == "\n" if first is None else title.start >= first
+        if is_far and is_below and start <= title.start < end:
             kept.append(text[start : title.start])
             start = next(stop for stop in stops if stop > title.start + len(title.name))
     return "".join(kept) + text[start:end]

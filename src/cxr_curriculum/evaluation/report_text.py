@@ -4,6 +4,7 @@ import logging
 
 import polars as pl
 
+from cxr_curriculum.labelling.labeller import foreign_language
 from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 
 log = logging.getLogger(__name__)
@@ -40,19 +41,6 @@ _REPORT_WORD = _any_of(
     tubes? lines? catheters? clips? wires? wnl nad valves? prosthe\w+
     interval x-?rays? radiograph\w* \w+(?:osis|itis|ectomy|otomy|plasty|megaly|pathy|ectasis)
     no\s+(?:\w+\s+)?findings?"""
-)
-_ENGLISH_WORD = _any_of(
-    r"""the is are of and or with without there within seen lungs? heart chest clear left right size mild acute disease
-    unchanged findings? effusions? \w*pulmonary cardiomegaly abnormalit\w+ opacit(?:y|ies)"""
-)
-# Common in reports in German, Dutch, Spanish, Portuguese, French, Italian, Turkish and Indonesian, and not in English.
-_FOREIGN_WORD = (
-    _any_of(
-        r"""der die das und mit ohne kein\w* nicht ist sind links rechts herz\w* lungen?\w+ befund unauff\w+
-        geen het een van el la los las del con sin hay se y derrame pulmones pulmonar(?:es)? normales sem com da dos
-        le les des du et est pas sans avec il di della non\s+si senza nei nella ve yok dan tidak tak tampak"""
-    )
-    + r"|\w*[\p{L}--[a-zµ]]\w*"
 )
 
 
@@ -99,14 +87,20 @@ def labels_of(texts: pl.Series, labelled: pl.DataFrame) -> pl.Series:
     if table.height != len(texts):
         raise ValueError("Some reports were not labelled.")
     text = pl.col("text")
-    foreign = text.str.count_matches(_FOREIGN_WORD) > text.str.count_matches(_ENGLISH_WORD)
+    foreign = foreign_language(texts, table).is_not_null()
     about_a_chest = text.str.contains(_REPORT_WORD) | pl.any_horizontal(pl.col(ABNORMAL).is_not_null())
     table = table.with_columns(text=without_debris(texts).str.normalize("NFKC").str.to_lowercase())
     table = table.with_columns(readable=about_a_chest & ~foreign)
     if count := table.filter(~pl.col("readable"), text != "").height:
         log.warning(
             "%d of the %d %ss do not read as English reports of a chest, which is all that the labeller knows. "
-            "They get no labels, not even No Finding, and so lower F1.",
+            "They get no labels, not even No Finding.",
             *(count, len(texts), texts.name),
         )
     return table.select(pl.when("readable").then(name).alias(name) for name in OBSERVATIONS).to_struct()
+
+
+def reference_columns(references: pl.Series, labelled: pl.DataFrame) -> pl.DataFrame:
+    """A scores file's `reference_labels`, and `reference_language`, which is null for English."""
+    labels = labels_of(references, labelled).alias("reference_labels")
+    return pl.DataFrame([labels, foreign_language(references, labels.struct.unnest()).alias("reference_language")])

@@ -10,7 +10,7 @@ from cxr_curriculum.evaluation.groups import Group, Run
 from cxr_curriculum.evaluation.prediction_files import on_test_set
 from cxr_curriculum.evaluation.protocols import shortened
 from cxr_curriculum.evaluation.report_counts import report_counts
-from cxr_curriculum.evaluation.report_text import labels_of
+from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.labelling.given import given_labels
 from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.storage import read_table
@@ -34,7 +34,7 @@ def _with_given_labels(reports: pl.DataFrame, group: Group) -> pl.DataFrame:
 def _reports(group: Group) -> pl.DataFrame:
     tests = {family: read_table(files.examples) for family, files in group.references.items()}
     labelled = {
-        family: labels_of(tests[family]["reference"], read_table(files.labels)).alias("reference_labels")
+        family: reference_columns(tests[family]["reference"], read_table(files.labels))
         for family, files in group.references.items()
     }
     runs = []
@@ -43,7 +43,7 @@ def _reports(group: Group) -> pl.DataFrame:
         reports = on_test_set(read_table(run.predictions), run.predictions, tests[run.family], test_path)
         reports, labels = _with_image_gain(reports, run), labelled[run.family]
         runs.append(
-            reports.select(pl.lit(run.system).alias("system"), pl.lit(run.seed).alias("seed"), pl.all(), labels)
+            reports.select(pl.lit(run.system).alias("system"), pl.lit(run.seed).alias("seed"), pl.all(), *labels)
         )
     return _with_given_labels(pl.concat(runs), group)
 

@@ -12,10 +12,11 @@ from typing import Any
 
 import polars as pl
 
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
-from cxr_curriculum.evaluation.report_text import labels_of
+from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
-from cxr_curriculum.evaluation.tally import distinct_share, is_collapsed, tally, variants
+from cxr_curriculum.evaluation.tally import distinct_share, foreign_note, is_collapsed, tally, variants
 from cxr_curriculum.evaluation.uncertainty import Estimate, estimates
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
@@ -62,9 +63,11 @@ def _scores(runs: Sequence[pl.DataFrame], measures: Measures) -> list[pl.DataFra
         if measures.labeller:
             labelled = pl.concat(parts).with_columns(text=pl.Series(distinct))
             scores = scores.with_columns(
-                reference_labels=pl.concat([labels_of(runs[0]["reference"], labelled)] * len(runs)),
+                *pl.concat([reference_columns(runs[0]["reference"], labelled)] * len(runs)),
                 prediction_labels=labels_of(pairs["prediction"], labelled),
             )
+            if note := foreign_note(scores.head(sizes[0])):
+                log.warning("%s.", note)
     return list(scores.with_columns(*pairs.drop("reference", "prediction"), seed=0).iter_slices(sizes[0]))
 
 
@@ -106,6 +109,7 @@ def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
         **_known({name: estimate.mean for name, estimate in measured.items()}),
         "distinct": distinct_share(scores),
         **circumstances(pairs, measures),
+        **({"note": note} if (note := foreign_note(scores)) else {}),
         **{f"{name}_variant": variant for name, variant in variants(scores).items()},
         **intervals,
     }
@@ -137,4 +141,8 @@ def counted_metric(
     """One of the metrics that every table has, over a whole set, for choosing a checkpoint."""
     pairs = pl.DataFrame({"reference": references, "prediction": predictions})
     measures = Measures(protocol, LabellerSettings(**labeller) if labeller else None, meteor=name.startswith("meteor"))
-    return tally(_scores([pairs], measures)[0], protocol, uncertain).overall()[name]
+    (scores,) = _scores([pairs], measures)
+    value = tally(scores, protocol, uncertain).overall()[name]
+    if math.isnan(value) and (note := foreign_note(scores)):
+        raise UserError(f"A checkpoint cannot be chosen by {name}. {note}. Choose it by a text metric, such as bleu4.")
+    return value

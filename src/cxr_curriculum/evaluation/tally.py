@@ -61,6 +61,33 @@ def _meteor(totals: np.ndarray) -> Metrics:
     return {"meteor": np.where(np.isnan(totals[..., 0]), np.nan, corpus_meteor(totals))}
 
 
+def _in_english(scores: pl.DataFrame) -> np.ndarray:
+    """The reports that F1 counts. If most are foreign it counts none, since the rest are such as "Normal."."""
+    if "reference_language" not in scores.columns:
+        return np.ones(scores.height, bool)
+    english = scores["reference_language"].is_null().to_numpy()
+    return english & (english.mean() >= 0.5)
+
+
+def foreign_note(run: pl.DataFrame) -> str | None:
+    """Why F1 is empty, or rests on fewer reports than the other metrics."""
+    if (english := _in_english(run)).all():
+        return None
+    languages = run["reference_language"].drop_nulls()
+    cause = f"{len(languages):,} of {run.height:,} references, which seem to be in {languages[0]}"
+    return f"F1 leaves out {cause}" if english.any() else f"No F1: the labeller reads English only, not {cause}"
+
+
+def _over_english(scores: pl.DataFrame, counts: np.ndarray, read: Callable[[np.ndarray], Metrics]) -> Part:
+    english = _in_english(scores)
+    void = 0 if english.any() else np.nan
+    return counts * english[:, None], lambda totals: {name: value + void for name, value in read(totals).items()}
+
+
+def _example_f1(totals: np.ndarray) -> Metrics:
+    return {"f1_example": clinical.ratio(totals[..., 0], totals[..., 1])}
+
+
 def _positives(scores: pl.DataFrame, uncertain: Uncertain) -> list[np.ndarray]:
     sides = (scores[side].struct.unnest().select(OBSERVATIONS) for side in ("reference_labels", "prediction_labels"))
     return [clinical.positives(labels, uncertain) for labels in sides]
@@ -80,7 +107,7 @@ def _f1_given(scores: pl.DataFrame, uncertain: Uncertain) -> Part:
     def read(totals: np.ndarray) -> Metrics:
         return {"f1_abnormal_given": clinical.micro(totals)["f1"] + (0 if known.any() else np.nan)}
 
-    return counts, read
+    return _over_english(scores, counts, read)
 
 
 def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative") -> Tally:
@@ -92,8 +119,9 @@ def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative"
     parts += [_mean(name, scores[METRIC + name].to_numpy()) for name in further]
     if "reference_labels" in scores.columns:
         wanted, written = _positives(scores, uncertain)
-        parts.append((clinical.label_counts(wanted, written), clinical.f1_averages))
-        parts.append(_mean("f1_example", clinical.example_f1(wanted, written)))
+        parts.append(_over_english(scores, clinical.label_counts(wanted, written), clinical.f1_averages))
+        each = np.column_stack([clinical.example_f1(wanted, written), np.ones(scores.height)])
+        parts.append(_over_english(scores, each, _example_f1))
     if "given_labels" in scores.columns:
         parts.append(_f1_given(scores, uncertain))
     if "image_gain" in scores.columns:
@@ -119,7 +147,7 @@ def observation_tally(scores: pl.DataFrame, uncertain: Uncertain) -> Tally:
         rows |= {"macro": clinical.macro(totals), "micro": clinical.micro(totals)}
         return {f"{row}/{name}": value for row, metrics in rows.items() for name, value in metrics.items()}
 
-    return Tally([(clinical.label_counts(*_positives(scores, uncertain)), read)])
+    return Tally([_over_english(scores, clinical.label_counts(*_positives(scores, uncertain)), read)])
 
 
 def support(scores: pl.DataFrame, uncertain: Uncertain) -> dict[str, int]:

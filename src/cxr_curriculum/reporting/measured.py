@@ -12,6 +12,7 @@ from cxr_curriculum.evaluation.report_counts import UNMARKED
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.tally import (
     distinct_share,
+    foreign_note,
     is_collapsed,
     labelled_count,
     observation_tally,
@@ -59,6 +60,8 @@ def _circumstances(
         COLLAPSED: not row.system.startswith("control-constant-")
         and any(map(is_collapsed, scores.partition_by("seed"))),
     }
+    if foreign := foreign_note(scores.partition_by("seed")[0]):
+        notes[foreign] = shows_f1
     training = training_columns(row)
     if (unseen := training["unseen"] or 0) >= NOTED_UNSEEN:
         notes[f"{UNSEEN} {unseen:.0%} of the training examples"] = True
