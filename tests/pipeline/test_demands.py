@@ -5,6 +5,7 @@ import json
 import pytest
 
 from cxr_curriculum.installation import SCRIPTS
+from cxr_curriculum.pipeline.checks import all_checks
 from cxr_curriculum.pipeline.cluster import is_brief, needs_gpu, request
 from cxr_curriculum.pipeline.config import load_config
 from cxr_curriculum.pipeline.plan import plan_of
@@ -73,6 +74,13 @@ def test_scoring_asks_for_what_its_metrics_declare(metric, asked):
     own = {"metrics": {"mine": {"path": "operator:ne", **DECLARED}}}
     config = load_config({"scoring": {"metrics": [metric]}, "extensions": own})
     assert request(config, scoring(config), 0, 1, {}) == asked
+
+
+def test_a_declaration_above_the_limit_is_told_before_any_training():
+    own = {"metrics": {"mine": {"path": "operator:ne", **DECLARED}}}
+    config = load_config({"scoring": {"metrics": "mine"}, "extensions": own, "cluster": {"max_memory_mb": 8000}})
+    (check,) = (each for each in all_checks(config) if each.name == "metric mine")
+    assert "declares 9000 MB" in check.run()
 
 
 def test_a_declaration_reaches_every_job_that_runs_the_code_and_reruns_none():

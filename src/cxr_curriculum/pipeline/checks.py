@@ -10,7 +10,7 @@ from itertools import combinations
 from typing import Any
 
 from cxr_curriculum.errors import UserError, stop_on_mistake
-from cxr_curriculum.evaluation.metrics import registered
+from cxr_curriculum.evaluation.metrics import Metric, registered
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning
 from cxr_curriculum.labelling.requirements import check_labeller
 from cxr_curriculum.pipeline.config import Config
@@ -132,6 +132,13 @@ def _weight_checks(config: Config, variants: Collection[str]) -> list[Check]:
     ]
 
 
+def _check_metric(config: Config, name: str, metric: Metric) -> str | None:
+    metric.check(config.scoring)
+    if (declared := metric.demands.memory_mb) <= (limit := config.cluster.max_memory_mb):
+        return None
+    return f"`{name}` declares {declared} MB, but a cluster's job gets {limit} at most. Raise `cluster.max_memory_mb`."
+
+
 def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: Iterable[Experiment]) -> list[Check]:
     """For the metrics that are scored, and those that choose a checkpoint."""
     metrics = registered(config.extensions.metrics)
@@ -141,7 +148,7 @@ def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: It
     checks = [
         Check(
             f"metric {name}",
-            partial(metrics[name].check, config.scoring),
+            partial(_check_metric, config, name, metrics[name]),
             ("score", "train"),
             downloads=metrics[name].downloads,
         )
