@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from cxr_curriculum.data import files
 from cxr_curriculum.data.assembly import with_study_order
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.decoding import write_crops
@@ -128,6 +129,19 @@ def test_a_new_or_replaced_image_decodes_one_shard(run, caplog):
     for change, expected in (({}, 3), ({}, 0), ({"new": 99}, 1), ({"5": 200}, 1)):
         greys |= change
         assert shards_decoded({name: (name, "PA", flat(grey)) for name, grey in greys.items()}) == expected
+
+
+def test_a_few_pixels_changed_in_a_large_file_are_decoded_and_no_other_file_is_read(run, tmp_path, monkeypatch):
+    large = saved(dicom(np.zeros((600, 600), np.uint16), WindowCenter=2048, WindowWidth=4096))
+    run({"large": ("a", "PA", large), "other": ("b", "PA", flat(1))}, shards=1)
+    with (tmp_path / "raw" / "large").open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"\x0f" * 20)
+    read, digest = [], files.content_digest
+    monkeypatch.setattr(files, "content_digest", lambda path: read.append(path) or digest(path))
+    result = run({"large": ("a", "PA", None), "other": ("b", "PA", None)}, shards=1)
+    assert read == [str(tmp_path / "raw" / "large")]
+    assert dict(iter_pixels(result.shards))["large"].any()
 
 
 def test_the_store_gives_centre_crops_in_the_order_of_the_image_table(run, tmp_path):

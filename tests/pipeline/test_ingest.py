@@ -1,12 +1,16 @@
+import json
 import os
 
 import pytest
 
+from cxr_curriculum.data import files
+from cxr_curriculum.data.catalogue import Catalogue
+from cxr_curriculum.data.layouts import iu_xray
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.pipeline import listing
 from cxr_curriculum.pipeline.config import load_config
 from cxr_curriculum.pipeline.ingest import catalogue_spec, check_root, pixel_shards
-from tests.data.ingesting import write
+from tests.data.ingesting import ingest, write
 
 FILES = {"table.csv": b"a,b\n" * 100_000, "deep/er/small.png": b"small", "large.dcm": bytes(2**20)}
 
@@ -40,7 +44,7 @@ def overwrite(path, offset):
     [
         lambda root: overwrite(root / "table.csv", 54_321),
         lambda root: overwrite(root / "deep/er/small.png", 2),
-        lambda root: overwrite(root / "large.dcm", 2**19),
+        lambda root: overwrite(root / "large.dcm", 100_000),
         lambda root: overwrite(root / "large.dcm", 2**20 - 1),
         lambda root: (root / "new.png").touch(),
         lambda root: (root / "large.dcm").unlink(),
@@ -65,10 +69,31 @@ def test_what_changes_nothing(root):
 
 def test_unchanged_files_are_not_read_again_and_a_frozen_dataset_is_not_listed(root, monkeypatch):
     before = spec()
-    monkeypatch.setattr(listing, "content_digest", None)
+    monkeypatch.setattr(files, "content_digest", None)
     assert spec() == before
     (root / "new.png").touch()
     assert spec(frozen=True) == before
+
+
+def test_a_sampled_digest_of_an_earlier_release_is_not_trusted(root):
+    fresh, status = spec(), (root / "large.dcm").stat()
+    sampled = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} 0123456789abcdef"
+    memory = root.parent / "results/iu_xray" / files.LISTING_MEMORY
+    memory.write_text(json.dumps({"0/large.dcm": sampled, "iu_xray/large.dcm": sampled}))
+    assert spec() == fresh
+
+
+def test_decoding_takes_its_digests_from_the_listing(root, monkeypatch):
+    spec(root=str(root))
+    monkeypatch.setattr(files, "content_digest", None)
+    settings = config().datasets["iu_xray"]
+    catalogue = Catalogue.of(
+        [{"study_id": "1", "patient_id": "1", "split": "train", "findings": "Clear."}],
+        [{"image_id": name, "study_id": "1", "path": name} for name in ("large.dcm", "deep/er/small.png")],
+    )
+    monkeypatch.setattr(iu_xray, "read_catalogue", lambda *_: catalogue)
+    with pytest.raises(UserError, match="2 of 2 images are lost"):  # so the shards were made
+        ingest(root, settings, root.parent / "results/iu_xray")
 
 
 def test_results_inside_the_dataset_folder_are_not_listed(root):

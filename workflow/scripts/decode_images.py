@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.decoding import decode_shard, write_shard
-from cxr_curriculum.data.files import content_digest
+from cxr_curriculum.data.files import LISTING_MEMORY, remembered_digests
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_json, read_table
@@ -32,8 +32,10 @@ class DecodeImages(StoredTask):
         return images.filter(pl.col("shard") == self.shard).drop("shard").sort("image_id")
 
     def contents(self, inputs: Files) -> object:
-        files = self.listed["path"].unique(maintain_order=True)
-        return [self.listed.rows(), [content_digest(str(self.root / path)) for path in files]]
+        files = [str(self.root / path) for path in self.listed["path"].unique(maintain_order=True)]
+        # A frozen dataset has no listing, so each shard remembers its own files too.
+        listing = self.pixels.parent.parent / LISTING_MEMORY
+        return [self.listed.rows(), remembered_digests(files, listing.with_name(f"shard-{self.shard}.json"), listing)]
 
 
 def main(task: DecodeImages) -> None:

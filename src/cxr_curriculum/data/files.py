@@ -1,16 +1,22 @@
-"""Walking a dataset's folder, and telling cheaply whether a file's content has changed."""
+"""Walking a dataset's folder, and digests of its files that are remembered while the files stand untouched."""
 
 import hashlib
+import json
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.storage import write_text
 
-WHOLE_FILE_BYTES = 256 * 1024
-SAMPLES, SAMPLE_BYTES = 5, 16 * 1024
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".xml", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 UNREADABLE = "unreadable"
+LISTING_MEMORY = Path(".cache", "listing", "files.json")  # in the dataset's results
+MANY_BYTES = 10**10
+READERS, FILES_A_TURN = 8, 100  # network disks answer many requests as fast as one
 
 
 def is_clutter(name: str) -> bool:
@@ -42,18 +48,63 @@ def walk(root: Path, skip: Sequence[Path] = ()) -> Iterator[tuple[str, os.DirEnt
 
 
 def content_digest(path: str) -> str:
-    """Covers the whole of a text or small file; of another, its size and evenly spaced samples, both ends included."""
     try:
         with open(path, "rb") as file:  # noqa: PTH123 - making a Path costs as much as reading a small file
-            size = os.fstat(file.fileno()).st_size
-            digest = hashlib.sha256(b"%d:" % size)
-            if size <= WHOLE_FILE_BYTES or path.lower().removesuffix(".gz").endswith(TEXT_SUFFIXES):
-                while block := file.read(WHOLE_FILE_BYTES):
-                    digest.update(block)
-            else:
-                for sample in range(SAMPLES):
-                    file.seek((size - SAMPLE_BYTES) * sample // (SAMPLES - 1))
-                    digest.update(file.read(SAMPLE_BYTES))
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except (OSError, ValueError):
         return UNREADABLE
-    return digest.hexdigest()[:16]
+
+
+def remembered_digests(paths: Sequence[str], memory: Path, other_memory: Path | None = None) -> list[str]:
+    """A file is read, whole, unless either memory has its size and both its times. Only `memory` is written."""
+    remembered = recall(memory)
+    entries = {path: _stamp(path) for path in paths}
+    changed = _fill_in(entries, entries, remembered)
+    if changed and other_memory:
+        changed = _fill_in(entries, changed, recall(other_memory))
+    if (size := sum(int(entries[path].partition(",")[0]) for path in changed)) > MANY_BYTES:
+        print(f"Reading {len(changed):,} new or touched files, {size / 1e9:,.0f} GB.", file=sys.stderr)
+    turns = (changed[start : start + FILES_A_TURN] for start in range(0, len(changed), FILES_A_TURN))
+    try:
+        with ThreadPoolExecutor(READERS) as pool:
+            digests = chain.from_iterable(pool.map(lambda turn: list(map(content_digest, turn)), turns))
+            for path, digest in zip(changed, digests, strict=True):
+                entries[path] += digest
+    finally:  # what was read before an interruption stays known
+        if entries != remembered:
+            remember(entries, memory)
+    return [entries[path].rpartition(",")[2] for path in paths]
+
+
+def _stamp(path: str) -> str:
+    """An edit that restores the modification time still moves the change time."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return "0,"
+    return f"{status.st_size},{status.st_mtime_ns},{status.st_ctime_ns},"
+
+
+def _fill_in(entries: dict[str, str], paths: Iterable[str], known: dict[str, str]) -> list[str]:
+    """Adds its known digest to each of these files' stamps. Gives the files that have none."""
+    unknown = []
+    for path in paths:
+        stamp, _, digest = known.get(path, "").rpartition(",")
+        if f"{stamp}," == entries[path] and digest not in ("", UNREADABLE):
+            entries[path] += digest
+        else:
+            unknown.append(path)
+    return unknown
+
+
+def recall(memory: Path) -> dict[str, str]:
+    try:
+        return json.loads(memory.read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def remember(content: dict[str, str], memory: Path) -> None:
+    """A memory that cannot be written costs only time."""
+    with suppress(OSError):
+        write_text(json.dumps(content), memory)

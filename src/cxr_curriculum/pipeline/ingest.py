@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from cxr_curriculum.data.files import LISTING_MEMORY
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.labelling.requirements import labeller_identity
 from cxr_curriculum.labelling.settings import LabellerSettings
@@ -49,7 +50,7 @@ def catalogue_spec(config: Config, dataset: str) -> str:
     listing = None
     if settings.layout != "demo":
         paths = (root, *(path.expanduser() for path in settings.other_paths()))
-        listing = listing_digest(paths, RESULTS / dataset / ".cache" / "listing", settings.frozen, skip=(RESULTS,))
+        listing = listing_digest(paths, RESULTS / dataset / LISTING_MEMORY, settings.frozen, skip=(RESULTS,))
     return spec(
         "catalogue_dataset",
         loads=[f"cxr_curriculum.data.layouts.{settings.layout}"],
