@@ -9,7 +9,6 @@ from cxr_curriculum.data.assembly import DECODED_COLUMNS, assemble
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.imaging.decoded import UNIFORM
 from cxr_curriculum.data.limits import REPORT_TOO_LONG
-from cxr_curriculum.data.pixels import iter_pixels
 from cxr_curriculum.data.summary import header_advice
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.jobs import Task
@@ -58,7 +57,7 @@ def main(task: AssembleDataset) -> None:
     )
     decoded = pl.concat([read_table(shard, DECODED_COLUMNS) for shard in task.shards])
     check_losses(listed.images, decoded, task.max_lost_share, task.exclusions.with_name("lost_images.csv"))
-    dataset = assemble(listed, decoded, iter_pixels(task.shards), task.guess_views)
+    dataset = assemble(listed, decoded, task.shards, task.guess_views)
     left_out = counted(dataset.exclusions["reason"])
     if dataset.studies.is_empty():
         name = task.studies.parent.name

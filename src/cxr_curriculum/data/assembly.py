@@ -1,26 +1,26 @@
 """Joins the catalogue with what decoding and section extraction found, and accounts for all that is left out."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Sequence
+from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda, with_study_time
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
+from cxr_curriculum.data.leaks import Pixels, leaking_images
 from cxr_curriculum.data.pages import PAGE_PROBLEM
+from cxr_curriculum.data.pixels import iter_pixels
+
+log = logging.getLogger(__name__)
 
 STUDY_COLUMNS = ("study_id", "patient_id", "split", *SECTIONS, "tags", "addendum", "study_time", "study_order")
 IMAGE_COLUMNS = ("image_id", "study_id", "view", "view_guessed", "path", "member", "height", "width", "notes")
 DECODED_COLUMNS = ("image_id", "problem", "height", "width", "header_view", "notes")
 
-Pixels = Iterable[tuple[str, np.ndarray]]
 
-
-def assemble(catalogue: Catalogue, decoded: pl.DataFrame, pixels: Pixels, guess: bool) -> Catalogue:
-    """The catalogue's studies have their sections and a `problem` column; `decoded` has a row for each image.
-
-    `pixels` is gone through only if there are views to guess.
-    """
+def assemble(catalogue: Catalogue, decoded: pl.DataFrame, shards: Sequence[Path], guess: bool) -> Catalogue:
+    """The catalogue's studies have their sections and a `problem` column; `decoded` has a row for each image."""
     images = catalogue.images.join(decoded, on="image_id", how="left", maintain_order="left")
     images = images.with_columns(problem=pl.coalesce("problem", PAGE_PROBLEM))
     lost, images = images.filter(pl.col("problem").is_not_null()), images.filter(pl.col("problem").is_null())
@@ -36,15 +36,17 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, pixels: Pixels, guess:
         )
     )
     dropped, studies = studies.filter(pl.col("problem").is_not_null()), studies.filter(pl.col("problem").is_null())
+    studies, leaks = _without_leaks(studies, images, iter_pixels(shards))
     kept = _among(studies["study_id"])
     exclusions = [
         catalogue.exclusions,
         lost.select(id="image_id", reason="problem"),
         dropped.select(id="study_id", reason="problem"),
+        leaks,
     ]
     return Catalogue(
         with_addenda(studies).select(STUDY_COLUMNS),
-        _with_views(images.filter(kept), pixels, guess).select(IMAGE_COLUMNS),
+        _with_views(images.filter(kept), iter_pixels(shards), guess).select(IMAGE_COLUMNS),
         None if catalogue.labels is None else catalogue.labels.filter(kept),
         pl.concat(exclusions),
     )
@@ -63,6 +65,24 @@ def with_study_order(studies: pl.DataFrame) -> pl.DataFrame:
 
 def _among(study_ids: pl.Series) -> pl.Expr:
     return pl.col("study_id").is_in(study_ids.implode())
+
+
+def _without_leaks(studies: pl.DataFrame, images: pl.DataFrame, pixels: Pixels) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """With the exclusions. The whole study goes, since its report and its other views tell of the same examination."""
+    placed = images.select("image_id", "study_id").join(
+        studies.select("study_id", "split"), "study_id", maintain_order="left"
+    )
+    copies = leaking_images(placed, pixels)
+    leaking = copies.unique("study_id", keep="first", maintain_order=True)
+    for row in leaking.select("study_id", "split", "other_study", "other_split").iter_rows():
+        log.info("Study %s (%s) has the same image as study %s (%s).", *row)
+    if len(leaking):
+        log.warning("%d studies are left out, as another split has the same image: see exclusions.csv.", len(leaking))
+    exclusions = [
+        copies.select(id="image_id", reason=pl.format("duplicate: the same image is in the {} split", "other_split")),
+        leaking.select(id="study_id", reason=pl.format("study shares an image with the {} split", "other_split")),
+    ]
+    return studies.filter(~_among(leaking["study_id"])), pl.concat(exclusions)
 
 
 def _with_views(images: pl.DataFrame, pixels: Pixels, guess: bool) -> pl.DataFrame:
