@@ -28,7 +28,7 @@ from cxr_curriculum.serving.studies import read_studies
 from cxr_curriculum.serving.writer import ReportWriter, Study
 from cxr_curriculum.storage import read_csv, write_json, write_table
 from tests.building import WORK, Builder, write_dataset
-from tests.data.imaging.image_files import Q, compressed, dicom, raster, saved
+from tests.data.imaging.image_files import Q, compressed, dicom, frontal, lateral, raster, saved
 
 STUDIES = pl.DataFrame(
     {
@@ -120,7 +120,7 @@ def test_a_sheet_gives_views_context_and_references_that_score_reads(model, fold
         "Study ID;File;view;report\n"
         "1;a/0.png;LL;INDICATION: Cough. FINDINGS: Clear. IMPRESSION: Normal.\n1;a/1.png;PA;\n2;b;;\n3;gone.png;;\n"
     )
-    flags = ["--studies", "in", "--out", "out.csv", "--set", "columns.path=File"]
+    flags = ["--studies", "in", "--out", "out.csv", "--set", "columns.path=File", "--set", "guess_views=false"]
     result = CliRunner().invoke(app, ["predict", str(model), *flags])
     assert "cxr score out.csv --protocol gitcxr --references out.csv.references.csv" in result.output
     report = ReportWriter(model).write(["in/a/1.png", "in/a/0.png"], "Cough.")
@@ -139,6 +139,34 @@ def test_score_reads_every_kind_of_output(model, folder, ending):
     (folder / "list.csv").write_text("study_id,path,findings,impression\n007,a,Clear.,Normal.\n")
     predict_studies(model, folder / "list.csv", out := Path(f"out.{ending}"))
     assert read_runs([out])[0].select("id", "reference").rows() == [("007", TARGET)]
+
+
+def test_an_image_of_another_part_gets_no_report_unless_asked(model, folder):
+    def predict(*words):
+        return CliRunner().invoke(app, ["predict", str(model), *words])
+
+    reason, hip, writer = "not a chest image: its header names HIP", folder / "hip.dcm", ReportWriter(model)
+    hip.write_bytes(saved(dicom(BodyPartExamined="HIP")))
+    with pytest.raises(UserError, match=f"hip.dcm: {reason}.*--any-body-part"):
+        writer.write(hip)
+    assert writer.write([hip, "in/a/0.png"]) == writer.write("in/a/0.png")
+    assert predict(str(hip), "--any-body-part").stdout.strip() == ReportWriter(model, chest_only=False).write(hip)
+
+    entries = {"hip": {"image_path": ["hip.dcm"]}, "both": {"image_path": ["hip.dcm", "a/0.png"]}}
+    (folder / "test.json").write_text(json.dumps(entries))
+    flags = ["--studies", "in/test.json", "--out", "out.csv"]
+    predict(*flags, "--any-body-part")
+    assert list(predictions("out.csv")) == ["hip", "both"]
+    predict(*flags)  # and the earlier run's reports are not reused
+    assert read_csv(Path("out.csv")).select("id", "images").rows() == [("both", "a/0.png")]
+    assert read_csv(Path("out.csv.exclusions.csv")).rows() == [("hip", reason), ("hip.dcm", reason)]
+
+
+def test_the_pixels_and_not_the_names_tell_which_image_is_the_frontal(model, folder):
+    (folder / "a/0.png").write_bytes(lateral())
+    (folder / "a/1.png").write_bytes(frontal())
+    predict_studies(model, folder, Path("out.csv"))
+    assert read_csv(Path("out.csv"))["images"][0] == "a/1.png; a/0.png"
 
 
 def test_a_folder_without_a_sheet(folder):

@@ -38,7 +38,8 @@ def main(task: ApplyExport) -> None:
         reasons = "; ".join(excluded["reason"].unique(maintain_order=True)) or "the test split is empty"
         raise UserError(f"No test study of {task.studies} suits this model: {reasons}. Check the dataset's summary.")
     # From the original files, since the model may have been trained with another pixel recipe than this dataset's.
-    writer, written = ReportWriter(task.export.parent, str(choose_device())), []
+    # Which body parts stay, the dataset has decided.
+    writer, written = ReportWriter(task.export.parent, str(choose_device()), chest_only=False), []
 
     def files(rows: list[int]) -> list[Path]:
         return [root / path for path in listed["path"].gather(rows)]

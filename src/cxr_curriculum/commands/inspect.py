@@ -72,4 +72,5 @@ def _inspect_image(file: Path, recipe: PixelRecipe, out: Path | None) -> dict:
     if out:
         with atomic(out) as scratch:
             Image.fromarray(decoded.pixels).save(scratch)
-    return {"height": decoded.shape[0], "width": decoded.shape[1], "view": decoded.view, "notes": list(decoded.notes)}
+    found = {"height": decoded.shape[0], "width": decoded.shape[1], "view": decoded.view, "notes": list(decoded.notes)}
+    return found | ({"left_out": decoded.other_part} if decoded.other_part else {})

@@ -54,10 +54,13 @@ def predict(
         list[Path] | None, typer.Option(help="An image of the previous study, for a model trained with `prior`.")
     ] = None,
     prior_report: Annotated[str, typer.Option(help="The report of that study.")] = "",
+    any_body_part: Annotated[
+        bool, typer.Option("--any-body-part", help="Keep images whose DICOM header names a part far from the chest.")
+    ] = False,
 ) -> None:
     """Write a report with an exported model, or one for each of many studies. For research only."""
     if studies and out and not (images or context or prior_image or prior_report):
-        layout = _folder_settings(settings or [])
+        layout = _folder_settings([*(settings or []), *(["chest_only=false"] if any_body_part else [])])
         from cxr_curriculum.serving.batch import predict_studies
 
         print(predict_studies(model, studies, out, root, layout, device, batch_size))
@@ -69,4 +72,5 @@ def predict(
 
     for image in (*images, *(prior_image or ())):
         read_isolated(image, "windowed")  # a file that aborts the decoder gets a message
-    print(ReportWriter(model, device or "cpu").write(images, context, prior_image or (), prior_report))
+    writer = ReportWriter(model, device or "cpu", chest_only=not any_body_part)
+    print(writer.write(images, context, prior_image or (), prior_report))

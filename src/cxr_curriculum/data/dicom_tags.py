@@ -8,11 +8,14 @@ from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 from pydicom.valuerep import DA, TM
 
+from cxr_curriculum.data.body_parts import far_part
+
 # In order of preference. Each has a tag that ends in Date and one that ends in Time.
 _MOMENTS = ("Study", "Series", "Acquisition", "Content")
 TAGS = [
     *("Rows", "AccessionNumber", "PatientID", "SOPClassUID", "Modality", "ImageType", "ConversionType"),
     *("PresentationIntentType", "SeriesDescription", "ViewPosition", "StudyInstanceUID"),
+    *("BodyPartExamined", "AnatomicRegionSequence", "StudyDescription"),
     *(moment + part for moment in _MOMENTS for part in ("Date", "Time")),
 ]
 FIRST_YEAR = 1902  # anonymisers and databases write earlier dates for "unknown"
@@ -40,6 +43,7 @@ class Description(NamedTuple):
     is_original: bool = False  # stored as an X-ray device stores a radiograph
     is_capture: bool = False  # a secondary capture, which may show anything
     study_uid: str | None = None
+    other_part: str | None = None  # why it is no image of the chest
 
 
 def describe(header: Dataset) -> Description:
@@ -59,7 +63,16 @@ def describe(header: Dataset) -> Description:
         is_original=kind in _RADIOGRAPHS,
         is_capture=kind.startswith(uid.SecondaryCaptureImageStorage) and not is_film,
         study_uid=_text(header, "StudyInstanceUID") or None,
+        other_part=other_part(header),
     )
+
+
+def other_part(header: Dataset) -> str | None:
+    """Why it is no image of the chest. Descriptions are free text, so they count only where no tag gives the part."""
+    regions = [_text(item, "CodeMeaning") for item in header.get("AnatomicRegionSequence") or ()]
+    stated = " ".join([_text(header, "BodyPartExamined"), *regions]).strip()
+    names = [stated] if stated else [_text(header, "SeriesDescription"), _text(header, "StudyDescription")]
+    return far_part(*map(_words, names))
 
 
 def described_view(description: str) -> str | None:

@@ -138,6 +138,7 @@ class FolderColumns(Section):
 
 class FolderSettings(DatasetSettings):
     layout: Literal["folder"] = "folder"
+    guess_views: bool = True  # or the order of the files' names would decide which image is the frontal
     reports: Path = Path("reports.csv")  # a CSV file or a workbook, inside the root or by its absolute path
     columns: FolderColumns = FolderColumns()
     path_prefix: str = ""  # what stands for the root at the start of the sheet's paths, such as D:\export
@@ -146,6 +147,7 @@ class FolderSettings(DatasetSettings):
     addendum_words: tuple[Annotated[str, StringConstraints(pattern=r"\w")], ...] = ()  # further ones
     exclude: Path | tuple[str, ...] = ()  # study ids or accession numbers, or a file of them or of patient ids
     radiographs_only: bool = True
+    chest_only: bool = True  # leave out images whose DICOM header names a part far from the chest
     modalities: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ("CR", "DX", "DR", "RG", "XR")
     test_only: bool = False  # every study is a test study, for a model trained elsewhere
     split_seed: NonNegativeInt = 0

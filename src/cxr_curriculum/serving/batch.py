@@ -55,7 +55,8 @@ def predict_studies(
     listing = read_studies(studies, root, settings, [out, left_out, references])
     listing = listing.with_priors() if export.prior else listing
     with _journal(out) as journal:
-        written, earlier = _write_all(model, export, listing, journal, device or str(choose_device()), batch_size)
+        device = device or str(choose_device())
+        written, earlier = _write_all(model, export, listing, journal, device, batch_size, settings.chest_only)
         done = {study: each for study, each in written.items() if not each.problem}
         exclusions = _exclusions(listing, written)
         for stale in (left_out, references):
@@ -118,7 +119,7 @@ def _fingerprint(study: Study) -> list[object]:
 
 
 def _write_all(
-    model: Path, export: Export, listing: Listing, journal: IO[bytes], device: str, batch_size: int
+    model: Path, export: Export, listing: Listing, journal: IO[bytes], device: str, batch_size: int, chest_only: bool
 ) -> tuple[dict[str, Written], int]:
     """By study, and how many the journal had. A line is used only for the same model, code, device and study."""
     known: dict[str, Written] = {}
@@ -129,13 +130,14 @@ def _write_all(
             known[key] = Written(*fields)
     journal.write(b"\n")
     code = sorted(map(file_digest, code_behind(export)[0].values()))
-    maker = digest_of(export.model_dump(mode="json"), code, device.partition(":")[0])
+    maker = digest_of(export.model_dump(mode="json"), code, device.partition(":")[0], chest_only)
     checked = tqdm(listing.studies.items(), "Checking", unit="study", disable=None, delay=2, leave=False)
     keys = {name: digest_of(maker, name, _fingerprint(study)) for name, study in checked}
     written = {name: known[key] for name, key in keys.items() if key in known}
     earlier, pending = len(written), [name for name in keys if name not in written]
     if pending:
-        results = ReportWriter(model, device).write_many((listing.studies[name] for name in pending), batch_size)
+        writer = ReportWriter(model, device, chest_only)
+        results = writer.write_many((listing.studies[name] for name in pending), batch_size)
         shown = tqdm(results, "Writing", len(keys), initial=earlier, unit="study", disable=None)
         for name, result in zip(pending, shown, strict=True):
             written[name] = result
@@ -152,6 +154,7 @@ def _relative(listing: Listing, study: str, place: int) -> str:
 def _exclusions(listing: Listing, written: dict[str, Written]) -> pl.DataFrame:
     rows = [(study, each.problem) for study, each in written.items() if each.problem]
     rows += [(_relative(listing, study, at), PAGE) for study, each in written.items() for at in each.pages]
+    rows += [(_relative(listing, study, at), why) for study, each in written.items() for at, why in each.other_parts]
     return pl.concat([listing.exclusions, pl.DataFrame(rows, EXCLUSION_SCHEMA, orient="row")])
 
 

@@ -20,6 +20,7 @@ def main() -> None:
     for flag in FLAGS:
         parser.add_argument(f"--{flag}", type=Path)
     parser.add_argument("--device", help="by default a GPU, if there is one")
+    parser.add_argument("--any-body-part", action="store_true", help="keep images whose header names another part")
     given = parser.parse_args()
     unnamed = iter(given.paths)
     studies, out, root = (getattr(given, flag) or next(unnamed, None) for flag in FLAGS)
@@ -28,12 +29,17 @@ def main() -> None:
 
     folder = Path(__file__).resolve().parent
     sys.path.insert(0, str(folder / "code"))
+    from cxr_curriculum.data.settings import FolderSettings
     from cxr_curriculum.errors import UserError
     from cxr_curriculum.serving.batch import predict_studies
 
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
-        print(predict_studies(folder, studies, out, root, device=given.device))
+        print(
+            predict_studies(
+                folder, studies, out, root, FolderSettings(chest_only=not given.any_body_part), given.device
+            )
+        )
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
 

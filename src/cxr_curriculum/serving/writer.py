@@ -4,6 +4,7 @@
 >>> writer.write(["frontal.dcm", "lateral.dcm"])
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
@@ -31,6 +32,7 @@ from cxr_curriculum.training.runs import load_model
 from cxr_curriculum.training.settings import SearchSettings
 
 __all__ = ["ReportWriter", "Study", "Written"]
+log = logging.getLogger(__name__)
 BATCH_SIZE = 32
 Paths = Sequence[str | Path] | str | Path
 PAGE = f"not a radiograph: {PAGE_NOTE}"
@@ -41,6 +43,7 @@ class Written(NamedTuple):
     problem: str | None = None  # why there is no report. It names no file.
     shown: Sequence[int] = ()  # which of the study's images the model read
     pages: Sequence[int] = ()  # and which were passed over as pages of text
+    other_parts: Sequence[tuple[int, str]] = ()  # or as far from the chest, each with that reason
 
 
 class _Read(NamedTuple):
@@ -53,10 +56,13 @@ class _Read(NamedTuple):
 
 
 class ReportWriter:
-    """Writes reports, for research only. A mistake in the folder or the images raises `UserError`."""
+    """Writes reports, for research only. A mistake in the folder or the images raises `UserError`.
 
-    def __init__(self, folder: str | Path, device: str = "cpu") -> None:
-        folder = Path(folder)
+    With `chest_only`, an image whose DICOM header names a part far from the chest is left out.
+    """
+
+    def __init__(self, folder: str | Path, device: str = "cpu", chest_only: bool = True) -> None:
+        folder, self._chest_only = Path(folder), chest_only
         export = self._export = read_export(folder)
         self._model = load_model(export.model, folder / "model.json", folder / "weights.safetensors").to(device)
         backbone = folder / "backbone.safetensors"
@@ -114,7 +120,7 @@ class ReportWriter:
     def _choose(self, study: Study, decoder: IsolatedDecoder) -> tuple[Written, list[np.ndarray]]:
         """The pixels to show the model, with all of the result but its report."""
         images: dict[int, Decoded] = {}
-        pages = []
+        pages, other_parts = [], []
         for at, path in enumerate([study.images] if isinstance(study.images, str | Path) else study.images):
             try:
                 image = decoder.decode(image_bytes(Path(path)))
@@ -124,17 +130,19 @@ class ReportWriter:
                 image = f"image file cannot be read: {error.strerror}"
             if isinstance(image, str):
                 return Written(problem=image), []
-            if study.may_be_pages and study.may_be_pages[at] and looks_like_page(image.pixels):
+            if self._chest_only and image.other_part:
+                other_parts.append((at, image.other_part))
+            elif study.may_be_pages and study.may_be_pages[at] and looks_like_page(image.pixels):
                 pages.append(at)
             else:
                 images[at] = image
         if not images:
-            return Written(problem="study has no radiograph", pages=pages), []
+            return Written(problem=other_parts[0][1] if other_parts else "study has no radiograph", pages=pages), []
         views = [view_code(study.views[at] if study.views else None) or image.view for at, image in images.items()]
         if study.guess_views:
             views = guess_views(views, [central_symmetry(image.pixels) for image in images.values()])
         shown = [list(images)[place] for place in dict.fromkeys(cmcl_pair(views)[: self._export.views])]
-        return Written(shown=shown, pages=pages), [images[at].pixels for at in shown]
+        return Written(shown=shown, pages=pages, other_parts=other_parts), [images[at].pixels for at in shown]
 
     def _reports(self, studies: Sequence[_Read]) -> list[str]:
         images: list[np.ndarray] = []
@@ -173,6 +181,14 @@ class ReportWriter:
             wanted = "one image" if export.views == 1 else "one or two images, the frontal first"
             raise UserError(f"This model reads {wanted}, and was given {len(paths)}.")
         images = [read_image(Path(path), export.pixel_recipe, export.image_size) for path in paths]
+        if self._chest_only:
+            others = [f"{path}: {each.other_part}" for path, each in zip(paths, images, strict=True) if each.other_part]
+            remedy = "If the header is wrong, add --any-body-part, or in Python `chest_only=False`."
+            if len(others) == len(images):
+                raise UserError(f"{'; '.join(others)}. {remedy}")
+            for other in others:
+                log.warning("Left out %s. %s", other, remedy)
+            images = [image for image in images if not image.other_part]
         if len(images) == 2:
             images = [images[place] for place in cmcl_pair([image.view for image in images])]
         return [image.pixels for image in images]

@@ -18,6 +18,7 @@ class Decoded:
     shape: tuple[int, int]  # rows and columns in the file
     view: str | None = None  # from a DICOM header
     notes: tuple[str, ...] = ()  # departures from what the file asked for
+    other_part: str | None = None  # why a DICOM header shows it to be no image of the chest
 
 
 class UnreadableImage(UserError):
@@ -51,7 +52,7 @@ def full_range(values: np.ndarray, among: np.ndarray | None = None) -> np.ndarra
 
 def used_bits_range(values: np.ndarray, highest: int) -> np.ndarray:
     """Scale by the bits that `highest` needs, at least 8: files often declare 16 bits and use 10 or 12."""
-    return values / (2 ** max(8, highest.bit_length()) - 1)
+    return np.minimum(values / (2 ** max(8, highest.bit_length()) - 1), 1)
 
 
 def window(values: np.ndarray, centre: float, width: float, function: str = "LINEAR") -> np.ndarray:

@@ -1,4 +1,4 @@
-"""DICOM to 8-bit grey: decode, modality transform, window or table, invert once, scale."""
+"""DICOM to 8-bit grey: decode, modality transform, window or table, invert once, scale, shutter, square pixels."""
 
 import logging
 import math
@@ -21,9 +21,10 @@ from pydicom.uid import (
     JPEGExtended12Bit,
 )
 
-from cxr_curriculum.data.dicom_tags import described_view
+from cxr_curriculum.data.dicom_tags import described_view, other_part
 from cxr_curriculum.data.imaging import decoded as greyscale
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage, check_shape
+from cxr_curriculum.data.imaging.geometry import pixel_aspect, shuttered, with_square_pixels
 from cxr_curriculum.data.imaging.views import FRONTAL_VIEWS, LATERAL_VIEWS, view_code
 from cxr_curriculum.data.settings import PixelRecipe
 
@@ -45,18 +46,23 @@ def read_dicom(file: BinaryIO, recipe: PixelRecipe) -> Decoded:
         dataset = pydicom.dcmread(file, force=True)
         stored = _stored_values(dataset)
         notes: list[str] = []
-        padding = None
+        hidden = shuttered(dataset, notes)
         if stored.ndim == 3:
             notes.append("colour made grey")
-            pixels = greyscale.to_bytes(greyscale.used_bits_range(stored @ greyscale.LUMA, int(stored.max())))
+            highest = int((stored if hidden is None else stored[~hidden]).max())
+            pixels = greyscale.to_bytes(greyscale.used_bits_range(stored @ greyscale.LUMA, highest))
         else:
-            padding = _padding(stored, dataset)
-            pixels = _grey_pixels(stored, padding, dataset, recipe, notes)
+            hidden = _with_padding(hidden, stored, dataset)
+            pixels = _grey_pixels(stored, hidden, dataset, recipe, notes)
         if recipe == "equalised":
-            pixels = greyscale.equalise(pixels, pixels if padding is None else pixels[~padding])
-        if padding is not None:
-            pixels[padding] = 0
-        return Decoded(pixels, (dataset.Rows, dataset.Columns), header_view(dataset), tuple(notes))
+            pixels = greyscale.equalise(pixels, pixels if hidden is None else pixels[~hidden])
+        if hidden is not None:
+            pixels[hidden] = 0
+        if (aspect := pixel_aspect(dataset)) != 1:
+            notes.append("pixels made square")
+            pixels = with_square_pixels(pixels, aspect)
+        shape = dataset.Rows, dataset.Columns
+        return Decoded(pixels, shape, header_view(dataset), tuple(dict.fromkeys(notes)), other_part(dataset))
 
 
 def header_view(dataset: pydicom.Dataset) -> str | None:
@@ -112,24 +118,26 @@ def _named(syntax: UID) -> str:
     return f"transfer syntax {syntax}" + (f" ({syntax.name})" if syntax.name != syntax else "")
 
 
-def _padding(stored: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray | None:
-    """Which pixels only fill the rectangle (PS3.3, C.7.5.1.1.2). None if none do, or all."""
+def _with_padding(hidden: np.ndarray | None, stored: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray | None:
+    """Adds the pixels that only fill the rectangle (PS3.3, C.7.5.1.1.2), unless that would leave none."""
     if (value := _number(dataset, "PixelPaddingValue")) is None:
-        return None
+        return hidden
     limit = _number(dataset, "PixelPaddingRangeLimit")
     # Writers confuse signed and unsigned words here.
     words = np.array([value, value if limit is None else limit], int).astype(np.uint16)
     ends = words.view(np.int16) if stored.dtype.kind == "i" else words
     padding = (stored >= ends.min()) & (stored <= ends.max())
-    return padding if padding.any() and not padding.all() else None
+    if hidden is not None:
+        padding |= hidden
+    return padding if padding.any() and not padding.all() else hidden
 
 
 def _grey_pixels(
-    stored: np.ndarray, padding: np.ndarray | None, dataset: pydicom.Dataset, recipe: PixelRecipe, notes: list[str]
+    stored: np.ndarray, hidden: np.ndarray | None, dataset: pydicom.Dataset, recipe: PixelRecipe, notes: list[str]
 ) -> np.ndarray:
     sample = greyscale.sampled(stored)
-    if padding is not None:
-        inside = stored[~padding]
+    if hidden is not None:
+        inside = stored[~hidden]
         stored, sample = stored.clip(inside.min(), inside.max()), inside[:: max(1, len(inside) // len(sample)) | 1]
     # Transform each level once rather than each pixel.
     if stored.itemsize <= 2:

@@ -36,11 +36,15 @@ def read_raster(file: BinaryIO, at_least: int | None) -> Decoded:
             stored = np.asarray(image)
         else:
             return Decoded(np.array(image if image.mode == "L" else image.convert("L")), shape)
-    highest = int(stored.max())
-    levels = greyscale.to_bytes(greyscale.used_bits_range(np.arange(highest + 1), highest))
-    notes = [f"16-bit file scaled as {max(8, highest.bit_length())}-bit"] if highest < 2**15 else []
-    if np.quantile(stored[::4, ::4], 0.99) < highest / 8 and stored.size > 100:
-        notes.append("a few bright pixels leave the rest dark")
+    brightest = highest = int(stored.max())
+    notes = []
+    # A marker burnt in at the file's full depth must not leave the rest dark.
+    if (most := int(np.quantile(stored[::4, ::4], 0.99))) < brightest / 8 and stored.size > 100:
+        highest = most
+        notes.append("a few very bright pixels clipped")
+    levels = greyscale.to_bytes(greyscale.used_bits_range(np.arange(brightest + 1), highest))
+    if highest < 2**15:
+        notes.append(f"16-bit file scaled as {max(8, highest.bit_length())}-bit")
     return Decoded(levels[stored], shape, notes=tuple(notes))
 
 

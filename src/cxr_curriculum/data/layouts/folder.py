@@ -28,6 +28,7 @@ _HEADER_SCHEMA = {
     "is_original": pl.Boolean(),
     "is_capture": pl.Boolean(),
     "fault": pl.String(),
+    "other_part": pl.String(),
 }
 
 
@@ -62,6 +63,8 @@ def catalogue_of(
         raise UserError(f"{sheet}: none of its studies has an image under {root}. Check `root` and `exclude`.")
     images, others = _radiographs(images, root, settings)
     studies, blank = _keep(studies, _among(images["study_id"]), "study has no radiograph")
+    images, elsewhere = _chest_images(images, root)
+    studies, chestless = _keep(studies, _among(images["study_id"]), "study has no image of the chest")
     if not patients_in_sheet:
         studies = _with_patients_from_headers(studies, images)
     if settings.test_only:
@@ -75,7 +78,7 @@ def catalogue_of(
         )
 
     listed = excluded(unwanted, "listed under `exclude`")
-    exclusions = pl.concat([keyless, listed, imageless, others, blank, anonymous, unused])
+    exclusions = pl.concat([keyless, listed, imageless, others, blank, elsewhere, chestless, anonymous, unused])
     studies = _with_splits(_with_times_from_headers(studies, images), sheet, settings)
     return Catalogue.of(studies, images, exclusions=exclusions)
 
@@ -98,6 +101,7 @@ def _with_headers(images: pl.DataFrame, tree: FileTree, settings: FolderSettings
             file.is_original,
             file.is_capture,
             _fault(file, settings),
+            file.other_part if settings.chest_only else None,
         )
         for file in map(tree.describe, images["path"])
     ]
@@ -132,6 +136,17 @@ def _radiographs(images: pl.DataFrame, root: Path, settings: FolderSettings) -> 
         )
     kept = images.filter(pl.col("fault").is_null()).with_columns(may_be_page=~pl.col("is_original"))
     return kept, others.select(id="image_id", reason="not a radiograph: " + pl.col("fault"))
+
+
+def _chest_images(images: pl.DataFrame, root: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Those whose header names no part far from the chest, and exclusions for the others."""
+    others = images.drop_nulls("other_part").select(id="image_id", reason="other_part")
+    if len(others) == len(images):
+        raise UserError(
+            f"Every image under {root} is left out: {'; '.join(others['reason'].unique().sort())}. If the headers "
+            "are wrong, set `chest_only: false` for a dataset, or add --any-body-part to a prediction."
+        )
+    return images.filter(pl.col("other_part").is_null()), others
 
 
 def _with_patients_from_headers(studies: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
