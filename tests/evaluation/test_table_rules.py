@@ -48,8 +48,11 @@ def make_runs(folder, settings, tables):
                 predictions = examples.drop("images").with_columns(prediction=marker + pl.Series(texts))
                 write_table(predictions, folder / run.predictions)
                 write_json({"description": "a tiny GIT"}, folder / run.predictions.with_name("model.json"))
+                trace = pl.DataFrame({"rows": np.arange(SIZES["train"]).reshape(-1, 20).tolist()})
+                write_table(trace, folder / run.predictions.with_name("trace.parquet"))
     examples = read_table(work / "examples/cmcl/test.parquet")
     examples.select("id", prediction="reference").reverse().write_csv(folder / "theirs.csv")
+    examples.select("id", prediction="reference").write_csv(folder / "again.csv")
     (folder / "config.yaml").write_text(yaml.safe_dump(settings))
 
 
@@ -66,7 +69,7 @@ def snakemake(folder, *arguments):
 
 
 def test_controls_and_outside_predictions_from_runs_to_the_table(tmp_path):
-    theirs = {"file": "theirs.csv", "tables": ["controls"]}
+    theirs = {"file": ["theirs.csv", "again.csv"], "tables": ["controls"]}
     make_runs(
         tmp_path, {"dataset": "demo", "seeds": [0, 1], "extensions": {"predictions": {"theirs": theirs}}}, ["controls"]
     )
@@ -77,13 +80,14 @@ def test_controls_and_outside_predictions_from_runs_to_the_table(tmp_path):
     rows = {row["setting"]: row for row in pl.read_csv(tmp_path / target).iter_rows(named=True)}
     trained = ["baseline", "baseline_shuffled", "cmcl", "cmcl_shuffled"]
     assert list(rows) == [*trained, "constant", "random", "nearest", "outside-theirs"]
-    assert [row["seeds"] for row in rows.values()] == [2, 2, 2, 2, 1, 2, 1, 1]
+    assert [row["seeds"] for row in rows.values()] == [2, 2, 2, 2, 1, 2, 1, 2]
     assert {(row["n"], row["dataset"], row["protocol"], row["labeller"]) for row in rows.values()} == {
         (30, "demo", "r2gen", "rules")
     }
     assert rows["outside-theirs"]["bleu4"] == rows["outside-theirs"]["f1_abnormal"] == 1
     assert rows["nearest"]["f1_abnormal"] > 0.95 > rows["baseline"]["f1_abnormal"] > 0.8
-    assert rows["baseline_shuffled"]["f1_abnormal"] < 0.6 and rows["baseline_shuffled"]["f1_abnormal_p"] < 0.01
+    assert rows["baseline_shuffled"]["f1_abnormal"] < 0.6 and rows["baseline_shuffled"]["f1_abnormal_p_patients"] < 0.01
+    assert rows["baseline"]["steps"] == 20 and 0 < rows["outside-theirs"]["bleu4_p"] < 1
     assert 0 < rows["outside-theirs"]["f1_abnormal_given"] < 0.6 and rows["baseline"]["n_given"] == 29
     assert "leaves out 1 of 30 examples" in screen
     assert {row["image_gain"] for row in rows.values()} == {None}  # as from an earlier release, with no losses
@@ -91,4 +95,4 @@ def test_controls_and_outside_predictions_from_runs_to_the_table(tmp_path):
     assert rows["baseline"]["encoder"] == "50% & _x_"
     assert rows["baseline"]["meteor"] is None and "Java was not found" in screen
     assert "Generated demo data" in screen and "| baseline_shuffled |" in screen
-    assert read_table(tmp_path / "results/demo/demo/scores/controls.parquet").height == 13 * 30
+    assert read_table(tmp_path / "results/demo/demo/scores/controls.parquet").height == 14 * 30

@@ -257,5 +257,5 @@ def test_the_tutorial(project):
     table = pl.read_csv(project.folder / "results/tables/rarity.csv")
     assert table["baseline"].to_list() == [None, *["any_order"] * 3, *["nic_any_order"] * 2, "any_order"]
     assert table["picked"].head(6).str.starts_with("curriculum.pacing = ").all()
-    assert table["rouge_l_diff_low"].null_count() == 1 and "meteor" not in table.columns
+    assert table["rouge_l_diff"].null_count() == 1 and "meteor" not in table.columns
     assert "NIC hard" in (project.folder / "results/tables/rarity.tex").read_text()

@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from cxr_curriculum.pipeline.specs import one_of
 from cxr_curriculum.pipeline.tables import tables_of
 from cxr_curriculum.reporting.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
+from cxr_curriculum.reporting.table_plan import RowPlan, TablePlan
 
 DEFAULT = ("table4", "controls", *figures.CMCL_FIGURES)  # for a project with no tables of its own
 EXAMPLE_SYSTEMS = 3
@@ -193,6 +195,12 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
     )
 
 
+def _bare(plan: TablePlan) -> TablePlan:
+    """Without what the page reads from the table itself: its plan is one argument of a command, of 128 kB at most."""
+    parts = [replace(part, rows=[RowPlan(row.setting, row.system) for row in part.rows]) for part in plan.datasets]
+    return replace(plan, datasets=parts)
+
+
 @stop_on_mistake()
 def report_plan(config: Config, dataset: str, targets: Collection[str] = (), shareable: bool = False) -> ReportPlan:
     """`targets` are those of the command line."""
@@ -214,7 +222,7 @@ def report_plan(config: Config, dataset: str, targets: Collection[str] = (), sha
         runs=_runs(config, dataset, names),
         examples=None if shareable else _example_files(config, dataset, wanted),
         shareable=shareable,
-        compared=[plan for plan in plans if not plan.by_observation],
+        compared=[_bare(plan) for plan in plans if not plan.by_observation],
         scoring=config.scoring,
         meanings={row.system: _meaning(config, part.name, row.system) for part in parts for row in part.rows},
         definitions={each.title: each.definition for each in registered(config.extensions.metrics).values()},
