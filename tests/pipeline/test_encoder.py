@@ -76,3 +76,10 @@ def test_a_checkpoint_needs_its_source_its_file_and_every_observation(tmp_path):
     ]:
         with pytest.raises(UserError, match=message):
             check(source="checkpoint", checkpoint=mine | change)
+
+
+def test_chexpert_never_teaches_the_dataset_whose_held_out_images_it_holds():
+    assert load_config({"dataset": "chexpert_plus"}).encoder.source == "own"
+    beside = load_config({"dataset": "mimic_cxr", "compare_datasets": ["chexpert_plus"]})
+    assert head_file(beside, "mimic_cxr", "").startswith("results/chexpert/")
+    assert head_file(beside, "chexpert_plus", "").startswith("results/chexpert_plus/")

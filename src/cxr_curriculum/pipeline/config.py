@@ -187,6 +187,9 @@ def load_config(user: Mapping[str, Any]) -> Config:
     base = merged({"datasets": {name: {"layout": name} for name in BUILT_IN_DATASETS}}, preset)
     config: Config = validated(Config, merged(base, given))
     _check_choices(config)
+    if config.datasets[config.dataset].layout == "chexpert_plus" and config.encoder.source == "chexpert":
+        # CheXpert holds this dataset's validation and test images.
+        config = config.model_copy(update={"encoder": config.encoder.model_copy(update={"source": "own"})})
     return config
 
 

@@ -48,8 +48,9 @@ def starting_point(config: Config, encoder: EncoderSettings) -> dict[str, Any]:
 
 
 def _teaching_folder(config: Config, dataset: str, variant: str) -> str:
-    """Where the encoder learns. What it learns from CheXpert serves every dataset of the preset."""
-    teacher = CHEXPERT if encoders_of(config)[variant].source == "chexpert" else dataset
+    """Where the encoder learns. CheXpert teaches every dataset of the preset but the one whose test images it holds."""
+    shared = encoders_of(config)[variant].source == "chexpert" and config.datasets[dataset].layout != "chexpert_plus"
+    teacher = CHEXPERT if shared else dataset
     return f"{config.work_folder(teacher)}/encoder{variant}"
 
 
