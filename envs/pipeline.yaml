@@ -30,6 +30,7 @@ dependencies:
       - python-gdcm==3.2.6
       - PyYAML==6.0.5
       - rapidfuzz==4.0.1
+      - regex==2026.12.31
       - rouge_score==0.1.2
       - sacrebleu==2.6.0
       - safetensors==0.8.0

@@ -10,17 +10,19 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from cxr_curriculum.evaluation.bleu import Tokens, bleu_counts
 from cxr_curriculum.evaluation.rouge import rouge_l
 from cxr_curriculum.evaluation.selection import bleu_scores
+from cxr_curriculum.evaluation.writing_systems import spaced, words
 
 _tokenise_13a = Tokenizer13a()
 
 
 def tokens_13a(text: str) -> Tokens:
-    return tuple(_tokenise_13a(" ".join(text.split())).split())
+    return tuple(_tokenise_13a(" ".join(spaced(text).split())).split())
 
 
 @lru_cache(maxsize=8192)
 def _rouge_tokens(text: str) -> list[str]:
-    return tokenize(text, stemmer=None)
+    """rouge-score keeps only a to z and digits."""
+    return tokenize(text, stemmer=None) if text.isascii() else words(spaced(text).lower())
 
 
 def gitcxr_bleu_counts(reference: str, prediction: str) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from nltk.translate.meteor_score import single_meteor_score
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import WORDNET_REMEDY, find_wordnet
+from cxr_curriculum.evaluation.writing_systems import spaced
 
 _LEXICOGRAPHER_FILES = 45
 # `word_tokenize`, less the downloaded list of English abbreviations.
@@ -52,7 +53,8 @@ def _wordnet() -> SimpleNamespace:
 
 @lru_cache(maxsize=8192)
 def _tokens(text: str) -> list[str]:
-    return [word for sentence in _SENTENCES.tokenize(" ".join(text.split())) for word in _WORDS.tokenize(sentence)]
+    sentences = _SENTENCES.tokenize(" ".join(spaced(text).split()))
+    return [word for sentence in sentences for word in _WORDS.tokenize(sentence)]
 
 
 def nltk_meteor(reference: str, prediction: str) -> float:

@@ -5,10 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.words import lower_case, r2gen_tokens, split_sentences
 from cxr_curriculum.evaluation.bleu import Tokens
 from cxr_curriculum.evaluation.java import JARS, filter_lines
 from cxr_curriculum.evaluation.settings import Protocol, ShortenedReferences
+from cxr_curriculum.evaluation.writing_systems import composed, is_segmented, spaced, words
 
 MASK = "unk"  # what `r2gen` makes of a model's <unk>
 _MARKERS = re.compile(r"\b(?:impression|findings) ?:", re.IGNORECASE)
@@ -33,10 +34,20 @@ def _ptb_tokens(texts: Sequence[str]) -> list[Tokens]:
     return [tuple(token for token in line.split() if token not in PUNCTUATIONS) for line in lines]
 
 
+def _r2gen_tokens(text: str) -> list[str]:
+    """The same rule in any script: `r2gen_tokens` alone would cut a word at each of its vowel signs."""
+    if text.isascii():
+        return r2gen_tokens(text)
+    sentences = split_sentences(re.sub("[。۔।]", ".", text))
+    found = (words(re.sub("['’]", "", lower_case(sentence))) for sentence in sentences)
+    kept = ([word for word in sentence if all(not c.isalnum() or c.isalpha() for c in word)] for sentence in found)
+    return [token for sentence in kept if sentence for token in (*sentence, ".")]
+
+
 def _tokens(texts: Sequence[str], protocol: Protocol) -> Iterable[Sequence[str]]:
     match protocol:
         case "r2gen":
-            return map(r2gen_tokens, texts)
+            return map(_r2gen_tokens, texts)
         case "coco":
             return _ptb_tokens(texts)
         case "verbatim":
@@ -52,6 +63,7 @@ def _tokens(texts: Sequence[str], protocol: Protocol) -> Iterable[Sequence[str]]
 def tokenise(texts: Sequence[str], protocol: Protocol) -> list[Tokens]:
     # ReXrank's code splits at spaces alone, so there a line break joins two words.
     texts = texts if protocol == "rexrank" else [plain(text) for text in texts]
+    texts = list(map(composed if protocol == "verbatim" and is_segmented(texts) else spaced, texts))
     # A table of MIMIC-CXR holds ten million tokens, so equal ones share their memory.
     return [tuple(map(sys.intern, tokens)) for tokens in _tokens(texts, protocol)]
 

@@ -5,10 +5,9 @@ from functools import partial
 
 import polars as pl
 
-from cxr_curriculum.data.words import r2gen_tokens
 from cxr_curriculum.evaluation.groups import Group, Run
 from cxr_curriculum.evaluation.prediction_files import on_test_set
-from cxr_curriculum.evaluation.protocols import shortened
+from cxr_curriculum.evaluation.protocols import shortened, tokenise
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.labelling.given import given_labels
@@ -54,7 +53,7 @@ def score_group(group: Group, prediction_labels: pl.DataFrame) -> pl.DataFrame:
     protocol, shorten = str(group.protocol), None
     if group.shortened and group.training:
         training = read_table(group.training, ["reference"])["reference"]
-        word_counts = Counter(word for text in training for word in r2gen_tokens(text))
+        word_counts = Counter(word for words in tokenise(training.to_list(), "r2gen") for word in words)
         shorten = partial(shortened, word_counts=word_counts, settings=group.shortened)
         protocol += f"-cut{group.shortened.max_tokens}-mask{group.shortened.min_word_count}"
     references, predictions = reports["reference"].to_list(), reports["prediction"].to_list()
