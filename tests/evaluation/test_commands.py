@@ -111,7 +111,35 @@ def test_compare_writes_its_table(systems, tmp_path):
 
 def test_a_comparison_of_few_patients_says_so(systems, tmp_path):
     pl.read_csv(systems[0]).with_columns(patient_id=pl.col("id") % 19).write_csv(few := tmp_path / "few.csv")
-    assert "too narrow" in cxr(compare, few, few) and "too narrow" not in cxr(compare, *systems)
+    assert "no intervals" in cxr(compare, few, few) and "no intervals" not in cxr(compare, *systems)
+    assert json.loads(cxr(compare, few, few, "--json"))["bleu4"]["p"] is None
+
+
+def test_several_files_a_side_are_seeds(tmp_path):
+    rng = np.random.default_rng(0)
+    found = findings(150, rng)
+
+    def seeds(*errors):
+        files = [tmp_path / f"{error}.csv" for error in errors]
+        for file, error in zip(files, errors, strict=True):
+            texts = {"reference": written(found), "prediction": written(found, error, rng)}
+            pl.DataFrame({"id": range(150), **texts}).write_csv(file)
+        return files
+
+    def rouge(*files):
+        return json.loads(cxr(compare, *files, "--json"))["rouge_l"]
+
+    unsteady, alike, better = seeds(0.5, 0.05, 0.3), seeds(0.02, 0.4, 0.2), seeds(0.001, 0.002, 0.003)
+    by_chance = rouge(*unsteady, "vs", *alike)
+    assert rouge(unsteady[0], alike[0])["p"] < 0.05 < by_chance["p"] and by_chance["low"] < 0 < by_chance["high"]
+    assert by_chance["a"] == pytest.approx(np.mean([rouge(file, file)["a"] for file in unsteady]))
+    assert rouge(*seeds(0.41, 0.42, 0.43), "vs", *better)["low"] > 0
+    assert "cover both seeds and reports" in cxr(compare, *unsteady, "vs", *alike)
+    assert rouge(unsteady[0], "vs", *better)["p"] is None
+    assert "two files or more" in cxr(compare, unsteady[0], "vs", *better)
+    for files, message in ((alike, "vs between"), ([*alike, alike[0], "vs", *better], "given twice")):
+        with pytest.raises(UserError, match=message):
+            cxr(compare, *files)
 
 
 def test_a_comparison_names_its_files_without_their_common_folders(systems, tmp_path):
@@ -202,9 +230,10 @@ def test_an_empty_prediction_is_not_a_normal_report_but_a_short_one_is(saved, pr
         ("['no pleural effusion is seen.']", "[' ']"),
     ],
 )
-def test_debris_is_named_and_can_be_stripped(saved, caplog, prediction, named):
+def test_debris_is_removed_except_from_verbatim_text(saved, caplog, prediction, named):
     file = saved(f"{HEADER}1,no pleural effusion is seen.,{prediction}\n")
     stripped = json.loads(cxr_score(file, "--json", "--protocol", "verbatim", "--strip-debris"))
     assert stripped["bleu4"] == pytest.approx(1) and not caplog.text
+    assert json.loads(cxr_score(file, "--json"))["bleu4"] == pytest.approx(1) and f"texts: {named}" in caplog.text
     assert json.loads(cxr_score(file, "--json", "--protocol", "verbatim"))["bleu4"] < 0.9
     assert f"debris, which is scored as words: {named}." in caplog.text

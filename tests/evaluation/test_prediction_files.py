@@ -57,7 +57,7 @@ def test_rexranks_references_are_joined_as_its_script_joins_them(saved):
         "p1_s2": study | {"section_findings": "Small effusion.", "section_impression": float("nan")},
     }
     file = saved(json.dumps(studies), "rexrank.json")
-    assert read_runs([file])[0].select("id", "reference").rows() == [
+    assert read_runs([file], reading=Reading(protocol="rexrank"))[0].select("id", "reference").rows() == [
         ("p1_s1", "Findings: Clear lungs. Impression: Normal."),
         ("p1_s2", "Findings: Small effusion. Impression: None"),
     ]
@@ -79,7 +79,7 @@ def test_references_and_patients_from_another_file_are_joined_by_id(saved, name,
 
 
 def test_empty_predictions_are_not_replaced_by_another_column(saved):
-    assert read_predictions(saved("id,report,prediction\n1,Clear lungs.,\n")).rows() == [("1", "")]
+    assert read_predictions(saved("id,report,prediction\n1,Clear lungs.,\n"), TEST).rows() == [("1", "")]
 
 
 def test_named_columns_and_a_report_without_a_patient(saved, caplog):
@@ -96,14 +96,14 @@ def test_named_columns_and_a_report_without_a_patient(saved, caplog):
     [
         ("a.json", '{"1": "a", "1": "b"}', "the key '1' twice"),
         ("a.json", '{"1": "a"}', "holds no references.*--references"),
-        ("a.json", '["a", "b"]', "entry 1: not an object"),
+        ("a.json", "[1, 2]", "entry 1: not an object"),
         ("a.json", "[]", "holds no reports"),
         ("a.json", '{"id": [1, 2], "prediction": ["a"]}', "differ in length"),
         ("a.json", json.dumps({"val": ROWS, "test": ROWS}), "several lists"),
-        ("a.json", json.dumps([ROWS[0] | {"reference": ["a", "b"]}]), "entry 1: reference holds 2 items"),
+        ("a.json", json.dumps([ROWS[0] | {"reference": ["a", "b"]}]), "entry 1: reference holds several items"),
         ("a.json", json.dumps([*ROWS, ROWS[0]]), "entry 3: the id '7' is also on entry 1"),
         ("a.json", json.dumps([ROWS[0], ROWS[1] | {"reference": " "}]), "entry 2: the reference is empty"),
-        ("a.json", '[{"id": 1, "output": "a"}]', "no field prediction.*--prediction-column"),
+        ("a.json", '[{"id": 1, "said": "a"}]', "no field prediction.*--prediction-column"),
         ("a.jsonl", LINES + '{"id": 3, "pre', "line 4, is not valid JSON"),
         ("a.parquet", "id,prediction", "not a whole Parquet file"),
         ("a.csv", "id,gt,pred,generated\n1,a,b,c\n", "pred or generated may hold the predictions"),
@@ -131,7 +131,7 @@ def test_a_faulty_file_is_refused(saved, rows, message):
 
 def test_outside_predictions_are_joined_by_id(saved, caplog):
     file = saved("id,prediction\n0123,\n9,other\n00123,first\n")
-    joined = on_test_set(read_predictions(file), file, TEST, Path("test.parquet"))
+    joined = on_test_set(read_predictions(file, TEST), file, TEST, Path("test.parquet"))
     assert joined.rows() == [("00123", "a", "p", "x", "first"), ("0123", "b", "q", "y", "")]
     assert "1 ids are not in the test set" in caplog.text
 

@@ -227,7 +227,7 @@ def test_inference_py_runs_rexrank_studies_with_the_code_that_it_carries(model, 
     expected = [writer.write(["in/a/1.png", "in/a/0.png"], "Cough."), writer.write(["in/b/1.png", "in/b/0.png"]), ""]
     scored = read_runs([Path("out.json")])[0]
     assert scored["prediction"].to_list() == expected
-    assert set(scored["reference"]) == {"Findings: Clear. Impression: None"}
+    assert set(scored["reference"]) == {"Clear."}
     assert read_csv(Path("out.json.exclusions.csv"))["id"].to_list() == ["bad"]
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from cxr_curriculum.evaluation.score_pairs import Measures
 
 _CHEXBERT = LabellerSettings()
+_DEBRIS_FLAGS = "--strip-debris/--keep-debris"
+BETWEEN = Path("vs")
 FORMATS = "CSV, Excel, Parquet, JSON, JSON lines or ReXrank's JSON"
 
 
@@ -55,7 +57,10 @@ class Options:
     reference_column: Annotated[str | None, _files("When it is not called reference.")] = None
     patient_column: Annotated[str | None, _files("When it is not called patient_id.")] = None
     encoding: Annotated[str, _files("The files' text encoding.")] = "utf-8-sig"
-    strip_debris: Annotated[bool, _files("Remove <s>, [PAD], ## and the like first.", "--strip-debris")] = False
+    strip_debris: Annotated[
+        bool | None,
+        _files("Remove <s>, [PAD], ## and the like. Default: yes, but not in verbatim and rexrank.", _DEBRIS_FLAGS),
+    ] = None
     bertscore_model: Annotated[str | None, _bertscore("A hub name or a folder. Default: roberta-base.")] = None
     bertscore_layer: Annotated[int | None, _bertscore("Default: its authors' choice for the model.", min=0)] = None
     bertscore_rescale: Annotated[bool | None, _bertscore("Rescale with its authors' baseline.")] = None
@@ -67,7 +72,8 @@ class Options:
         from cxr_curriculum.evaluation.prediction_files import Reading, read_runs
 
         columns = self.id_column, self.reference_column, self.prediction_column, self.patient_column
-        return read_runs(list(files), self.references, Reading(self.encoding, *columns, self.strip_debris))
+        reading = Reading(self.encoding, *columns, self.strip_debris, self.protocol)
+        return read_runs(list(files), self.references, reading)
 
     def _settings(self) -> ScoringSettings:
         from cxr_curriculum.evaluation.metrics import REXRANK_BERTSCORE
@@ -135,6 +141,7 @@ def score(
 ) -> None:
     """Score predicted reports against their references, with 95% intervals."""
     from cxr_curriculum.evaluation.score_pairs import score_pairs
+    from cxr_curriculum.evaluation.uncertainty import TOO_FEW
 
     scores = score_pairs(options.runs(file)[0], options.measures())
     if options.as_json:
@@ -145,24 +152,50 @@ def score(
             shown = f"{value:.5f}" if isinstance(value, float) else "-" if value is None else value
             bounds = [f"{scores[end]:.5f}" for end in (f"{name}_low", f"{name}_high") if end in scores]
             typer.echo(f"{name:<12} {shown}" + (f"  ({' to '.join(bounds)})" if bounds else ""))
+    if "bleu1_low" not in scores:
+        typer.echo(f"{TOO_FEW.capitalize()}.", err=True)
+
+
+def _sides(files: list[Path]) -> tuple[list[Path], list[Path]]:
+    if files.count(BETWEEN) == 1 and BETWEEN not in (files[0], files[-1]):
+        sides = files[: files.index(BETWEEN)], files[files.index(BETWEEN) + 1 :]
+    elif len(files) == 2 and BETWEEN not in files:
+        sides = files[:1], files[1:]
+    else:
+        raise UserError("Give two files, or each side's seeds with vs between: a0.csv a1.csv vs b0.csv b1.csv.")
+    for side in sides:
+        if twice := [file for at, file in enumerate(side) if file.resolve() in map(Path.resolve, side[:at])]:
+            raise UserError(
+                f"{twice[0]} is given twice on one side, which would pass for seeds that agree. Remove one."
+            )
+    return sides
 
 
 @_with_options
 def compare(
     options: Options,
-    a: Annotated[Path, typer.Argument(help=f"The baseline's predictions: {FORMATS}.")],
-    b: Annotated[Path, typer.Argument(help="Other predictions for the same ids.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="A B | A... vs B...", help=f"The baseline's predictions, then the others, a file a seed: {FORMATS}."
+        ),
+    ],
     out: Annotated[list[Path] | None, typer.Option(help="Also write the table to a .csv, .md or .tex file.")] = None,
 ) -> None:
-    """Compare two files of predictions: each metric's difference, B less A, with a paired interval and p-value."""
+    """Compare two files of predictions, or two methods' seeds: each metric's B less A, with an interval and p-value."""
     from cxr_curriculum.evaluation.score_pairs import circumstances, compare_pairs
     from cxr_curriculum.reporting.comparison import Comparison, check_target
 
+    a, b = _sides(files)
     for target in out or []:
-        check_target(target, [a, b, *filter(None, [options.references])])
-    (first, second), measures = options.runs(a, b), options.measures()
+        check_target(target, [*a, *b, *filter(None, [options.references])])
+    runs, measures = options.runs(*a, *b), options.measures()
     lower = [scorer.name for scorer in measures.metrics if not scorer.higher_is_better]
-    comparison = Comparison(a, b, compare_pairs(first, second, measures), circumstances(first, measures), lower)
+    metrics, untested = compare_pairs(runs[: len(a)], runs[len(a) :], measures)
+    seeds = {"seeds": f"{len(a)} of A, {len(b)} of B"} if len(runs) > 2 else {}
+    comparison = Comparison(a, b, metrics, untested, circumstances(runs[0], measures) | seeds, lower)
     for target in out or []:
         comparison.write(target)
-    typer.echo(json.dumps(comparison.metrics) if options.as_json else comparison.markdown().rstrip())
+    if options.as_json and untested:
+        typer.echo(f"{untested.capitalize()}.", err=True)
+    typer.echo(json.dumps(metrics) if options.as_json else comparison.markdown().rstrip())

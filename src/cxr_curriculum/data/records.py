@@ -14,6 +14,7 @@ from cxr_curriculum.documents import parse_json
 from cxr_curriculum.errors import UserError
 
 PARQUET, JSON, JSON_LINES = (".parquet", ".pq"), (".json",), (".jsonl", ".ndjson")
+SEVERAL = "\0several"  # stands for a list or an object, which is a fault only in a column that is used
 Rows = Iterator[tuple[str, Any]]  # each with its place in the file
 
 
@@ -86,8 +87,11 @@ def _json_rows(path: Path, required: Sequence[tuple[str, ...]], keys: set[str], 
     lists = [name for name, value in content.items() if isinstance(value, list) and value and holds_text(value[0])]
     if len(lists) == 1:  # beside notes on the run, or COCO's `annotations` beside its `images`
         return _numbered(content[lists[0]], "entry")
-    if any(len(content[name]) > 1 for name in lists):
-        raise UserError(f"{path} has several lists of reports, such as {lists[0]} and {lists[1]}. Save one alone.")
+    if "test" in lists or any(len(content[name]) > 1 for name in lists):
+        if "split" not in keys:
+            raise UserError(f"{path} has several lists of reports, such as {lists[0]} and {lists[1]}. Save one alone.")
+        entries = ((name, *entry) for name in lists for entry in _numbered(content[name], f"{name} entry"))
+        return ((place, row | {"split": name} if isinstance(row, dict) else row) for name, place, row in entries)
     if not holds_text(content):
         return _keyed_rows(content, required[0][0], required[-1][0])
     if any(isinstance(cells, dict | list) for name, cells in content.items() if column_key(name) in text_keys):
@@ -95,11 +99,11 @@ def _json_rows(path: Path, required: Sequence[tuple[str, ...]], keys: set[str], 
     return _numbered([content], "entry")
 
 
-def _cell(value: object, name: str, where: str) -> str | None:
+def _cell(value: object) -> str | None:
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     if isinstance(value, list | dict):
-        raise UserError(f"{where}: {name} holds {len(value)} items. Give one text: its sentences or words joined.")
+        return SEVERAL
     if isinstance(value, float):  # pandas writes NaN for a missing text, and 7.0 for the id 7
         return None if math.isnan(value) else str(value).removesuffix(".0")
     if isinstance(value, bytes):
@@ -107,10 +111,25 @@ def _cell(value: object, name: str, where: str) -> str | None:
     return None if value is None else str(value).encode(errors="replace").decode()  # JSON allows half a character
 
 
+def read_texts(path: Path, encoding: str) -> list[str | None] | None:
+    """The texts of a file that holds nothing else: a list of them, or of objects with one field. Otherwise None."""
+    if _suffix(path) in PARQUET:
+        table = pl.read_parquet(path, glob=False)
+        rows = table.to_series().to_list() if table.width == 1 else [{}]
+    else:
+        rows = [row for _, row in _json_rows(path, [("",)], set(), encoding)]
+    values = [next(iter(row.values())) if isinstance(row, dict) and len(row) == 1 else row for row in rows]
+    texts = list(map(_cell, values))
+    return None if SEVERAL in texts or not any(isinstance(value, str | list) for value in values) else texts
+
+
 def read_records(
     path: Path, required: Sequence[tuple[str, ...]], optional: Sequence[str], encoding: str
 ) -> pl.DataFrame:
-    """The file's columns among these, and each row's `place`. `required` names the id, then the text."""
+    """The file's columns among these, and each row's `place`. `required` names the id, then the text.
+
+    Where `split` is asked for, the file may hold a list for each split, as R2Gen's annotation does.
+    """
     names = [*(name for choices in required for name in choices), *optional]
     keys = set(map(column_key, names))
     key_of: dict[str, str] = {}
@@ -122,13 +141,13 @@ def read_records(
         raise UserError(f"{path} cannot be read: {error.strerror or 'no such file'}. Check the path.") from None
     for at, (place, row) in enumerate(rows):
         if not isinstance(row, dict):
-            raise UserError(f"{path}, {place}: not an object with an id and a text. Give one for each report.")
+            raise MissingColumn(f"{path}, {place}: not an object with an id and a text. Give one for each report.")
         places.append(place)
         for name, value in row.items():
             if (key := key_of.get(name) or key_of.setdefault(name, column_key(name))) in keys:
                 if at in cells[key]:
                     raise UserError(f"{path}, {place}: two fields are both called {name}. Rename or remove one.")
-                cells[key][at] = _cell(value, name, f"{path}, {place}")
+                cells[key][at] = _cell(value)
     if not places:
         raise UserError(f"{path} holds no reports. Give one entry for each.")
     for choices in required:

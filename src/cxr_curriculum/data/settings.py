@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -24,6 +24,9 @@ Shards = Annotated[int, Field(ge=1, le=1000)]
 
 class DatasetSettings(Section):
     """What every layout has. Each layout's own class adds a literal `layout` and its options."""
+
+    # A function from the name that others give a study or an image to the ids that it may have here.
+    own_ids: ClassVar[str | None] = None
 
     root: Path | None = None  # default: <data_dir>/<name>
     frozen: bool = False  # trust that the folder never changes, and skip listing it
@@ -57,6 +60,8 @@ class DemoSettings(DatasetSettings):
 
 
 class IuXraySettings(DatasetSettings):
+    own_ids: ClassVar[str | None] = "cxr_curriculum.data.layouts.iu.records:own_ids"
+
     layout: Literal["iu_xray"] = "iu_xray"
     r2gen_split: bool = True  # use annotation.json's split when that file is there
     split_seed: int = 0  # of the 70/10/20 split that is used otherwise

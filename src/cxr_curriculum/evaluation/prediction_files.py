@@ -1,123 +1,135 @@
-"""Reads predictions that were made elsewhere, and sees that any predictions cover the test set exactly."""
+"""Pairs predictions that were made elsewhere with their references, and sees that they cover the test set exactly."""
 
 import logging
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.records import is_records, read_records
-from cxr_curriculum.data.sheets import MissingColumn, read_sheet
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.report_text import warn_of_faults, without_debris
+from cxr_curriculum.evaluation.report_file import Reading, ReportFile, read_report_file
+from cxr_curriculum.evaluation.report_sections import SIDES, impression_and_findings, sections_of, with_whole_reports
+from cxr_curriculum.evaluation.report_text import warn_of_faults
 
 log = logging.getLogger(__name__)
 MAX_CHARACTERS = 20_000  # METEOR's alignment is quadratic in a report's length
-# What each column may be called. The first name is preferred to all others.
-NAMES = {
-    "id": ("id", "study_id", "image_id", "uid", "key"),
-    "patient": ("patient_id", "patient", "subject_id"),
-    "reference": ("reference", "references", "ref", "ground_truth", "gt", "target"),
-    "prediction": ("prediction", "predictions", "pred", "model_prediction", "generated", "hypothesis"),
-}
-ONLY_TEXT = ("report", "text", "caption")  # says nothing of its side, so it serves where a file gives one side
-REXRANK_SECTIONS = ("section_findings", "section_impression")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a user's files are read. A column's name is None where the usual ones are to be tried."""
-
-    encoding: str = "utf-8-sig"
-    id: str | None = None
-    reference: str | None = None
-    prediction: str | None = None
-    patient: str | None = None
-    strip_debris: bool = False
-
-    def names(self, role: str) -> tuple[str, ...]:
-        return (given,) if (given := getattr(self, role)) else NAMES[role]
-
-
 USUAL = Reading()
+Writer = Callable[[str | None, str | None], str]
 
 
-def _refuse(faulty: pl.DataFrame, path: Path, cause: str, remedy: str) -> None:
-    if faulty.height:
-        more = f" (and {faulty.height - 1} more)" if faulty.height > 1 else ""
-        raise UserError(f"{path}, {faulty['place'][0]}{more}: {cause}. {remedy}.")
-
-
-def _cells(path: Path, required: list[tuple[str, ...]], optional: list[str], encoding: str) -> pl.DataFrame:
-    """Those of the columns that the file has, as text, and each row's `place` for messages."""
-    optional = [name for name in dict.fromkeys(optional) if all(name not in names for names in required)]
-    try:
-        if is_records(path):
-            return read_records(path, required, optional, encoding)
-        sheet = read_sheet(path, required, optional, encoding, line_column="place", keep_absent=False)
-    except MissingColumn as error:
-        flags = "--id-column, --prediction-column and --reference-column"
-        raise UserError(f"{error} `cxr score` and `cxr compare` take other names in {flags}.") from None
-    return sheet.with_columns(place=pl.format("line {}", "place"))
-
-
-def _column(cells: pl.DataFrame, names: tuple[str, ...], role: str, path: Path) -> str | None:
-    """The first of `names` that the file has. Between two that may hold a text, the user must choose."""
-    found = [name for name in names if name in cells.columns]
-    rivals = [name for name in found if name not in ONLY_TEXT] or found
-    if role in ("reference", "prediction") and len(rivals) > 1 and names[0] not in found:
-        raise UserError(f"{path}: {' or '.join(rivals)} may hold the {role}s. Name one with --{role}-column.")
-    return found[0] if found else None
-
-
-def rexrank_references(cells: pl.DataFrame) -> pl.Series:
-    """As the leaderboard's script writes them, with the word None for a missing section."""
-    sections = [pl.col(name) if name in cells.columns else pl.lit(None, pl.String) for name in REXRANK_SECTIONS]
-    joined = pl.format("Findings: {} Impression: {}", *(section.fill_null("None") for section in sections))
-    return cells.select(reference=pl.when(pl.coalesce(sections).is_not_null()).then(joined)).to_series()
-
-
-def _check_rows(table: pl.DataFrame, path: Path) -> None:
+def _checked(file: ReportFile) -> pl.DataFrame:
+    """Columns id, and whichever of patient, reference and prediction the file has."""
+    table = file.table
     if table.is_empty():
-        raise UserError(f"{path} has a header but no rows. Give one row for each report.")
-    _refuse(table.filter(pl.col("id").is_null()), path, "the id is missing", "Give every row an id")
-    repeats = table.filter(~pl.col("id").is_first_distinct())
-    if repeats.height:
-        repeated = repeats["id"][0]
-        first = table.filter(id=repeated)["place"][0]
-        _refuse(repeats, path, f"the id {repeated[:80]!r} is also on {first}", "Give one row for each id")
-    for name in {"reference", "prediction"}.intersection(table.columns):
-        too_long = table.filter(pl.col(name).str.len_chars() > MAX_CHARACTERS)
-        _refuse(too_long, path, f"the {name} is over the limit of {MAX_CHARACTERS:,} characters", "Check its quotes")
-
-
-def _read(path: Path, sides: tuple[str, ...], reading: Reading) -> pl.DataFrame:
-    """Columns id and the first of `sides`; the other side and patient too, where the file has them."""
-    names = {role: reading.names(role) for role in ("id", "patient", *sides)}
-    if len(sides) == 1 and not getattr(reading, sides[0]):
-        names[sides[0]] += ONLY_TEXT
-    sections = REXRANK_SECTIONS if "reference" in sides and not reading.reference else ()
-    required = [names["id"], names[sides[0]] + (sections if sides[0] == "reference" else ())]
-    cells = _cells(path, required, [*chain.from_iterable(names.values()), *sections], reading.encoding)
-    columns = {role: name for role, each in names.items() if (name := _column(cells, each, role, path))}
-    table = cells.select("place", **columns).with_columns(pl.col("^(id|patient)$").str.strip_chars().replace("", None))
-    if "reference" not in columns and set(sections) & set(cells.columns):
-        table = table.with_columns(rexrank_references(cells))
-    _check_rows(table, path)
-    for side in filter(table.columns.__contains__, sides):
-        texts = table[side].fill_null("")
-        table = table.with_columns(without_debris(texts) if reading.strip_debris else texts)
+        raise UserError(f"{file.path} has a header but no rows. Give one row for each report.")
+    file.refuse(pl.col("id").is_null(), "the id is missing", "Give every row an id")
+    if len(repeats := table.filter(again := ~pl.col("id").is_first_distinct())["id"]):
+        first = table.filter(id=repeats[0])["place"][0]
+        file.refuse(again, f"the id {repeats[0][:80]!r} is also on {first}", "Give one row for each id")
+    for side in filter(table.columns.__contains__, SIDES):
+        text = pl.col(side).fill_null("")
+        too_long = text.str.len_chars() > MAX_CHARACTERS
+        file.refuse(too_long, f"the {side} is over the limit of {MAX_CHARACTERS:,} characters", "Check its quotes")
         if side == "reference":
-            blank = table.filter(pl.col(side).str.strip_chars() == "")
-            _refuse(blank, path, "the reference is empty", "Fill it or remove the row")
-        warn_of_faults(table[side], table["id"], path)
-    return table.drop("place")
+            file.refuse(text.str.strip_chars() == "", "the reference is empty", "Fill it or remove the row")
+        table = table.with_columns(text)
+        warn_of_faults(table[side], table["id"], file.path)
+    return table.select(pl.col("^(id|patient|reference|prediction)$"))
 
 
-def read_predictions(path: Path, encoding: str = "utf-8-sig") -> pl.DataFrame:
-    """Columns id and prediction."""
-    return _read(path, ("prediction",), Reading(encoding)).select("id", "prediction")
+def _by_position(files: list[ReportFile]) -> list[ReportFile]:
+    """An empty line is an empty text if that makes the files equally long, and is skipped if not."""
+    filled = [file.table.select(pl.any_horizontal(pl.exclude("place").is_not_null())).to_series() for file in files]
+    if len(set(map(len, filled))) == 1:
+        filled = [pl.select(pl.any_horizontal(filled)).to_series()] * len(files)
+    tables = [file.table.filter(kept) for file, kept in zip(files, filled, strict=True)]
+    for file, table in zip(files, tables, strict=True):
+        if table.height != tables[0].height:
+            raise UserError(
+                f"{files[0].path} has {tables[0].height} reports and {file.path} has {table.height}. Without ids they "
+                "are paired by position, so the counts must be equal. Give each a line for every report, or ids."
+            )
+    if len(files) > 1:
+        log.warning("The files have no ids, so their %d reports are paired by position.", tables[0].height)
+    numbers = pl.int_range(1, pl.len() + 1).cast(pl.String)
+    return [file.having(table.with_columns(id=numbers)) for file, table in zip(files, tables, strict=True)]
+
+
+def _pairs_otherwise(files: list[ReportFile], name: str, other: str) -> bool:
+    """Whether `other` names each row of the first file, and pairs some with rows that `name` does not."""
+    first, *rest = (file.table.select(name, other) for file in files)
+    if first[other].null_count() or first[other].is_duplicated().any():
+        return False
+    return any(first.join(t, other, "semi").height > first.join(t, [name, other], "semi").height for t in rest)
+
+
+def _with_ids(files: list[ReportFile]) -> list[ReportFile]:
+    """By a column that all files have, or else each by its own. A bare `id` may only number the rows, so it yields."""
+    if not any(file.ids for file in files):
+        return _by_position(files)
+    if bare := [file.path for file in files if not file.ids]:
+        raise UserError(
+            f"{bare[0]} has no ids and {next(file.path for file in files if file.ids)} has, so nothing says that they "
+            "are in one order. Give ids in all files, or in none to pair them by position."
+        )
+    shared = [name for name in files[0].ids if all(name in file.ids for file in files)]
+    if shared[:1] == ["id:id"]:
+        shared = [name for name in shared[1:] if _pairs_otherwise(files, "id:id", name)] or shared
+    return [file.having(file.table.with_columns(id=(shared or file.ids)[0])) for file in files]
+
+
+def _covered_splits(references: ReportFile, run: ReportFile) -> ReportFile:
+    """Of a whole dataset, the splits that have predictions. A study may be listed once for each of its images."""
+    table = references.table
+    if "split" in table:
+        table = table.with_columns(pl.col("split").str.strip_chars().str.to_lowercase().fill_null(""))
+        covered = table.join(run.table, "id", "semi")["split"].unique().sort()
+        if 0 < len(covered) < table["split"].n_unique():
+            log.warning("%s: scoring the split that has predictions, %s.", references.path, " and ".join(covered))
+            table = table.filter(pl.col("split").is_in(covered.to_list()))
+    return references.having(table.filter(pl.struct(pl.col("^(id|patient|reference.*)$")).is_first_distinct()))
+
+
+def _like_references(file: ReportFile, report: Writer | None) -> pl.Series:
+    table = file.table
+    if report is None:
+        if "prediction" not in table and "findings" not in sections_of(file, "prediction"):
+            raise UserError(f"{file.path} has no findings, and the references are findings. Add a column `prediction`.")
+        return table["prediction" if "prediction" in table else "prediction_findings"].alias("prediction")
+    if "prediction" in table:
+        parts = [impression_and_findings(text or "") for text in table["prediction"]]
+    else:
+        parts = [(row.get("prediction_impression"), row.get("prediction_findings")) for row in table.to_dicts()]
+    return pl.Series("prediction", [report(*both) if any(both) else "" for both in parts], pl.String)
+
+
+def read_predictions(
+    path: Path,
+    test: pl.DataFrame,
+    encoding: str = "utf-8-sig",
+    own_ids: Callable[[str], Sequence[str]] | None = None,
+    report: Writer | None = None,
+) -> pl.DataFrame:
+    """Columns id and prediction, with the ids of the `test` examples wherever the file means those.
+
+    `own_ids` gives the dataset's ids for another's, and `report` writes an impression and findings in the
+    references' form. Without it, the references are findings as they were written.
+    """
+    file = read_report_file(path, ("prediction",), Reading(encoding), splits=True)
+    if not file.ids:
+        raise UserError(f"{path} has no ids, and its order may not be the test set's. Add a column `id`.")
+    examples, studies = set(test["id"]), set(test["study_id"])
+
+    def known(name: str | None) -> str | None:
+        names = (name, *own_ids(name)) if name and own_ids else ()
+        return next((one for one in names if one in examples or one in studies), name)
+
+    choices = [pl.Series("id", map(known, file.table[name]), pl.String) for name in file.ids[1:] + file.ids[:1]]
+    table = file.table.with_columns(max(choices, key=lambda ids: (len(examples & set(ids)), len(studies & set(ids)))))
+    table = _checked(file.having(table.with_columns(_like_references(file, report)))).select("id", "prediction")
+    if examples.isdisjoint(table["id"]):  # a study's report stands for each of its images
+        table = table.join(test.select(example="id", id="study_id"), "id", "left", maintain_order="left")
+    return table.select(id=pl.coalesce("^example$", "id"), prediction="prediction")
 
 
 def _some(ids: pl.Series) -> str:
@@ -186,16 +198,21 @@ def read_runs(paths: list[Path], references: Path | None = None, reading: Readin
 
     The files must hold the same ids. The references are those of `references`, or else their own, which must agree.
     """
-    sides = ("prediction",) if references else ("prediction", "reference")
-    runs = [(path, _read(path, sides, reading)) for path in paths]
+    files = [read_report_file(path, SIDES[:1] if references else SIDES, reading, bool(references)) for path in paths]
+    if references:
+        *files, truth = _with_ids([*files, read_report_file(references, SIDES[1:], reading, splits=True)])
+        files.append(_covered_splits(truth, files[0]))
+    else:
+        files = _with_ids(files)
+    tables = [(file.path, _checked(file)) for file in with_whole_reports(files, reading.protocol == "rexrank")]
+    runs, (test_path, test) = tables[: len(paths)], tables[-1 if references else 0]
     for path, run in runs[1:]:
         for (has, table), (lacks, other) in ((runs[0], (path, run)), ((path, run), runs[0])):
             if len(ids := _absent(table, other)):
                 raise UserError(
                     f"{lacks} lacks {len(ids)} of the {table.height} ids of {has}: {_some(ids)}. "
-                    "A paired comparison needs the same ids in both files."
+                    "A paired comparison needs the same ids in all files."
                 )
-    test_path, test = (references, _read(references, ("reference",), reading)) if references else runs[0]
     runs = [(path, _for_each_id(run, path, test, test_path)) for path, run in runs]
     tables = [*runs, (test_path, test)] if references else runs
     if (texts := _agreed(tables, "reference")) is None:

@@ -50,18 +50,32 @@ def without_debris(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars()
 
 
+def _commonest(texts: pl.Series, pattern: str) -> str:
+    found = texts.str.extract_all(pattern).explode().drop_nulls().str.strip_chars()
+    counts = found.value_counts(name="times").sort("times", texts.name, descending=True)
+    return " ".join(counts[texts.name].head(5)).replace("\x1b", "ESC")
+
+
+def debris_removed(texts: pl.Series, source: object) -> pl.Series:
+    """`without_debris`, with a line that says what went.
+
+    Two kinds of text stay as they are, for `warn_of_faults` to name: mere debris, and one with a stray end of a trace.
+    """
+    cleaned = without_debris(texts)
+    littered = (texts.str.contains(_ANY_DEBRIS) & (cleaned != "") & ~texts.str.contains("</think>")).fill_null(False)
+    if count := littered.sum():
+        what = _commonest(texts, _ANY_DEBRIS)
+        log.warning("%s: removed a tokeniser's debris from %d of the %d texts: %s", source, count, len(texts), what)
+    return cleaned.zip_with(littered, texts)
+
+
 def warn_of_faults(texts: pl.Series, ids: pl.Series, source: object) -> None:
-    """`texts` is named `reference` or `prediction`. Nothing is changed: published scores are of texts as written."""
+    """`texts` is named `reference` or `prediction`."""
 
     def warn(faulty: pl.Series, what: str) -> None:
         if count := faulty.sum():
             message = "%s: %d of the %d %ss, first that of id %r, %s."
             log.warning(message, source, count, len(texts), texts.name, ids.filter(faulty)[0][:80], what)
-
-    def commonest(pattern: str) -> str:
-        found = texts.str.extract_all(pattern).explode().drop_nulls().str.strip_chars()
-        counts = found.value_counts(name="times").sort("times", texts.name, descending=True)
-        return " ".join(counts[texts.name].head(5)).replace("\x1b", "ESC")
 
     empty = texts.str.strip_chars() == ""
     warn(empty, "are empty. They score 0 and count")
@@ -71,10 +85,10 @@ def warn_of_faults(texts: pl.Series, ids: pl.Series, source: object) -> None:
         "check the program that wrote them",
     )
     if (littered := texts.str.contains(_ANY_DEBRIS)).any():
-        remedy = "Decode without special tokens, or give `cxr score` --strip-debris"
-        warn(littered, f"hold a tokeniser's debris, which is scored as words: {commonest(_ANY_DEBRIS)}. {remedy}")
+        found = _commonest(texts, _ANY_DEBRIS)
+        warn(littered, f"hold a tokeniser's debris, which is scored as words: {found}. --strip-debris removes it")
     if (unknown := texts.str.contains(_UNKNOWN)).any():
-        warn(unknown, f"hold {commonest(_UNKNOWN)}, which is scored as a word")
+        warn(unknown, f"hold {_commonest(texts, _UNKNOWN)}, which is scored as a word")
 
 
 def labels_of(texts: pl.Series, labelled: pl.DataFrame) -> pl.Series:

@@ -17,12 +17,13 @@ from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
 from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
 from cxr_curriculum.evaluation.tally import distinct_share, foreign_note, is_collapsed, tally, variants
-from cxr_curriculum.evaluation.uncertainty import Estimate, estimates
+from cxr_curriculum.evaluation.uncertainty import TOO_FEW, Estimate, estimates
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
 
 log = logging.getLogger(__name__)
 TEXTS_A_PART, LABELLING_PROCESSES = 5000, 2
+ONE_SEED = "a side with one seed gives no interval and no p-value: give two files or more on each side"
 Figures = dict[str, float | int | str | None]
 
 
@@ -68,18 +69,19 @@ def _scores(runs: Sequence[pl.DataFrame], measures: Measures) -> list[pl.DataFra
             )
             if note := foreign_note(scores.head(sizes[0])):
                 log.warning("%s.", note)
-    return list(scores.with_columns(*pairs.drop("reference", "prediction"), seed=0).iter_slices(sizes[0]))
+    return list(scores.with_columns(*pairs.drop("reference", "prediction")).iter_slices(sizes[0]))
 
 
-def _estimates(scores: pl.DataFrame, measures: Measures, whose: str) -> dict[str, Estimate]:
-    if is_collapsed(scores):
+def _estimates(runs: Sequence[pl.DataFrame], measures: Measures, whose: str, trained: bool) -> dict[str, Estimate]:
+    for scores in filter(is_collapsed, runs):
         log.warning(
             "Collapsed output: the %d predictions%s hold only %d distinct report(s). Such output can score well on "
             "these metrics without reading any image.",
             *(scores.height, whose, scores["prediction_key"].n_unique()),
         )
     tally_of = partial(tally, protocol=measures.protocol, uncertain=measures.settings.uncertain)
-    return estimates(scores, tally_of, measures.settings.resamples, trained=False)
+    seeded = pl.concat(scores.with_columns(seed=seed) for seed, scores in enumerate(runs))
+    return estimates(seeded, tally_of, measures.settings.resamples, trained)
 
 
 def _known(figures: dict[str, Any]) -> Figures:
@@ -97,9 +99,9 @@ def circumstances(pairs: pl.DataFrame, measures: Measures) -> Figures:
 
 
 def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
-    """Keys as in the tables. A METEOR that was not scored is None, and a single patient gives no intervals."""
+    """Keys as in the tables. A METEOR that was not scored is None, and too few patients give no intervals."""
     (scores,) = _scores([pairs], measures)
-    measured = _estimates(scores, measures, "")
+    measured = _estimates([scores], measures, "", trained=False)
     intervals: Figures = {}
     for name, estimate in measured.items():
         low, high = estimate.interval
@@ -115,10 +117,16 @@ def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
     }
 
 
-def compare_pairs(a: pl.DataFrame, b: pl.DataFrame, measures: Measures) -> dict[str, Figures]:
-    """For each metric that was scored: both values, b less a with its paired interval, and an uncorrected p-value."""
-    scores = _scores([a, b], measures)
-    first, second = (_estimates(each, measures, f" of {side}") for each, side in zip(scores, "AB", strict=True))
+def compare_pairs(
+    a: Sequence[pl.DataFrame], b: Sequence[pl.DataFrame], measures: Measures
+) -> tuple[dict[str, Figures], str | None]:
+    """For each metric: both sides' means, b less a with its interval, and an uncorrected p. Then why these are None.
+
+    Two runs are compared as they are. More are seeds of two methods, and then each method needs several.
+    """
+    scores = _scores([*a, *b], measures)
+    first = _estimates(scores[: len(a)], measures, " of A", trained=len(scores) > 2)
+    second = _estimates(scores[len(a) :], measures, " of B", trained=len(scores) > 2)
     compared = {}
     for name, base in first.items():
         if name != "length" and not math.isnan(base.mean):
@@ -127,7 +135,10 @@ def compare_pairs(a: pl.DataFrame, b: pl.DataFrame, measures: Measures) -> dict[
             compared[name] = _known(figures | {"low": found.diff_low, "high": found.diff_high, "p": found.p})
     for name, variant in variants(scores[0]).items():
         compared[name]["variant"] = variant
-    return compared
+    sides = first["length"], second["length"]
+    if sides[0].lacks_patients:
+        return compared, TOO_FEW
+    return compared, ONE_SEED if any(side.lacks_seeds for side in sides) else None
 
 
 def counted_metric(

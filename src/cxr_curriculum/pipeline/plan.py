@@ -134,9 +134,12 @@ class Plan(Trainings):
     def add_outside(self, name: str, family: str) -> None:
         source, like = self.config.extensions.predictions[name], self._families[family]
         name, inputs = f"outside-{name}", {"test": self._split(like, "test")}
+        own_ids = self.config.datasets[self.dataset].own_ids
         for seed, file in enumerate(source.file):
-            values = {"file": file.expanduser(), "encoding": source.encoding}
-            recipe = Recipe("import_predictions", inputs, values, reads=Pretrained(str(file), ()))
+            values = {"file": file.expanduser(), "encoding": source.encoding, "own_ids": own_ids}
+            recipe = Recipe(
+                "import_predictions", inputs, values, (own_ids,) if own_ids else (), reads=Pretrained(str(file), ())
+            )
             self.recipes[self.run_file(name, "predictions.parquet").format(seed=seed)] = recipe
         described = {self._column(like): "outside predictions"}
         self._describe(name, like, self, seeds=tuple(range(len(source.file))), described=described)

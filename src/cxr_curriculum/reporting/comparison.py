@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS, TOO_FEW
 from cxr_curriculum.reporting.columns import CIRCUMSTANCES, METRICS
 from cxr_curriculum.reporting.latex import to_latex
 from cxr_curriculum.reporting.markdown import to_markdown
@@ -15,9 +14,10 @@ from cxr_curriculum.reporting.measured import STAND_IN
 from cxr_curriculum.reporting.table_layout import Grid, Layout
 from cxr_curriculum.storage import write_csv, write_text
 
-TEST = (
-    "The interval and p come from a paired bootstrap by {unit}, with no correction for the number of metrics. They "
-    "hold both models fixed: another seed of either may differ as much."
+TEST = "The interval and p {basis}, with no correction for the number of metrics."
+TWO_FILES = (
+    "They hold both models fixed: another seed of either may differ as much. To compare methods, give several files "
+    "a side, with the word vs between them."
 )
 
 
@@ -30,7 +30,7 @@ def check_target(target: Path, inputs: list[Path]) -> None:
 
 def _title(name: str) -> str:
     metric = name.removesuffix("_unmarked")
-    return METRICS.get(metric, metric) + " without markers" * (metric != name)
+    return METRICS.get(metric, metric) + (" without markers" if metric != name else "")
 
 
 def _cells(figures: dict[str, Any]) -> list[str]:
@@ -40,31 +40,40 @@ def _cells(figures: dict[str, Any]) -> list[str]:
     return [*values, f"{figures['low']:+.4f} to {figures['high']:+.4f}", "< 0.001" if p < 0.001 else f"{p:.3f}"]
 
 
-def _telling_ends(a: Path, b: Path) -> tuple[Path, Path]:
+def _telling_ends(paths: list[Path]) -> list[str]:
     """The shortest ends of the paths that tell them apart, since a table is passed on."""
-    ends = ((Path(*a.parts[-count:]), Path(*b.parts[-count:])) for count in range(1, len(a.parts + b.parts)))
-    return next((pair for pair in ends if pair[0] != pair[1]), (Path(a.name), Path(b.name)))
+    longest = max(len(path.parts) for path in paths)
+    ends = ([str(Path(*path.parts[-count:])) for path in paths] for count in range(1, longest + 1))
+    return next(names for names in ends if len(set(names)) == len(set(paths)))
 
 
 @dataclass(frozen=True)
 class Comparison:
-    a: Path
-    b: Path
-    metrics: dict[str, dict[str, Any]]  # from `compare_pairs`
+    a: list[Path]  # a file for each seed
+    b: list[Path]
+    metrics: dict[str, dict[str, Any]]  # from `compare_pairs`, like the next
+    untested: str | None
     circumstances: dict[str, Any]
     lower_is_better: list[str]
+
+    def _test(self) -> str:
+        unit = "patient" if "patients" in self.circumstances else "report"
+        if self.untested:
+            return f"{self.untested.capitalize()}."
+        if len(self.a) == 1:
+            return f"{TEST.format(basis=f'come from a paired bootstrap by {unit}')} {TWO_FILES}"
+        return "A and B are means over seeds. " + TEST.format(basis=f"cover both seeds and {unit}s")
 
     def _layout(self) -> Layout:
         rows = [[_title(name), *_cells(figures)] for name, figures in self.metrics.items()]
         grid = Grid("Differences", ["Metric", "A", "B", "Difference", "95% interval", "p"], rows, 1)
-        notes = [TEST.format(unit="patient" if "patients" in self.circumstances else "report")]
+        notes = [self._test()]
         notes += [f"{_title(name)} is {each['variant']}." for name, each in self.metrics.items() if "variant" in each]
         notes += [f"For {_title(name)}, lower is better." for name in self.lower_is_better]
-        notes += [f"{STAND_IN}."] * (self.circumstances.get("labeller") == "rules")
-        if self.circumstances.get("patients", self.circumstances["n"]) < FEW_PATIENTS:
-            notes.append(f"{TOO_FEW.capitalize()}.")
+        notes += [f"{STAND_IN}."] if self.circumstances.get("labeller") == "rules" else []
         shared = (f"{CIRCUMSTANCES.get(name, name.title())}: {value}" for name, value in self.circumstances.items())
-        a, b = _telling_ends(self.a, self.b)
+        names = _telling_ends(self.a + self.b)
+        a, b = ", ".join(names[: len(self.a)]), ", ".join(names[len(self.a) :])
         return Layout(f"{b} (B) against {a} (A)", "; ".join(shared), [grid], notes)
 
     def markdown(self) -> str:

@@ -19,7 +19,8 @@ from cxr_curriculum.data.catalogue import EXCLUSION_SCHEMA
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.devices import choose_device
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.prediction_files import REXRANK_SECTIONS, rexrank_references
+from cxr_curriculum.evaluation.report_file import REXRANK_SECTIONS
+from cxr_curriculum.evaluation.report_sections import rexrank_references
 from cxr_curriculum.serving.export import Export, code_behind, read_export
 from cxr_curriculum.serving.studies import Listing, Study, read_studies, text_of
 from cxr_curriculum.serving.writer import BATCH_SIZE, PAGE, ReportWriter, Written

@@ -30,6 +30,11 @@ def study_id(name: str) -> str:
     return image_id(name).partition("_")[0]
 
 
+def own_ids(name: str) -> tuple[str, str]:
+    """What a name from any of the layouts is here, as an image's id and as a study's."""
+    return image_id(name), study_id(name)
+
+
 def mesh_codes(terms: Iterable[str]) -> list[str]:
     return [code for term in terms if (code := " ".join(term.split()))]
 
