@@ -28,6 +28,8 @@ from cxr_curriculum.storage import read_json, write_json
 from cxr_curriculum.store import release_1
 from cxr_curriculum.store.entries import Entry, Ticket
 from cxr_curriculum.store.files import content_of, digest_of
+from cxr_curriculum.store.reads import recorded_reads
+from cxr_curriculum.store.receipts import Digests, Receipt, digests_of
 from cxr_curriculum.store.release_1 import Files
 
 log = logging.getLogger("cxr_curriculum.jobs")
@@ -53,6 +55,10 @@ class Task(BaseModel):
     model_config = ConfigDict(frozen=True, protected_namespaces=())
     job: InstanceOf[Job]
 
+    def written(self) -> list[Path]:
+        """All the files of its result, once it is done."""
+        return _flat(self.job.outputs)
+
 
 class StoredTask(Task):
     """A task whose outputs are kept in the store, and taken from there when its fingerprint comes up again."""
@@ -68,7 +74,7 @@ class StoredTask(Task):
 
     def about(self) -> dict[str, Any]:
         """For its entry in the store."""
-        return {"loads": self.job.spec["loads"], "values": self.job.spec["values"], "keepable": self.may_be_kept()}
+        return {key: self.job.spec[key] for key in ("loads", "values", "own_code")} | {"keepable": self.may_be_kept()}
 
     def restored(self) -> None:
         """Called when the outputs have come from the store."""
@@ -88,7 +94,7 @@ class StoredTask(Task):
 
 def _from_release_1(task: StoredTask, ticket: Ticket) -> Entry | None:
     job, outputs = task.job, _flat(task.job.outputs)
-    if not task.may_be_kept() or not (date := release_1.accepted_on(outputs[0], ticket.lineage)):
+    if not task.may_be_kept() or not (date := release_1.accepted_on(outputs[0], ticket.lineage + job.spec["own_code"])):
         return None
     pretrained = [digest for digests in job.spec["content"].values() for digest in digests]
     if not release_1.adopt(outputs, job.inputs, job.spec["values"], pretrained, task.contents, task.entry.workspace):
@@ -98,27 +104,41 @@ def _from_release_1(task: StoredTask, ticket: Ticket) -> Entry | None:
     return adopted
 
 
+def _differs_by_upgrade(task: StoredTask, other: Entry) -> bool:
+    own_code = task.job.spec["own_code"]
+    return other.finished and other.record.get("own_code", own_code) == own_code
+
+
 def _restore(task: StoredTask, ticket: Ticket) -> Entry | None:
     """The entry whose files are now the outputs: this job's own, or one that `cxr keep` accepted for this code."""
     own, outputs = task.entry, _flat(task.job.outputs)
     if own.finished and own.restore(outputs):
         return own
+    if own.is_damaged:
+        log.warning("%s is damaged, so %s is made again.", own.folder / "entry.json", outputs[0])
     others = own.with_other_code()
     kept = next((each for each in others if own.code in each.record["accepted"] and each.restore(outputs)), None)
     if kept := kept or (None if others else _from_release_1(task, ticket)):
         if provenance := task.job.outputs.get("provenance"):
             note = {"code_digest": own.code, "date": kept.record["accepted"][own.code]}
             write_json(read_json(provenance) | {"kept": note}, provenance)
-    elif others and "provenance" in task.job.outputs:
+    elif "provenance" in task.job.outputs and any(_differs_by_upgrade(task, each) for each in others):
         log.warning(
-            "%s is trained again, as its code has changed. After a harmless change, run `cxr keep` first.",
+            "%s is trained again, as this package has changed. `cxr keep` accepts the runs from before an upgrade.",
             outputs[0].parent,
         )
     return kept
 
 
-def run_once(task: StoredTask, work: Callable[[], None]) -> None:
-    """Call `work`, which writes the outputs, unless the store has them and the user did not force this job."""
+def _run(main: Callable[[Any], None], task: Task, workspace: Path | None = None) -> Digests:
+    """Gives the files that the user's own code read."""
+    with recorded_reads(task.job.spec.get("loads", ()), workspace) as read:
+        main(task)
+    return read
+
+
+def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
+    """As `_run`, unless the store has the outputs and the user did not force this job."""
     outputs = _flat(task.job.outputs)
     ticket = Ticket.of(outputs[0])
     with task.entry.lock():
@@ -126,18 +146,21 @@ def run_once(task: StoredTask, work: Callable[[], None]) -> None:
             log.info(REUSED)
             found.note_use(outputs[0], ticket.lineage)
             task.restored()
-            return
+            return found.record.get("reads", {})
         task.entry.note_use(outputs[0], ticket.lineage)
-        work()
-        task.entry.save(outputs, task.about())
+        read = _run(main, task, task.entry.workspace)
+        task.entry.save(outputs, task.about() | {"reads": read})
         task.entry.note_use(outputs[0], ticket.lineage)  # again, since a forced job's entry is a new folder
+    return read
 
 
 def run_task(main: Callable[[Any], None], task: Task) -> None:
-    if isinstance(task, StoredTask):
-        run_once(task, lambda: main(task))
+    if isinstance(task, StoredTask) and not task.job.spec.get("rechecked"):
+        read = _run_once(main, task)
     else:
-        main(task)
+        read = _run(main, task)
+    if (written := task.written()) and not written[0].is_absolute():  # a trial writes elsewhere, and leaves none
+        Receipt(digests_of(written), read).save(written[0])
 
 
 def _paths(files: Mapping[str, str | list[str]]) -> Files:

@@ -156,10 +156,10 @@ def test_a_row_that_picks_claims_nothing_that_its_cells_differ_in():
 def test_an_own_score_sees_the_labels_of_training_studies_alone(made_up_pixels, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     for name in ("counting", "statistics"):
-        Path(f"{name}.py").write_text("def score(examples, labels): return [len(labels)] * len(examples)")
+        Path(f"{name}.py").write_text("def score(examples, labels): return range(len(labels), 14)")
     scores = {name: {"path": f"{name}:score", "needs": ["labels"]} for name in ("counting", "statistics")}
     builder = Builder(extensions={"difficulties": scores})
-    assert read_table(builder.make(WORK / "difficulty/counting.parquet"))["score"].to_list() == [7] * 7
+    assert read_table(builder.make(WORK / "difficulty/counting.parquet"))["score"][0] == 7
     with pytest.raises(UserError, match=r"statistics\.py has the name of an installed module"):
         builder.make(WORK / "difficulty/statistics.parquet")
 
@@ -249,3 +249,9 @@ def test_names_with_the_same_settings_share_a_run_and_renaming_trains_nothing(ma
     assert renamed.predictions("other").equals(first.predictions("ours")) and renamed.trained == []
     renamed.run("other", seed=1)
     assert sorted(renamed.trained) == ["baseline", "other", "other.judge"]
+
+
+def test_an_endless_chain_of_likes_is_refused():
+    chain = {f"e{number}": {"like": f"e{number + 1}"} for number in range(1500)} | {"e1500": {"model": "nic"}}
+    with pytest.raises(UserError, match="chain of over 50"):
+        experiments_of(load_config({"experiments": chain}))

@@ -1,15 +1,17 @@
 """Through the plan's own jobs, in this process. tests/workflow/test_store.py has what needs Snakemake."""
 
 import json
+import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 from cxr_curriculum.data.inputs import contents_for
-from cxr_curriculum.pipeline import recipes, upkeep
+from cxr_curriculum.pipeline import digests, recipes, upkeep
 from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.storage import read_json, read_table, write_table
+from cxr_curriculum.storage import read_json, read_table, write_json, write_table
 from cxr_curriculum.store import files
 from cxr_curriculum.store.entries import Entry, Ticket
 from cxr_curriculum.training import loop
@@ -89,6 +91,99 @@ def test_an_output_edited_in_place_never_comes_back_from_the_store(monkeypatch, 
         file.write(b"edited")
     assert built() == trains and WEIGHTS.read_bytes() == whole
     assert ("was edited or damaged" in caplog.text) == bool(trains)
+
+
+@pytest.mark.parametrize("record", ["entries/train/*/entry.json", "entries/train/*/uses/*", "receipts/*", "digests/*"])
+def test_a_truncated_record_of_the_store_stops_nothing(monkeypatch, caplog, record):
+    monkeypatch.setattr(files, "REMEMBERED_BYTES", 0)
+    built()
+    whole = WEIGHTS.read_bytes()
+    damaged = list(files.STORE.glob(record))
+    assert damaged
+    for file in damaged:
+        file.write_bytes(file.read_bytes()[:40])
+    assert built() == (["nic"] if record.endswith("entry.json") else []) and WEIGHTS.read_bytes() == whole
+    assert ("entry.json is damaged" in caplog.text) == record.endswith("entry.json")
+    assert built() == []
+
+
+PACED = {
+    "extensions": {"pacing": {"mine": "own_pacing:share"}},
+    "experiments": {"paced": {"model": "nic", "curriculum": {"scores": "d3", "duration": 3, "pacing": "mine"}}},
+}
+
+
+@pytest.fixture
+def own_pacing(monkeypatch):
+    def write(text):
+        Path("own_pacing.py").write_text(f"import os, pathlib, polars as pl\n{text}\n")
+        for cache in (digests._syntax, digests._parse, digests.code_digest, digests.own_digest):
+            cache.cache_clear()
+        sys.modules.pop("own_pacing", None)
+
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("SHARES", "lists/shares.csv")
+    Path("lists").mkdir()
+    Path("lists/shares.csv").write_text("0.5")
+    yield write
+    sys.modules.pop("own_pacing", None)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def share(*_): return float(open(os.environ['SHARES']).read())",
+        "def share(*_): return pl.read_csv('lists/shares.csv', has_header=False).item()",
+        "def share(*_, n='shares'): return pl.read_csv(pathlib.Path('lists', n + '.csv'), has_header=False)[0, 0]",
+        "FILE = os.environ['SHARES']\ndef share(*_): return pl.read_csv(FILE, has_header=False).item()",
+    ],
+)
+def test_a_file_that_a_users_code_reads_counts_and_one_that_it_writes_does_not(own_pacing, code):
+    own_pacing(code + "\nopen('calls.log', 'a').write('imported')")
+    assert built("paced", **PACED) == ["paced"]
+    Path("calls.log").write_text("other")
+    Path("notes.txt").write_text("unread")
+    assert built("paced", **PACED) == []
+    Path("lists/shares.csv").write_text("0.9")
+    assert built("paced", **PACED) == ["paced"]
+    assert read_table(WORK / "runs/paced/seed0/trace.parquet")["competence"][0] == 0.9
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_run_is_not_resumed_once_a_file_that_it_read_has_changed(own_pacing, caplog, edited):
+    own_pacing(
+        "def share(step, *_):\n"
+        "    if step == 3 and os.path.exists('lists/' + 'stop'): raise KeyboardInterrupt\n"
+        "    return float(open(os.environ['SHARES']).read())"
+    )
+    Path("lists/stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        built("paced", checkpoint_seconds=0, **PACED)
+    Path("lists/stop").unlink()
+    Path("lists/shares.csv").write_text("0.9" if edited else "0.5")
+    built("paced", **PACED)
+    assert ("Resuming" in caplog.text) != edited
+
+
+@pytest.mark.parametrize("stored_by", ["this release", "0.1"])
+@pytest.mark.parametrize("edited", [None, "own_pacing.py", "lists/shares.csv"])
+def test_keep_accepts_no_edit_of_the_users_own(own_pacing, monkeypatch, stored_by, edited):
+    code = "def share(*_): return float(open('lists/shares.csv').read())"
+    own_pacing(code)
+    built("nic", "paced", **PACED)
+    for file in files.STORE.glob("entries/*/*/entry.json") if stored_by == "0.1" else ():
+        write_json({key: value for key, value in read_json(file).items() if key not in ("own_code", "reads")}, file)
+    monkeypatch.setattr("cxr_curriculum.pipeline.specs.code_digest", lambda *_: "upgraded")
+    if edited == "own_pacing.py":
+        own_pacing(code + " / 2")
+    elif edited:
+        Path(edited).write_text("0.25")
+    kept = upkeep.keep_results(load_config({}), [])
+    assert [Path(run).parent.name for run in kept] == (["nic"] if edited else ["nic", "paced"])
+    assert built("paced", **PACED) == (["paced"] if edited else [])
+    Path("lists/shares.csv").write_text("0.75")
+    assert built("paced", **PACED) == ["paced"]
 
 
 def test_a_remembered_digest_follows_an_edit_of_the_same_size(monkeypatch, tmp_path):

@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+import yaml
 
 from benchmarks.fake_datasets import hospital
 from cxr_curriculum.storage import read_table
@@ -137,6 +138,43 @@ def test_replacing_a_test_image_and_editing_a_test_report_train_nothing(project)
     assert (
         read_table(project.folder / WORK / "runs/ordered/seed0/predictions.parquet")["reference"][0] == "A large mass."
     )
+
+
+def test_a_damaged_result_is_restored_with_a_line_that_says_so(project):
+    weights = f"{WORK}/runs/ordered/seed0/weights.safetensors"
+    damaged = [weights, f"{WORK}/encoder/embeddings.npy", f"{WORK}/examples/cmcl/val.parquet", TABLE]
+    whole = {file: (project.folder / file).read_bytes() for file in damaged}
+    for file, content in whole.items():
+        half = content[: len(content) // 2]
+        (project.folder / file).write_bytes(half if file.endswith(".parquet") else half.ljust(len(content), b"\0"))
+    output = project.run(TABLE)
+    assert all(f"{file} is not what its job wrote" in output for file in damaged) and "Runs: 0 trained" in output
+    assert {file: (project.folder / file).read_bytes() for file in damaged} == whole
+    assert "Nothing to be done" in project.run(TABLE)
+
+
+def test_a_score_follows_whatever_it_reads_and_is_otherwise_left_alone(project):
+    (project.folder / "own_score.py").write_text(
+        "import subprocess, numpy as np\n"
+        "def signed(examples):\n"
+        "    return np.random.rand(len(examples)) * int(subprocess.getoutput('cat sign*'))\n"
+    )
+    project.configure(extensions={"difficulties": {"signed": "own_score:signed"}})
+    scores = f"{WORK}/difficulty/signed.parquet"
+    (project.folder / "sign.txt").write_text("1")
+    project.run(scores)
+    first = read_table(project.folder / scores)["score"]
+    assert "Nothing to be done" in project.run(scores)
+    (project.folder / "sign.txt").write_text("-1")
+    assert "your function now gives other numbers" in project.run(scores)
+    assert read_table(project.folder / scores)["score"].equals(-first)
+
+
+def test_a_value_means_the_same_in_the_file_and_on_every_command_line(project):
+    grid = "{like: nic, grid: {training.learning_rate: [1.0e-4], training.patience: [null, 3]}}"
+    typed = project.cxr("status", f"experiments={{rates: {grid}}}")
+    project.configure(experiments={"rates": yaml.safe_load(grid)})
+    assert typed == project.cxr("status") and len([run for run in typed["runs"] if "rates" in run["experiment"]]) == 2
 
 
 def test_a_key_given_twice_is_refused_with_its_line(project):

@@ -9,7 +9,7 @@ from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.launch import preload
 from cxr_curriculum.pipeline import cluster, dag
 from cxr_curriculum.pipeline.checks import opening_line, preflight
-from cxr_curriculum.pipeline.config import checked, load_config
+from cxr_curriculum.pipeline.config import as_typed, checked, load_config
 from cxr_curriculum.pipeline.ingest import pixel_shards
 from cxr_curriculum.pipeline.lookup import Planned
 from cxr_curriculum.pipeline.recipes import VARIANT
@@ -21,7 +21,7 @@ from cxr_curriculum.pipeline.terminal import Terminal
 with stop_on_mistake():
     for file in workflow.configfiles:
         checked(file)
-    CONFIG = load_config(config)
+    CONFIG = load_config(as_typed(config, workflow.config_settings))
     if not workflow.output_settings.dryrun:
         withdraw_full_pages(CONFIG)
     check_design(CONFIG)
@@ -31,7 +31,7 @@ WORK = f"{DATA}/{CONFIG.preset}"
 RUN_DIR = WORK + "/runs/{system}/seed{seed}"
 OWN_ENVIRONMENT = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = job_python(OWN_ENVIRONMENT)
-dag.never_stale(workflow)
+dag.never_stale(workflow, PYTHON)
 cluster.schedule(workflow, CONFIG)
 TERMINAL = Terminal(workflow)
 

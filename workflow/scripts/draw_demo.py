@@ -9,15 +9,19 @@ from cxr_curriculum.jobs import Task
 from cxr_curriculum.storage import write_json
 
 log = logging.getLogger(__name__)
+FOLDERS = ("images", "reports")
 
 
 class DrawDemo(Task):
     manifest: Path
     studies: int
 
+    def written(self) -> list[Path]:
+        return [self.manifest, *(self.manifest.with_name(folder) for folder in FOLDERS)]
+
 
 def main(task: DrawDemo) -> None:
-    for folder in ("images", "reports"):
+    for folder in FOLDERS:
         shutil.rmtree(task.manifest.parent / folder, ignore_errors=True)
     write_json(
         {"studies": [write_study(task.manifest.parent, number) for number in range(task.studies)]}, task.manifest

@@ -25,6 +25,10 @@ class ExportModel(Task):
     export: Path
     card: Path
 
+    def written(self) -> list[Path]:
+        names = [*read_json(self.export)["sha256"], "code", "inference.py", "environment.yaml"]
+        return [*super().written(), *(self.export.parent / name for name in names)]
+
 
 def main(task: ExportModel) -> None:
     folder, described = task.export.parent, read_json(task.described)

@@ -1,14 +1,25 @@
 """Give each training example a difficulty, by any score: a built-in one, a user's function or a user's file."""
 
+import random
+import zlib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 from cxr_curriculum import registry
-from cxr_curriculum.curriculum.difficulty import checked_scores, scores_from_file, with_sentences
+from cxr_curriculum.curriculum.difficulty import (
+    check_orders,
+    checked_scores,
+    scores_from_file,
+    training_rows_alone,
+    with_sentences,
+)
 from cxr_curriculum.curriculum.settings import SCORES, Score
-from cxr_curriculum.data.inputs import Inputs, contents_for
+from cxr_curriculum.data.inputs import PER_IMAGE, Inputs, contents_for
 from cxr_curriculum.jobs import Files, StoredTask
 from cxr_curriculum.storage import write_table
 
@@ -37,16 +48,31 @@ class ScoreDifficulty(StoredTask):
         return contents_for(inputs, ("train",))
 
 
+def _called(score: Score, examples: pl.DataFrame, needed: dict[str, Any]) -> np.ndarray:
+    path = str(score.path)
+    # A function that draws random numbers without a seed would retrain its runs every time.
+    random.seed(seed := zlib.crc32(path.encode()))
+    np.random.seed(seed)
+    return checked_scores(registry.load(path)(with_sentences(examples), **needed), len(examples), path)
+
+
 def main(task: ScoreDifficulty) -> None:
     inputs, score = Inputs.of(task.job.inputs), task.score
     examples = inputs["train"]
     if task.judge:
         losses = registry.load(task.judge.losses)
         inputs["losses"] = losses(task.judge.model, task.described, task.weights, inputs, task.piece_size)
+    needed = {need: (inputs | task.options)[need] for need in score.needs if not score.file}
     if score.file:
         values = scores_from_file(examples["id"], score.file.expanduser(), score.encoding)
+    elif score in SCORES.values():
+        values = _called(score, examples, needed)
     else:
-        needed = {need: (inputs | task.options)[need] for need in score.needs}
-        given = registry.load(str(score.path))(with_sentences(examples), **needed)
-        values = checked_scores(given, len(examples), str(score.path))
+        task.scores.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", dir=task.scores.parent) as folder:
+            arrays = {need: array for need, array in needed.items() if need in PER_IMAGE}
+            renumbered, arrays = training_rows_alone(examples, arrays, Path(folder))
+            values = _called(score, renumbered, needed | arrays)
+    if score != SCORES["d0"]:
+        check_orders(values, str(score.file or score.path))
     write_table(examples.select("id", score=values), task.scores)

@@ -42,7 +42,7 @@ def clean(
 
 
 def keep(settings: Settings = None, as_json: AsJson = False) -> None:
-    """Accept the finished runs whose code alone has changed, so that they are not trained again."""
+    """After an upgrade of this package, accept the finished runs, so that they are not trained again."""
     from cxr_curriculum.pipeline.config import project_config
     from cxr_curriculum.pipeline.upkeep import keep_results
 
@@ -56,4 +56,4 @@ def keep(settings: Settings = None, as_json: AsJson = False) -> None:
             sep="\n",
         )
     else:
-        print("No finished run differs from the present ones in its code alone.")
+        print("No finished run differs from the present ones by an upgrade alone. Edits to your own code always count.")

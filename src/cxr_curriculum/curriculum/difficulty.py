@@ -1,19 +1,21 @@
 """The difficulty scores, each a function of the training examples, and the checks on a user's own. Higher is harder."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.lib.format import open_memmap
 
-from cxr_curriculum.data.inputs import image_rows, sentence_column
+from cxr_curriculum.data.inputs import IMAGE_COLUMNS, image_rows, sentence_column
 from cxr_curriculum.data.sheets import as_numbers, read_sheet
 from cxr_curriculum.data.words import count_abnormal, r2gen_tokens
 from cxr_curriculum.errors import UserError
 
 BLOCK = 8192  # embeddings in memory at a time
+COPIED = 256  # images in memory at a time
 
 
 def _unit_blocks(embeddings: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -98,6 +100,33 @@ def checked_scores(values: Iterable[float], count: int, source: str) -> np.ndarr
     if scores.shape != (count,) or not np.isfinite(scores).all():
         raise UserError(f"{source} must return one finite number for each of the {count} examples.")
     return scores
+
+
+def check_orders(scores: np.ndarray, source: str) -> None:
+    if len(scores) > 1 and np.ptp(scores) == 0:
+        raise UserError(
+            f"{source} gives all {len(scores):,} training examples the same difficulty, {scores[0]:g}, so it orders "
+            "nothing. Correct it, or use the score `d0` for a random order."
+        )
+
+
+def training_rows_alone(examples: pl.DataFrame, arrays: Mapping[str, Any], folder: Path) -> tuple[pl.DataFrame, Any]:
+    """Copies of these per-image arrays with only the examples' rows, and the examples renumbered to match.
+
+    The copies lie in `folder`, since they may not fit into memory.
+    """
+    if not arrays:
+        return examples, {}
+    columns = [name for name in IMAGE_COLUMNS if name in examples.columns]
+    rows = pl.concat([examples[name].explode() for name in columns]).drop_nulls().unique().sort()
+    renumbered = pl.element().replace(rows, pl.int_range(len(rows), eager=True))
+    copies = {}
+    for name, array in arrays.items():
+        first = array[0]
+        copies[name] = open_memmap(folder / f"{name}.npy", "w+", first.dtype, (len(rows), *first.shape))
+        for start in range(0, len(rows), COPIED):
+            copies[name][start : start + COPIED] = array[rows[start : start + COPIED].to_numpy()]
+    return examples.with_columns(pl.col(columns).list.eval(renumbered)), copies
 
 
 def scores_from_file(ids: pl.Series, path: Path, encoding: str) -> np.ndarray:

@@ -102,6 +102,12 @@ class Score(Demands):
             raise ValueError("give either `path` or `file`")
         return self
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether it takes seconds, by what it needs and declares."""
+        asks = self.device == "gpu" or self.memory_mb or self.minutes
+        return not asks and set(self.needs).isdisjoint(("regions", "grids", "pixels", "losses"))
+
 
 # `losses` are each report's negative log-likelihood and tokens under the model trained without a curriculum.
 SCORE_NEEDS = ("pooled", "regions", "pixels", "probabilities", "labels", "losses")

@@ -16,7 +16,7 @@ from cxr_curriculum.store.files import content_of, remembered
 IMAGE_COLUMNS = ("images", "second_views", "prior_images")
 _SENTENCES = pl.List(pl.List(pl.String))
 _CHUNK = 10_000  # reports held as Python lists at a time
-_PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower")
+PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower")
 
 
 def _open(path: Path) -> Any:
@@ -104,7 +104,7 @@ def contents_for(files: Mapping[str, Path], splits: Sequence[str]) -> dict[str, 
         if name in examples:
             counts = pl.col(f"^({'|'.join(IMAGE_COLUMNS)})$").list.len()
             digests[name] = table_digest(examples[name].with_columns(counts))
-        elif name in _PER_IMAGE and examples:
+        elif name in PER_IMAGE and examples:
             digests[name] = rows_digest(path, rows)
         elif name == "labels" and examples:
             studies = pl.concat([table.select("study_id") for table in examples.values()])

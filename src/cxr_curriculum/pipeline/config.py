@@ -87,13 +87,12 @@ def nearest(name: object, known: Iterable[str]) -> str:
     return f"Choose from {', '.join(known[:12])}{' and others' * (len(known) > 12)}."
 
 
-def _cleaned(value: Any) -> Any:
-    """Snakemake hands over every nested `--config` value as a string, `null` included."""
-    if isinstance(value, Mapping):
-        return {key: item if key in ("title", "definition") else _cleaned(item) for key, item in value.items()}
-    if isinstance(value, str) and os.path.expanduser(value).startswith("~"):  # noqa: PTH111 - Path's raises
-        raise UserError(f"{value} names the home of an unknown user. For your own, start the path with ~/.")
-    return None if value == "null" else value
+def _check_homes(settings: Mapping[str, Any]) -> None:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            _check_homes(value)
+        elif key not in ("title", "definition") and os.path.expanduser(str(value)).startswith("~"):  # noqa: PTH111
+            raise UserError(f"{value} names the home of an unknown user. For your own, start the path with ~/.")
 
 
 def _known_keys(model: type[BaseModel]) -> set[str]:
@@ -177,7 +176,8 @@ def _preset(name: str) -> dict[str, Any]:
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A key left empty in config.yaml is unset."""
-    return {key: value for key, value in _cleaned(settings).items() if value is not None}
+    _check_homes(settings)
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def load_config(user: Mapping[str, Any]) -> Config:
@@ -193,12 +193,30 @@ def load_config(user: Mapping[str, Any]) -> Config:
     return config
 
 
-def project_config(settings: Sequence[str] = ()) -> Config:
-    """For commands: the working folder's config.yaml, and `settings` as KEY=VALUE."""
-    given = read_settings(path) if (path := Path("config.yaml")).exists() else {}
+def _overridden(given: Mapping[str, Any], settings: Iterable[str]) -> dict[str, Any]:
+    """The VALUE of each KEY=VALUE is YAML, and so means what it would in the file."""
+    result = dict(given)
     for setting in settings:
         key, equals, value = setting.partition("=")
         if not equals:
             raise UserError(f"`{setting}` is not of the form KEY=VALUE.")
-        given = merged(given, {key: parse_yaml(value, f"The setting `{key}`")})
-    return load_config(given)
+        result = merged(result, {key: parse_yaml(value, f"The setting `{key}`")})
+    return result
+
+
+def _is_all_text(value: Any) -> bool:
+    if isinstance(value, Mapping | list):
+        return all(map(_is_all_text, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, str)
+
+
+def as_typed(config: Mapping[str, Any], command_line: Any) -> dict[str, Any]:
+    """Snakemake reads every value nested in `--config` as text, so those settings are read again as they were typed."""
+    as_text = {key for key, value in command_line.config.items() if _is_all_text(value)}
+    typed = [setting for setting in command_line.config_args or () if setting.partition("=")[0] in as_text]
+    return _overridden(config, typed)
+
+
+def project_config(settings: Sequence[str] = ()) -> Config:
+    """For commands: the working folder's config.yaml, and `settings` as KEY=VALUE."""
+    return load_config(_overridden(read_settings(path) if (path := Path("config.yaml")).exists() else {}, settings))

@@ -3,26 +3,64 @@
 import ast
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.pipeline.config import Config
-from cxr_curriculum.storage import read_json, write_json
+from cxr_curriculum.storage import write_json
 from cxr_curriculum.store import release_1
 from cxr_curriculum.store.entries import Ticket
-from cxr_curriculum.store.files import STORE, digest_of
+from cxr_curriculum.store.files import STORE, digest_of, file_digest, read_record
+from cxr_curriculum.store.receipts import Receipt, changed
 
 COPIES = STORE / "copies"
 SURVEY = "CXR_SURVEY"  # names a file, to which a dry run writes its jobs for the commands
 
 
-def never_stale(workflow: Any) -> None:
+def _warn(text: str) -> None:
+    print(f"WARNING: {text}", file=sys.stderr)
+
+
+def _is_as_written(job: Any) -> bool:
+    """By its receipt. A job of a rule that the user added has none."""
+    if not job.params.get("files"):
+        return True
+    if not (receipt := Receipt.of(Path(job.output[0]))):
+        return False
+    for path in (damaged := changed(receipt.written))[:1]:
+        _warn(f"{path} is not what its job wrote. It is restored from the store, or made again.")
+    for path in (edited := changed(receipt.read))[:1]:
+        _warn(f"{path}, which your code reads, has changed. {job.output[0]} is made again.")
+    return not (damaged or edited)
+
+
+def _gives_the_same(job: Any, python: list[str]) -> bool:
+    """Runs a `rechecked` job into a scratch folder."""
+    if not job.params.get("files") or not json.loads(job.params.spec).get("rechecked"):
+        return True
+    inputs, outputs = json.loads(job.params.files)
+    with TemporaryDirectory() as scratch:
+        trial = {name: f"{scratch}/{Path(file).name}" for name, file in outputs.items()}
+        flags = ["--spec", job.params.spec, "--files", json.dumps([inputs, trial]), "--log", f"{scratch}/log"]
+        if subprocess.run([*python, "-m", "cxr_curriculum.launch", SCRIPTS, *flags], capture_output=True).returncode:
+            return False  # the job itself will say why
+        same = all(file_digest(Path(trial[name])) == file_digest(Path(file)) for name, file in outputs.items())
+    if not same:
+        _warn(f"{job.output[0]} is made again: your function now gives other numbers. If it draws any, give it a seed.")
+    return same
+
+
+def never_stale(workflow: Any, python: list[str]) -> None:
     """Make Snakemake run every job that a target rests on and whose result it cannot vouch for.
 
     Left alone, it takes a target for current when a file further up is missing. But it deletes a job's outputs, and
     its record of the job's settings, when that job fails: so the second attempt would find nothing to do. It also
-    trusts a file of which it has no record. There is no public hook, so the step that marks jobs is wrapped.
+    trusts a file that is damaged, or of which it has no record. There is no public hook, so the step that marks
+    jobs is wrapped.
     """
     from snakemake.dag import DAG
 
@@ -36,9 +74,14 @@ def never_stale(workflow: Any) -> None:
             if job.output and not dag.finished(job):
                 if missing := [file for file in job.output if not Path(file).exists()]:
                     dag.reason(job).missing_output.update(missing)
-                elif not workflow.persistence.has_metadata(job):
+                elif not (workflow.persistence.has_metadata(job) and _is_as_written(job)):
                     dag.reason(job).forced = True
         await mark_jobs(dag, create_inventory)
+        settled = [job for job in dag.jobs if job.output and not dag.finished(job) and not dag.needrun(job)]
+        for job in (stale := [job for job in settled if not _gives_the_same(job, python)]):
+            dag.reason(job).forced = True
+        if stale:
+            await mark_jobs(dag)
         if survey := os.environ.get(SURVEY):
             Path(survey).write_text(json.dumps(_survey(dag)), encoding="utf-8")
 
@@ -114,7 +157,8 @@ def _retire_copies(dag: Any, current: str) -> None:
     due = {str(file) for job in dag.needrun_jobs() for file in job.output}
     publishing = [job for job in dag.needrun_jobs() if job.rule.name.startswith("publish")]
     for record in COPIES.glob("[!.]*.json"):
-        copied = read_json(record)
+        if not (copied := read_record(record)):
+            continue
         if due.intersection(copied["rests_on"]) or (publishing and copied["folder"] != current):
             for file in (*copied["copies"], record):
                 Path(file).unlink(missing_ok=True)

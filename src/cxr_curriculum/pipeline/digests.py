@@ -158,6 +158,19 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
     return digest_of(sorted(_reached(script, modules)[0]))[:16]
 
 
+def own_files(modules: Iterable[str]) -> list[Path]:
+    """The user's source files among these modules and all that they import."""
+    own = [module for module in modules if module.partition(".")[0] != PACKAGE.name]
+    return sorted(path for path in code_files(PACKAGE / "errors.py", own) if PACKAGE not in path.parents) if own else []
+
+
+@cache
+def own_digest(modules: tuple[str, ...]) -> str:
+    """As `code_digest`, of the user's own files alone. Empty if there are none."""
+    parts = sorted(part for path in own_files(modules) for part in _parse(path, "*")[0])
+    return digest_of(parts)[:16] if parts else ""
+
+
 def code_files(script: Path, modules: Iterable[str] = ()) -> set[Path]:
     """The source files that `code_digest` covers."""
     return _reached(script, modules)[1]

@@ -33,6 +33,7 @@ BASELINE_MODEL = "cnn_hlstm"
 DIFFICULTIES = ("d1", "d2", "d3", "d4")
 CONTROLS = ("constant", "random", "nearest")
 MAX_GRID_CELLS = 64
+MAX_LIKES = 50  # in a chain
 _OWN_KEYS = ("like", "model", "curriculum", "encoder", "grid", "pick")
 _SHORTHANDS = {
     "none": None,
@@ -198,6 +199,8 @@ class Experiments(dict[str, Experiment]):
     def _inherited(self, name: str, heirs: tuple[str, ...] = ()) -> Raw:
         if name in heirs:
             raise UserError(f"`experiments.{name}.like` goes in a circle: {' -> '.join((*heirs, name))}. Break it.")
+        if len(heirs) > MAX_LIKES:
+            raise UserError(f"`experiments.{heirs[0]}.like` starts a chain of over {MAX_LIKES}. Shorten it.")
         if not isinstance(given := self._given[name], Mapping):
             raise UserError(f"`experiments.{name}` needs keys, as in {{like: {BASELINE_MODEL}}}.")
         own = _normalised(given)

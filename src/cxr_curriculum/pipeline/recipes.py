@@ -29,6 +29,7 @@ class Recipe:
     seeded: bool = False  # the script is told the `seed`
     reads: Pretrained | None = None  # a user's own file, or weights on the hub
     machine: Mapping[str, Any] = field(default_factory=dict)  # values that cannot change the result
+    rechecked: bool = False  # see `spec`
     cells: tuple["Recipe", ...] = ()  # of a grid that picks: the job is the one that its input `choice` names
 
     @property
@@ -52,9 +53,8 @@ class Recipe:
             )
             return json.dumps({"cells": specs, "inputs": inputs}, sort_keys=True)
         content = {"files": identity(self.reads.source, self.reads.filenames)} if self.reads else {}
-        return spec(
-            self.script, loads=self.loads, content=content, **self.values, **{"seed": seed} if self.seeded else {}
-        )
+        values = {**self.values, "seed": seed} if self.seeded else self.values
+        return spec(self.script, loads=self.loads, content=content, rechecked=self.rechecked, **values)
 
 
 class Recipes(dict[str, Recipe]):

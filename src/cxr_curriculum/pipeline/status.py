@@ -19,11 +19,12 @@ from cxr_curriculum.pipeline.digests import code_files
 from cxr_curriculum.pipeline.plan import plan_of
 from cxr_curriculum.pipeline.scores import table_plan
 from cxr_curriculum.pipeline.tables import check_design
-from cxr_curriculum.pipeline.upkeep import Survey, survey, targets_in_use
+from cxr_curriculum.pipeline.upkeep import Survey, acceptance, survey, targets_in_use
 from cxr_curriculum.progress import failure_in, progress_of
 from cxr_curriculum.storage import read_json
 from cxr_curriculum.store import release_1
 from cxr_curriculum.store.entries import Entry, Ticket, Use
+from cxr_curriculum.store.receipts import changed
 
 Job = dict[str, Any]  # one of a survey
 # These are not stored, take seconds, and write nothing but their outputs.
@@ -33,6 +34,10 @@ _REHEARSED = (
     "import_predictions",
 )
 _STARTING_SECONDS = 20  # from a job's first line in its log to its lock on the store
+
+
+def _is_rehearsed(spec: Mapping[str, Any]) -> bool:
+    return spec.get("script") in _REHEARSED or spec.get("rechecked", False)
 
 
 def each_file(files: Mapping[str, Any], change: Any) -> dict[str, Any]:
@@ -65,8 +70,8 @@ class Foresight:
     def is_stored(self, job: Job) -> bool:
         """Whether a job that is due will only take its result from the store."""
         output = Path(job["outputs"][0])
-        adopted = release_1.left(output).exists() and release_1.accepted_on(output, job["lineage"])
-        return job["spec"].get("script") not in _REHEARSED and bool(adopted or self.outputs(job))
+        adopted = release_1.left(output).exists() and release_1.accepted_on(output, acceptance(job))
+        return not _is_rehearsed(job["spec"]) and bool(adopted or self.outputs(job))
 
     def file(self, path: str) -> Path | None:
         """A file with the content that `path` is going to have. None if only real work can tell."""
@@ -100,10 +105,10 @@ class Foresight:
             entry
             for entry, record in self.records.items()
             if entry.kind == spec["script"] and record["values"] == spec["values"]
-            if spec["code"] in (entry.code, *record["accepted"])
+            if spec["code"] in (entry.code, *record["accepted"]) and not entry.changed_reads
         ]
         paths = [path for each in inputs.values() for path in (each if isinstance(each, list) else [each])]
-        if not (alike or spec["script"] in _REHEARSED) or not all(map(self.file, paths)):
+        if not (alike or _is_rehearsed(spec)) or not all(map(self.file, paths)):
             return None
         inputs = each_file(inputs, lambda path: str(self.file(path)))
         if inputs.get("manifest"):  # the demo's files lie beside it
@@ -111,7 +116,7 @@ class Foresight:
         outputs = each_file(job["files"][1], lambda path: str(self.scratch / path))
         main = jobs.load_script(SCRIPTS / f"{spec['script']}.py")
         task = jobs.task_of(main, jobs.job_of(spec, inputs, outputs), job["machine"])
-        if not isinstance(task, jobs.StoredTask):
+        if spec["rechecked"] or not isinstance(task, jobs.StoredTask):
             main(task)
             return [self.scratch / path for path in job["outputs"]]
         entry = next((each for each in alike if each.key == task.entry.key), None)
@@ -135,7 +140,9 @@ def _changes(spec: Mapping[str, Any], before: Mapping[str, Any], made: float) ->
     if before["code"] != spec["code"]:
         files = code_files(SCRIPTS / f"{spec['script']}.py", [path.partition(":")[0] for path in spec["loads"]])
         edited = sorted("/".join(file.parts[-2:]) for file in files if file.stat().st_mtime > made)
-        found.append("its code" + f" ({', '.join(edited)})" * (0 < len(edited) <= 3))
+        whose = "its code" if before.get("own_code", spec["own_code"]) == spec["own_code"] else "your code"
+        found.append(f"{whose} ({', '.join(edited)})" if 0 < len(edited) <= 3 else whose)
+    found += [f"{path}, which your code reads" for path in changed(before.get("reads", {}))]
     return found
 
 
@@ -156,7 +163,7 @@ class Status:
             spec = {
                 "values": records[entry]["values"],
                 "code": code if code in records[entry]["accepted"] else entry.code,
-            }
+            } | {key: records[entry][key] for key in records[entry].keys() & {"own_code", "reads"}}
             return spec | {key: recorded[key] for key in recorded.keys() & {"content"}}, use.time
         output = Path(job["outputs"][0])
         return (job["recorded"], output.stat().st_mtime) if job["recorded"] and output.exists() else None

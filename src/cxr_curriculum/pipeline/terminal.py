@@ -9,10 +9,9 @@ import re
 import sys
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
 from snakemake.settings.enums import Quietness
@@ -23,7 +22,6 @@ from cxr_curriculum.progress import REUSED, failure_in, forget_progress, in_word
 # Between lines of progress lies a share of the time so far, within these seconds.
 PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 15, 600
 MOST_TABLES, MOST_JOBS = 3, 3  # shown in full, and named in a line of progress
-_LONG_RULES = ("train", "tune_encoder", "embed", "decode_images")
 # Snakemake's words on a failure, which repeat ours or hold the job's whole command.
 _REPEATS = re.compile(r"CalledProcessError|Exiting because a job|At least one job did not|Shutting down, this might")
 
@@ -55,10 +53,9 @@ class Terminal(logging.Handler):
         self.workflow, self.executing, self.ended = workflow, False, threading.Event()
         self.waiting: dict[int, Any] = {}  # by Snakemake's number; the running ones too
         self.running: dict[int, float] = {}  # since when
-        self.took: dict[str, list[float]] = defaultdict(list)  # by rule
         self.failures: dict[int, str] = {}
         self.runs: Counter[str] = Counter()
-        self.total, self.widest, self.started = 0, 1, time.monotonic()
+        self.total, self.started = 0, time.monotonic()
         output = workflow.output_settings
         self.silent = output.dryrun or not workflow.is_main_process
         self.silent |= not {Quietness.ALL, Quietness.PROGRESS}.isdisjoint(output.quiet or ())
@@ -97,7 +94,6 @@ class Terminal(logging.Handler):
             return
         if event == LogEvent.JOB_INFO:
             self.running[number] = time.monotonic()
-            self.widest = max(self.widest, len(self.running))
             for log in job.log:
                 forget_progress(log)
         elif event == LogEvent.JOB_FINISHED:
@@ -108,8 +104,6 @@ class Terminal(logging.Handler):
 
     def _finished(self, job: Any, seconds: float) -> None:
         reused = any(REUSED in log_text(log) for log in job.log)
-        if not reused:
-            self.took[job.rule.name].append(seconds)
         if job.rule.name == "train":
             self.runs["from the store" if reused else "trained"] += 1
             if not reused:
@@ -129,34 +123,15 @@ class Terminal(logging.Handler):
         elif self.running or self.workflow.execution_settings.keep_going:  # the end may be hours away
             _say(f"{name_of(job)} failed.{where}" if seen else self.failures[number])
 
-    def time_left(self, meters: dict[int, dict[str, Any]]) -> str:
-        """Each job takes as long as those of its rule have, or as the running one is going to; else as the quickest."""
-        now, expected = time.monotonic(), {rule: list(seconds) for rule, seconds in self.took.items()}
-        left = {number: meter["seconds_left"] for number, meter in meters.items() if meter.get("seconds_left")}
-        for number, seconds in left.items():
-            expected.setdefault(self.waiting[number].rule.name, []).append(now - self.running[number] + seconds)
-        quickest = min((min(seconds) for seconds in self.took.values()), default=0) if len(self.took) > 3 else 0
-        unknown = False
-        for number, job in self.waiting.items():
-            known = expected.get(job.rule.name)
-            unknown |= not known and job.rule.name.startswith(_LONG_RULES)
-            left.setdefault(number, max(0, mean(known or [quickest]) - (now - self.running.get(number, now))))
-        if self.workflow.non_local_exec:
-            shared = sum(left.values()) / self.widest
-        else:
-            shared = sum(seconds * self.waiting[number].threads for number, seconds in left.items())
-            shared /= self.workflow.cores
-        longest = max(shared, *left.values(), 0)
-        return f"{'at least' if unknown else 'about'} {in_words(longest)} left" if longest >= 1 else "time left unknown"
-
     def progress_line(self) -> str:
+        """With no time for the whole: jobs that have not started can take anything from a second to days."""
         meters = {number: progress_of(job.log[0]) for number in self.running if (job := self.waiting[number]).log}
         jobs = [
             name_of(self.waiting[number]) + (f" {meters[number]['share']:.0%}" if meters.get(number) else "")
             for number in sorted(self.running, key=lambda number: not meters.get(number))
         ]
         now = ", ".join(jobs[:MOST_JOBS]) + f" and {len(jobs) - MOST_JOBS} more" * (len(jobs) > MOST_JOBS)
-        done = f"{self.total - len(self.waiting)} of {self.total} jobs done, {self.time_left(meters)}"
+        done = f"{self.total - len(self.waiting)} of {self.total} jobs done"
         return f"[{in_words(time.monotonic() - self.started)}] {done}." + f" Now: {now}" * bool(now)
 
     def _keep_telling(self) -> None:

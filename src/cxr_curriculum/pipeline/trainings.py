@@ -57,7 +57,9 @@ class Trainings(Sources):
             loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
             machine = {"piece_size": judge.method.training(judge.settings).piece_size}
         reads = Pretrained(str(score.file), ()) if score.file else None
-        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, machine=machine)
+        # Only running a user's function again shows all that it rests on, be that a database or another program.
+        rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
+        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), False, reads, machine, rechecked)
         family = self.family(experiment)
         folder = "difficulty" if family == self._first_family else f"difficulty/{family}"
         return self.recipes.claim(f"{self.work}/{folder}/{name}{{variant}}{file}", recipe)

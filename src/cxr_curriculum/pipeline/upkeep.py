@@ -17,14 +17,17 @@ from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.installation import PROJECT
 from cxr_curriculum.pipeline.config import Config
 from cxr_curriculum.pipeline.dag import SURVEY
+from cxr_curriculum.pipeline.digests import own_digest, own_files
 from cxr_curriculum.pipeline.encoder import CHEXPERT
 from cxr_curriculum.pipeline.plan import plan_of
 from cxr_curriculum.pipeline.scores import table_plan
-from cxr_curriculum.pipeline.specs import script_digest
+from cxr_curriculum.pipeline.specs import modules_of, script_digest
 from cxr_curriculum.pipeline.tables import check_design, tables_of
 from cxr_curriculum.store import release_1
 from cxr_curriculum.store.entries import Entry, Use
 from cxr_curriculum.store.files import RESULTS, size_of
+from cxr_curriculum.store.reads import named_in
+from cxr_curriculum.store.receipts import digests_of
 
 Survey = list[dict[str, Any]]
 
@@ -171,29 +174,61 @@ def unused_results(config: Config, jobs: Survey) -> tuple[list[Unused], int]:
     return [*unused, *_left_by_release_1(config, jobs)], len(uses.keys() - ours.keys() - used)
 
 
-def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
-    """Accept the results whose code alone has changed. Gives the folders of the runs among them."""
-    release_1.take_over()
+def acceptance(job: dict[str, Any]) -> str:
+    """What `cxr keep` vouches for in a result that the first release left: its settings, and the user's code."""
+    return job["lineage"] + job["spec"].get("own_code", "")
+
+
+def _named_by_own_code(loads: Sequence[str]) -> list[Path]:
+    return sorted({path for source in own_files(modules_of(loads)) for path in named_in(source)})
+
+
+def _untouched_since(moment: float, loads: Sequence[str]) -> bool:
+    """Release 0.1 kept no digest of the user's code alone, so the times of its files must tell."""
+    files = [*own_files(modules_of(loads)), *_named_by_own_code(loads)]
+    return all(file.stat().st_mtime <= moment for file in files)
+
+
+def _keep_first_release(config: Config, settings: Sequence[str]) -> list[str]:
+    def is_untouched(job: dict[str, Any]) -> bool:
+        left = release_1.left(Path(job["outputs"][0]))
+        return _untouched_since(left.stat().st_mtime if left.exists() else 0, job["spec"].get("loads", ()))
+
+    jobs = [job for job in survey(config, settings) if job["due"] and is_untouched(job)]
+    fresh = [job for job in jobs if not release_1.accepted_on(Path(job["outputs"][0]), acceptance(job))]
+    release_1.accept({job["outputs"][0]: acceptance(job) for job in jobs})
     runs = []
-    if release_1.LEFT.exists():
-        jobs = [job for job in survey(config, settings) if job["due"]]
-        fresh = [job for job in jobs if not release_1.accepted_on(Path(job["outputs"][0]), job["lineage"])]
-        release_1.accept({job["outputs"][0]: job["lineage"] for job in jobs})
-        for job in (job for job in fresh if release_1.accepted_on(Path(job["outputs"][0]), job["lineage"])):
-            recorded = release_1.left(Path(job["outputs"][0]).with_name("provenance.json"))
-            if job["rule"] == "train" and recorded.exists() and "values" in job["spec"]:
-                same = release_1.same_settings(json.loads(recorded.read_bytes()), job["spec"]["values"])
-                runs += [str(Path(job["outputs"][0]).parent)] * same
-    for entry in Entry.all():
-        if not entry.finished or entry.is_set_aside or not (record := entry.record)["keepable"]:
-            continue
+    for job in (job for job in fresh if release_1.accepted_on(Path(job["outputs"][0]), acceptance(job))):
+        recorded = release_1.left(Path(job["outputs"][0]).with_name("provenance.json"))
+        is_run = job["rule"] == "train" and recorded.exists() and "values" in job["spec"]
+        if is_run and release_1.same_settings(json.loads(recorded.read_bytes()), job["spec"]["values"]):
+            runs.append(str(Path(job["outputs"][0]).parent))
+    return runs
+
+
+def _has_the_same_own_code(entry: Entry) -> bool:
+    record = entry.record
+    if "own_code" not in record:
+        return _untouched_since(min((use.time for use in entry.uses()), default=record["time"]), record["loads"])
+    return record["own_code"] == own_digest(modules_of(record["loads"])) and not entry.changed_reads
+
+
+def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
+    """Accept the results that differ from the present ones by this package's code alone. Gives the runs' folders."""
+    release_1.take_over()
+    runs = _keep_first_release(config, settings) if release_1.LEFT.exists() else []
+    entries = [entry for entry in Entry.all() if entry.finished and not entry.is_set_aside and entry.record["keepable"]]
+    # Of several versions, the one last in use stands for the present one.
+    for entry in sorted(entries, key=lambda entry: entry.last_used, reverse=True):
+        loads = entry.record["loads"]
         try:
-            code = script_digest(entry.kind, record["loads"])
+            code = script_digest(entry.kind, loads)
         except UserError:  # a user's module is gone, so no job can ask for this result
             continue
         present = Entry.at(entry.kind, entry.key, code)
-        others = present.with_other_code()  # of several versions, the one in use stands for the present one
-        if not present.finished and others[0] == entry and code not in record["accepted"]:
-            entry.accept(code)
+        taken = present.finished or any(code in other.record["accepted"] for other in present.with_other_code())
+        if not taken and _has_the_same_own_code(entry):
+            reads = entry.record.get("reads") or digests_of(_named_by_own_code(loads))
+            entry.accept(code, own_code=own_digest(modules_of(loads)), reads=reads)
             runs += [str(Path(use.output).parent) for use in entry.uses() if entry.kind == "train"]
     return sorted(set(runs))

@@ -16,7 +16,8 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from cxr_curriculum.storage import read_json, write_json
-from cxr_curriculum.store.files import STORE, content_of, digest_of, place
+from cxr_curriculum.store.files import STORE, content_of, digest_of, place, read_record
+from cxr_curriculum.store.receipts import changed
 
 log = logging.getLogger(__name__)
 ENTRIES = STORE / "entries"
@@ -38,7 +39,7 @@ class Ticket:
 
     @classmethod
     def of(cls, output: Path) -> "Ticket":
-        return cls(**read_json(file)) if (file := cls._file(output)).exists() else cls()
+        return cls(**read_record(cls._file(output)) or {})
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,16 @@ class Entry:
 
     @property
     def finished(self) -> bool:
-        return (self.folder / "entry.json").exists()
+        return read_record(self.folder / "entry.json") is not None
+
+    @property
+    def is_damaged(self) -> bool:
+        return (self.folder / "entry.json").exists() and not self.finished
+
+    @property
+    def changed_reads(self) -> list[str]:
+        """The files that a user's code read to make it, and that have changed since."""
+        return changed(self.record.get("reads", {}))
 
     @property
     def record(self) -> dict[str, Any]:
@@ -98,7 +108,7 @@ class Entry:
 
     def save(self, outputs: Sequence[Path], about: dict[str, Any]) -> None:
         """The record is written last, so an entry is finished only when all its files are there."""
-        if self.finished:
+        if (self.folder / "entry.json").exists():
             self.set_aside()
         files = {}
         for number, output in enumerate(outputs):
@@ -109,14 +119,16 @@ class Entry:
         shutil.rmtree(self.workspace, ignore_errors=True)
 
     def restore(self, outputs: Sequence[Path]) -> bool:
-        """False if a stored file has changed. The entry is then set aside, and the work must be done again."""
-        files = {self.folder / name: digest for name, digest in self.record["files"].items()}
-        if changed := [file for file, digest in files.items() if not file.is_file() or content_of(file) != digest]:
-            log.warning("The stored %s was edited or damaged, so it is made again.", changed[0].name.partition("-")[2])
+        """False if a stored file has changed, or one that was read. The entry is then set aside."""
+        files = {str(self.folder / name): digest for name, digest in self.record["files"].items()}
+        if damaged := changed(files):
+            output = outputs[list(files).index(damaged[0])]
+            log.warning("The stored copy of %s was edited or damaged, so it is made again.", output)
+        if damaged or self.changed_reads:
             self.set_aside()
             return False
         for file, output in zip(files, outputs, strict=True):
-            place(file, output)
+            place(Path(file), output)
         return True
 
     @property
@@ -127,8 +139,8 @@ class Entry:
         """A result that is replaced stays, under a name that no job asks for."""
         self.folder.rename(self.folder.with_name(f"{self.folder.name}-replaced_{uuid.uuid4().hex[:6]}"))
 
-    def accept(self, code: str) -> None:
-        record = self.record
+    def accept(self, code: str, **further: Any) -> None:
+        record = self.record | further
         record["accepted"][code] = time.strftime("%Y-%m-%d")
         write_json(record, self.folder / "entry.json")
 
@@ -141,4 +153,4 @@ class Entry:
         return max((use.time for use in self.uses()), default=0.0)
 
     def uses(self) -> list[Use]:
-        return [Use(**read_json(file)) for file in sorted(self.folder.glob("uses/[!.]*.json"))]
+        return [Use(**use) for use in map(read_record, sorted(self.folder.glob("uses/[!.]*.json"))) if use]

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from cxr_curriculum.storage import atomic
+from cxr_curriculum.storage import VERSION_KEY, atomic, check_version
 
 RESULTS = Path("results")
 STORE = RESULTS / ".store"
@@ -34,16 +35,27 @@ def remembered(path: Path, about: str, compute: Callable[[Path], bytes]) -> byte
     memo = STORE / "digests" / digest_of(str(path.absolute()), about)
     stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\n".encode()
     with suppress(OSError):
-        if (known := memo.read_bytes()).startswith(stamp):
-            return known.removeprefix(stamp)
+        seal, found = (known := memo.read_bytes())[:32], known[32:]
+        if seal == hashlib.sha256(stamp + found).digest():
+            return found
     found = compute(path)
     with suppress(OSError), atomic(memo) as scratch:  # a memo that cannot be written costs only time
-        scratch.write_bytes(stamp + found)
+        scratch.write_bytes(hashlib.sha256(stamp + found).digest() + found)
     return found
 
 
 def content_of(path: Path) -> str:
     return remembered(path, "bytes", lambda file: file_digest(file).encode()).decode()
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    """One of the store's own JSON files. One that is damaged counts as missing, so its job is done again."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    check_version(path, record.pop(VERSION_KEY, None))
+    return record
 
 
 def place(source: Path, target: Path) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.storage import read_json, write_json
-from cxr_curriculum.store.files import RESULTS, STORE, content_of, place
+from cxr_curriculum.store.files import RESULTS, STORE, content_of, place, read_record
 
 log = logging.getLogger(__name__)
 Files = dict[str, Any]  # a path, or a list of them, by name
@@ -43,6 +43,7 @@ def take_over() -> bool:
         for file in dataset.rglob("*"):
             if file.is_file() and not {".cache", "logs", "raw"} & set(file.relative_to(dataset).parts):
                 place(file, left(file))
+                shutil.copystat(file, left(file))  # `cxr keep` compares its time with that of the user's code
     write_json({}, _STARTED)
     return bool(datasets)
 
@@ -61,7 +62,7 @@ def accept(lineages: Mapping[str, str]) -> None:
 
 
 def _accepted() -> dict[str, list[str]]:
-    return read_json(_ACCEPTED)["jobs"] if _ACCEPTED.exists() else {}
+    return (read_record(_ACCEPTED) or {}).get("jobs", {})
 
 
 def accepted_on(output: Path, lineage: str) -> str | None:
