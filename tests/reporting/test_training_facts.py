@@ -69,10 +69,17 @@ def test_every_form_says_what_else_differs_and_what_a_run_never_saw(tmp_path, ca
     assert pl.read_csv(csv).select("steps", "unseen").rows() == [(120, 0), (240, 0.75)]
     for text in (csv.read_text(), "\n".join(table_lines(markdown.read_text())), latex.read_text()):
         assert all(said in text for said in ("training.epochs (40 vs 20)", "240", NOT_ALONE[1:], "never saw 75"))
-    assert "in the row ours, a run never saw 75%" in caplog.text
+    assert "never saw part of the training examples: 75% in ours." in caplog.text
     answered = answers_of(plan, read_csv(csv), config.scoring)
     assert answered.answers[0].verdict == f"Better, but {NOT_ALONE}"
     assert NOT_ALONE in forest(answered, made_up.DEMO).legends[0].get_title().get_text()
 
     former = read_csv(csv).drop(pl.col("^.*_p_patients$"))
     assert answers_of(plan, former, config.scoring).answers[0].verdict.startswith("Not tested")
+
+
+def test_a_curriculum_that_outlasts_its_run_is_told_before_the_training(tmp_path, caplog):
+    write_table(made_up.examples(), tmp_path / "train.parquet")
+    for steps, warned in ((20, False), (21, True)):
+        script("set_duration")(tmp_path / "duration.json", tmp_path / "train.parquet", (steps, 10, 2))
+        assert ("ends before its hardest examples" in caplog.text) == warned

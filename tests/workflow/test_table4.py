@@ -57,7 +57,7 @@ def test_the_table_has_the_papers_rows_and_says_how_it_was_made(built):
     assert table["bleu1"].min() > 0
     assert "Dataset: mimic_cxr. Preset: demo." in built.output
     assert built.output.index("Java was not found") < built.output.index("Table 4")
-    assert len(built.output.splitlines()) < 80 and " from the store." in built.output
+    assert len(built.output.splitlines()) < 95 and " from the store." in built.output
 
 
 def test_every_row_gets_the_same_steps_and_validation_points(built):

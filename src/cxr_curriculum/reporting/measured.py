@@ -161,9 +161,9 @@ def measured_rows(plan: TablePlan, settings: ScoringSettings) -> pl.DataFrame:
             plan.name,
             ", ".join(collapsed),
         )
-    for setting, note in dict.fromkeys((each["setting"], note) for each in records for note in each["note"]):
-        if note.startswith(UNSEEN):
-            log.warning("%s: in the row %s, %s.", plan.name, setting, note)
+    if unseen := {each["setting"]: each["unseen"] for each in records if (each["unseen"] or 0) >= NOTED_UNSEEN}:
+        shares = ", ".join(f"{share:.0%} in {setting}" for setting, share in unseen.items())
+        log.warning("%s: %s part of the training examples: %s.", plan.name, UNSEEN, shares)
     table = pl.DataFrame(
         [record | {"note": "; ".join(record["note"]) or None} for record in records], infer_schema_length=None
     )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.storage import atomic
@@ -132,7 +133,7 @@ def legend_below(figure: Sheet, entries: Sequence[Artist], columns: int, note: s
         entry.set_label(textwrap.fill(str(entry.get_label()), fitted(150, 52) // columns))
     bottom = fitted(0.22, 0) / figure.get_figheight()
     legend = figure.legend(handles=entries, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns)
-    legend.set_title(note, {"size": fitted(8, 7)})
+    legend.set_title(note, FontProperties(size=fitted(8, 7)))
     _lay_out_above(figure, legend.get_window_extent().y1 / figure.dpi + 0.03)
 
 
