@@ -116,6 +116,8 @@ def test_damaged_markup_gives_text_that_can_be_stored(text):
         "| # | Finding | Seen | Note |\n| 1 | Pneumothorax | N | - |\n| 2 | Effusion | Y | Left |\n| 3 | Edema | N | |",
         "| Finding | Present | Absent |\n|-|-|-|\n| Pneumothorax | | X |\n| Effusion | X | |\n| Edema | | ✓ |",
         "| | Right | Left |\n| Pneumothorax | No | No |\n| Effusion | No | Yes |\n| Edema | - | - |",
+        "| Present | Absent |\n|---|---|\n| Effusion | Pneumothorax |\n| | Edema |",
+        "| Finding | Seen | Score |\n| Pneumothorax | No | 0.9 |\n| Effusion | Yes | 0.8 |\n| Edema | No | 0.7 |",
         "| Pneumothorax | Effusion | Edema |\n|---|---|---|\n| 0 | 1 | 0 |",
         "| Status | Finding |\n| Absent | Pneumothorax |\n| Present | Effusion |\n| Absent | Edema |",
         "| Finding | Remark |\n|---|---|\n| Pneumothorax | None seen |\n| Effusion | Small, left |\n| Edema | None |",
@@ -146,6 +148,12 @@ def test_a_table_or_checklist_is_read_by_its_answers(text):
         assert labels(extract_sections(f"FINDINGS:\n{text}\nIMPRESSION: As above.")["findings"]) == expected
 
 
+@pytest.mark.parametrize(("answer", "value"), [("Yes", 1), ("No", 0), ("Uncertain", -1)])
+@pytest.mark.parametrize("row", ["| {} | {} |", "{} - {}"])
+def test_each_observation_by_its_own_name(row, answer, value):
+    assert labels("\n".join(row.format(name, answer) for name in ABNORMAL)) == dict.fromkeys(ABNORMAL, value)
+
+
 def test_a_doubt_and_a_blank_in_a_table():
     assert labels("| Edema | ? |\n| Fracture | N/A |\n| Pneumonia | |\n| Heart | Enlarged |") == {
         "Cardiomegaly": 1,
@@ -169,6 +177,7 @@ HAND = "FINDINGS: A fresh fracture.\nIMPRESSION: Fracture."
         f"{CHEST}\n\nRIGHT HAND\nIMPRESSION: Fracture.",
         f"{CHEST}\n\nLUMBAR SPINE\nA fresh fracture.",
         f"{CHEST}\nRIGHT HAND: A fresh fracture.",
+        "IMPRESSION: No acute disease.\nFINDINGS: Both lungs are clear.\nHAND",
         f"{CHEST} RIGHT HAND {HAND}".replace("\n", " "),
         f"RIGHT HAND\n{HAND}\n\nCHEST PA AND LATERAL\n{CHEST}",
         f"EXAM: CT HEAD\n{HAND}\n\nEXAM: XR CHEST\n{CHEST}\n\nEXAM: PELVIS\n{HAND}",

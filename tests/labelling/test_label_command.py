@@ -46,6 +46,11 @@ def test_a_file_without_ids_is_numbered_and_keeps_its_empty_rows(tmp_path, heade
     assert positives(rows) == {"1": ["Pleural Effusion"], "2": [], "3": ["Cardiomegaly"]}
 
 
+def test_one_column_needs_no_quotes_and_signs_are_no_normal_report(tmp_path):
+    rows = labels_of(tmp_path, b"Report Impression\n  \nCardiomegaly, no edema; no fracture.\n???\n")
+    assert positives(rows) == {"1": ["Cardiomegaly"], "2": []}
+
+
 def test_findings_and_impression_in_two_columns(tmp_path):
     rows = labels_of(tmp_path, b"study_id,findings,impression\ns1,No effusion,Edema\ns2,,\ns3,Fracture,\n")
     assert positives(rows) == {"s1": ["Edema"], "s2": [], "s3": ["Fracture"]}

@@ -33,7 +33,7 @@ def _read_reports(path: Path, encoding: str) -> "pl.DataFrame":
     from cxr_curriculum.data.sheets import MissingColumn, read_sheet
     from cxr_curriculum.labelling.labeller import report_text
 
-    read = partial(read_sheet, path, encoding=encoding, line_column="line", keep_absent=False, keep_blank=True)
+    read = partial(read_sheet, path, encoding=encoding, line_column="line", keep_absent=False, prose=True)
     try:
         sheet = read([TEXT_COLUMNS], ID_COLUMNS)
     except MissingColumn as error:

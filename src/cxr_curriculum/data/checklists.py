@@ -19,7 +19,7 @@ _SPELLINGS = {
 _ANSWERS = {spelling: answer for answer, spellings in _SPELLINGS.items() for spelling in spellings.split("|")}
 _ANSWER = "|".join(map(re.escape, sorted(_ANSWERS, key=len, reverse=True)))
 _FINDING = re.compile(
-    r"(?i)pneumo|effusion|edema|consolidat|atelecta|cardiomegaly|cardiomediastin|fracture|opacit|infiltrat|nodule|"
+    r"(?i)pneumo|effusion|edema|consolidat|atelecta|cardiomegaly|cardiomediastin|enlarge|widen|fracture|opacit|infiltrat|nodule|"
     r"\bmass|lesion|device|\btubes?\b|catheter|pacemaker|congestion|emphysema|fibrosis|thickening|pleural.other|hernia"
 )
 _NAME = r"[^\W\d_][\w /]{2,40}?"
@@ -110,20 +110,31 @@ def _is_framed(line: str) -> bool:
 def _table(rows: list[list[str]]) -> Iterator[str]:
     if len(rows) == 2 and sum(map(bool, map(_FINDING.search, rows[0]))) > 1 and any(map(_is_mark, rows[1])):
         rows = [list(column) for column in zip_longest(*rows, fillvalue="")]  # the findings run across
-    first = rows[0]
-    has_titles = len(rows) > 1 and all(map(_COLUMN_TITLE.fullmatch, first[1:])) and not _FINDING.search(first[0])
-    has_titles = has_titles and bool(_COLUMN_TITLE.fullmatch(first[0]) or not _answer(first[-1]) or len(first) > 2)
-    titles = [title.lower() for title in first] if has_titles else []
+    has_titles = _starts_with_titles(rows)
+    titles = [title.lower() for title in rows[0]] if has_titles else []
     # With a column for each answer, a cell only says which of them holds.
     choices = len({_answer(title) for title in titles[1:]} - {None}) > 1
     for row in rows[has_titles:]:
         cells = list(zip_longest(row, titles[: len(row)], fillvalue=""))
+        if titles and all(map(_answer, titles)):  # each column lists findings
+            yield from (f"{cell}: {_answer(title)}." for cell, title in cells if cell and title and not _answer(cell))
+            continue
         named = [at for at, cell in enumerate(row) if re.search(r"[^\W\d_]", cell) and not _is_mark(cell)]
         if not named:
             yield " ".join(row)
             continue
         at = next((at for at in named[:2] if _FINDING.search(row[at]) and any(map(_is_mark, row[at:]))), named[0])
         yield _statement(row[at], [cell for cell in cells[:at] if not cell[0].isdigit()] + cells[at + 1 :], choices)
+
+
+def _starts_with_titles(rows: list[list[str]]) -> bool:
+    first, *rest = rows
+    if not rest or any(map(_FINDING.search, first)):
+        return False
+    if all(map(_COLUMN_TITLE.fullmatch, first[1:])):
+        return bool(_COLUMN_TITLE.fullmatch(first[0]) or not _answer(first[-1]) or len(first) > 2)
+    is_terse = all(cell.count(" ") < 2 and not _is_mark(cell) for cell in first)
+    return is_terse and bool(_COLUMN_TITLE.fullmatch(first[0])) and any(map(_FINDING.search, (row[0] for row in rest)))
 
 
 def _statement(name: str, cells: list[tuple[str, str]], choices: bool) -> str:

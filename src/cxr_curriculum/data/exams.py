@@ -1,6 +1,7 @@
 """Finds the chest radiograph's part of a report that covers several examinations."""
 
 import re
+from bisect import bisect_left
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -125,5 +126,5 @@ def _without_far_parts(text: str, start: int, end: int, headers: list[Header], t
         is_below = title.start > 0 and text[title.start - 1] == "\n" if first is None else title.start >= first
         if is_far and is_below and start <= title.start < end:
             kept.append(text[start : title.start])
-            start = next(stop for stop in stops if stop > title.start + len(title.name))
+            start = min(end, stops[bisect_left(stops, title.start + len(title.name))])
     return "".join(kept) + text[start:end]

@@ -104,7 +104,8 @@ class _HtmlText(HTMLParser):
         self.unseen = self.denied = False
 
     def read(self, text: str) -> str:
-        self.feed(_NO_TAG.sub("&lt;", text))
+        *closed, rest = _NO_TAG.sub("&lt;", text).rpartition("-->")
+        self.feed("".join(closed) + rest.replace("<!--", "&lt;!--"))  # an open comment would hide all below it
         self.close()
         self._end_row()
         return "".join(self.parts)

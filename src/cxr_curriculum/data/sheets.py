@@ -8,7 +8,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
@@ -55,7 +55,7 @@ def read_sheet(
     encoding: str = "utf-8-sig",
     line_column: str | None = None,
     keep_absent: bool = True,
-    keep_blank: bool = False,
+    prose: bool = False,
 ) -> pl.DataFrame:
     """The columns asked for, as stripped strings under the names asked for. A `.gz` file is unpacked on the way.
 
@@ -63,7 +63,7 @@ def read_sheet(
     holds all of `required`, whatever their case, spaces, hyphens and underscores. `line_column` names an extra column
     with each row's line in the file, for messages. No message quotes a cell below the header. Of a workbook, the one
     visible sheet with such a header is read. Without `keep_absent`, a column that the file lacks is left out.
-    With `keep_blank`, a line `""` in a CSV file of one column is a row, as pandas writes a missing value.
+    With `prose`, a CSV file of one column needs no quotes around a comma, and pandas's `""` is a row without text.
     """
     names = [*chain.from_iterable(_choices(required)), *optional]
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -76,8 +76,10 @@ def read_sheet(
             top = list(islice(lines, HEADER_WITHIN_LINES))
             advice = f", that commas, semicolons, tabs or bars separate them, and that the file is {encoding} text"
             header = _find_header(_readings(top, required), required, path, advice)
-            rows = _csv_rows(chain(top[header.line - 1 :], lines), header, path)
-            rows = _data_rows(rows, header, path, keep_blank and len(header.cells) == 1)
+            lines = chain(top[header.line - 1 :], lines)
+            if single := prose and len(header.cells) == 1:
+                header, lines = replace(header, separator="\x1f"), (line if line.strip() else "\n" for line in lines)
+            rows = _data_rows(_csv_rows(lines, header, path), header, path, keep_blank=single)
             return _table(rows, _positions(header, names, path, keep_absent), line_column)
 
 

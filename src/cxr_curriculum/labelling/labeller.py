@@ -21,13 +21,13 @@ log = logging.getLogger(__name__)
 def label_texts(texts: Sequence[str], settings: LabellerSettings) -> pl.DataFrame:
     """One row a text and one Int8 column an observation: 1, 0, -1 (uncertain) or null (not mentioned).
 
-    A text that is not in English, or is nothing but markup, is null throughout.
+    A text that is not in English, or has only markup and signs, is null throughout.
     """
     row_of: dict[str, int] = {}
     rows = [row_of.setdefault(text.strip(), len(row_of)) for text in texts]
     log.info("Labelling %d texts, %d of them distinct, with %s.", len(rows), len(row_of), settings.name)
     reports = {text: plain_report(text) for text in row_of}
-    readable = [text for text, report in reports.items() if (report.strip() or not text) and not is_foreign(report)]
+    readable = [text for text, report in reports.items() if not text or _is_readable(report)]
     made = load(f"{settings.module}:label_reports")([reports[text] for text in readable], settings) if readable else []
     # No Finding speaks for the whole report, so all of it must have been understood.
     labels_of = {
@@ -37,6 +37,10 @@ def label_texts(texts: Sequence[str], settings: LabellerSettings) -> pl.DataFram
     labels = [labels_of.get(text, (None,) * len(OBSERVATIONS)) for text in row_of]
     distinct = pl.DataFrame(labels, schema=dict.fromkeys(OBSERVATIONS, pl.Int8), orient="row")
     return distinct.select(pl.all().gather(pl.Series(rows, dtype=pl.UInt32)))
+
+
+def _is_readable(report: str) -> bool:
+    return any(map(str.isalpha, report)) and not is_foreign(report)
 
 
 def foreign_language(texts: pl.Series, labels: pl.DataFrame) -> pl.Series:

@@ -81,7 +81,8 @@ _PLACED = (
 _ELSEWHERE = "bone body"
 
 _FINDINGS = {
-    Finding("Cardiomegaly"): ("cardiomegaly", "cardiac enlargement"),
+    Finding("Cardiomegaly"): ("cardiomegaly", "cardiac enlargement", "enlarged heart > :"),
+    Finding(MEDIASTINUM): ("enlarged|widened *mediastinum > :", "mediastinal widening|enlargement > :"),
     Finding("Cardiomegaly", UNCERTAIN, indirect=True): ("ventricular|atrial|chamber enlargement",),
     Finding(MEDIASTINUM, indirect=True): ("mediastinal ?and_hilar mass|masses|*adenopathy|ha?ematoma",),
     Finding(OPACITY, not_of="body hardware"): (
@@ -126,6 +127,7 @@ _FINDINGS = {
     Finding(PLEURAL, only_of="pleura"): ("thickening|thickened|plaques?",),
     Finding(PLEURAL): (
         "fibrothorax",
+        "pleural other",
         "pleural scar*|fibrosis|calcifications?",
         "(?:bi)?apical ?pleural cap|caps|capping|thickening",
     ),
