@@ -47,6 +47,7 @@ PAIRS = {
     "coco": (as_json(rows(image_id=IDS, caption=FINDINGS)), COCO, FINDINGS),
     "coco, numbered too": (as_json(rows(id=[1, 2, 3], **backwards(image_id=IDS, caption=FINDINGS))), COCO, FINDINGS),
     "coco against a sheet": (PLAIN, COCO, FINDINGS),
+    "ids with a point": (sheet(id=[3.0, 1.0, 2.0], prediction=FINDINGS), COCO, FINDINGS),
     "numbered rows": (
         sheet(id=[0, 1, 2], **backwards(study_id=IDS, prediction=FINDINGS)),
         sheet(id=[0, 1, 2], study_id=IDS, report=FINDINGS),
@@ -124,6 +125,11 @@ def test_the_leaderboards_protocol_keeps_its_headings_where_there_are_two_sectio
     assert both["reference"][1] == f"Findings: {FINDINGS[1]} Impression: None"
 
 
+def test_empty_sections_are_empty_predictions(paired):
+    run = paired(sheet(study_id=IDS, findings=[""] * 3, impression=[""] * 3), SECTIONS)
+    assert run["prediction"].to_list() == [""] * 3 and run["reference"].to_list() == WHOLE
+
+
 def test_an_empty_line_is_an_empty_prediction(paired):
     texts = [FINDINGS[0], "", FINDINGS[2]]
     assert paired(lines(texts), lines(FINDINGS))["prediction"].to_list() == texts
@@ -134,6 +140,8 @@ def test_an_empty_line_is_an_empty_prediction(paired):
     [
         (lines(FINDINGS[:2]), lines(FINDINGS), "has 2 reports and .* has 3"),
         (lines(["", *FINDINGS[1:]]), lines([FINDINGS[0], "", FINDINGS[2]]), "line 2: the reference is empty"),
+        (lines(["Run 3", "", *FINDINGS]), lines(["Test set", "", *FINDINGS]), "line 2: .*may be a title"),
+        (sheet(said=FINDINGS), sheet(meant=FINDINGS), "--prediction-column"),
         (lines(FINDINGS), SPLITS, "run.csv has no ids"),
         (sheet(case=IDS, prediction=FINDINGS), sheet(case=IDS, reference=FINDINGS), "--id-column"),
         (sheet(id=IDS[:2], prediction=FINDINGS[:2]), SPLITS, "lacks 1 of the 3"),

@@ -84,7 +84,7 @@ def _json_rows(path: Path, required: Sequence[tuple[str, ...]], keys: set[str], 
     def holds_text(value: object) -> bool:
         return isinstance(value, dict) and not text_keys.isdisjoint(map(column_key, value))
 
-    lists = [name for name, value in content.items() if isinstance(value, list) and value and holds_text(value[0])]
+    lists = [name for name, value in content.items() if isinstance(value, list) and any(map(holds_text, value))]
     if len(lists) == 1:  # beside notes on the run, or COCO's `annotations` beside its `images`
         return _numbered(content[lists[0]], "entry")
     if "test" in lists or any(len(content[name]) > 1 for name in lists):

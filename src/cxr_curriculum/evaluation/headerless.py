@@ -30,13 +30,16 @@ def _split(text: str, separator: str) -> Rows:
 
 
 def _text_rows(text: str) -> Rows:
-    lines = [line.rstrip(SEPARATORS + " ") for line in text.removesuffix("\n").split("\n")]
+    lines = re.sub(r'(?i)\A"?sep=."?\n', "", text).removesuffix("\n").split("\n")
+    if all(line[-1:] in SEPARATORS for line in lines):  # a spreadsheet's empty columns
+        lines = [line.rstrip(SEPARATORS) for line in lines]
+    lines = [line if line.strip(SEPARATORS + " ") else "" for line in lines]
     text = "\n".join(lines) + "\n"
     unquoted = list(filter(None, re.sub(r'(?:"[^"]*")+', "x", text).split("\n")))
     if 2 * sum(bool(_PARTS_CELLS.search(line)) for line in unquoted) > len(unquoted):
         readings = (_split(text, separator) for separator in SEPARATORS)
         return next((rows for rows in readings if all(len(row) < 3 for _, row in rows) and _has_ids(rows)), [])
-    return _split(text, "\0") or [(number, [line]) for number, line in enumerate(lines, start=1)]
+    return _split(text, "\x1f") or [(number, [line]) for number, line in enumerate(lines, start=1)]
 
 
 def _filled(rows: Rows) -> Rows:
@@ -67,6 +70,9 @@ def read_headerless(path: Path, encoding: str) -> pl.DataFrame | None:
         return pl.DataFrame(cells, ["place", "id", "text"], orient="row")
     if not is_records(path):
         headers = [at for at, (_, row) in enumerate(rows[:5]) if row and _HEADER.fullmatch(row[0])]
-        rows = rows[headers[0] + 1 :] if headers else rows
+        if headers:
+            rows = rows[headers[0] + 1 :]
+        elif [at for at, (_, row) in enumerate(rows) if row and re.fullmatch("[A-Za-z_]+", row[0])] == [0]:
+            return None  # it begins with the name of a column that we do not know
     texts = [(f"line {line}", row[0].strip() if row else None) for line, row in rows]
     return pl.DataFrame(texts, {"place": pl.String, "text": pl.String}, orient="row")

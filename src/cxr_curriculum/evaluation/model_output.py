@@ -28,7 +28,7 @@ _ECHO = "|".join(
 )
 _ECHO_AFTER_PREAMBLE = rf"^.*\b{_ASKER}.*{_ANSWERER}"
 _INSTRUCTION = (
-    r"(?im)(?:^|[.,:>]\s*)((?:(?:please|can you|could you) )?"
+    r"(?m-s)(?:^|[.,:>]\s*)((?:(?:please|can you|could you) )?"
     r"(?:(?:write|describe|generate|provide|produce|draft|create|interpret|analy[sz]e|summari[sz]e|list|report on) "
     r"(?:an?|the|this|these|all|any|what|findings|radiology)|you are an?|act as|what (?:are|is|do|does|can))\b.{0,60})"
 )
@@ -51,6 +51,11 @@ _TRACES = (
 _UNBOUNDED_TRACE = r"^\s*(thought\r?\n.{0,60})"  # MedGemma's, decoded without the token that ends it
 
 
+def _any_case(pattern: str) -> str:
+    """Across lines too. Word bounds are ASCII's: Unicode's make the search ten times slower on other text."""
+    return "(?is)" + pattern.replace(r"\b", r"(?-u:\b)")
+
+
 def _without_prompts(texts: pl.Series, prompts: pl.Series) -> pl.Series:
     text, prompt = (pl.col(name).str.replace_all("<image>", "").str.strip_chars() for name in ("text", "prompt"))
     rest = pl.when(text.str.starts_with(prompt) & (prompt != "")).then(text.str.strip_prefix(prompt)).otherwise("text")
@@ -58,10 +63,10 @@ def _without_prompts(texts: pl.Series, prompts: pl.Series) -> pl.Series:
 
 
 def _without_echo(texts: pl.Series, prompts: pl.Series | None) -> pl.Series:
-    texts = texts.str.replace(f"(?is){_ECHO}", "")
+    texts = texts.str.replace(_any_case(_ECHO), "")
     # In a few texts, such turns are what the model made up after its report.
-    if _most(texts.str.contains(f"(?is){_ECHO_AFTER_PREAMBLE}")):
-        texts = texts.str.replace(f"(?is){_ECHO_AFTER_PREAMBLE}", "")
+    if _most(texts.str.contains(_any_case(_ECHO_AFTER_PREAMBLE))):
+        texts = texts.str.replace(_any_case(_ECHO_AFTER_PREAMBLE), "")
     return texts if prompts is None else _without_prompts(texts, prompts)
 
 
@@ -69,7 +74,7 @@ def _without_trace(texts: pl.Series) -> pl.Series:
     closed = texts.str.contains(f"(?i){_END}").sum()
     for pattern in _TRACES:
         if pattern != _OPENED_IN_PROMPT or closed > STRAY_SHARE * len(texts):
-            texts = texts.str.replace_all(f"(?is){pattern}", " ")
+            texts = texts.str.replace_all(_any_case(pattern), " ")
     return texts
 
 
@@ -79,7 +84,7 @@ def _most(found: pl.Series) -> bool:
 
 def _refuse_leftovers(texts: pl.Series, source: object) -> None:
     """Where nothing marks the start of the report, any cut would be a guess."""
-    instructions = texts.str.head(200).str.extract(_INSTRUCTION)
+    instructions = texts.str.head(200).str.extract(_any_case(_INSTRUCTION))
     if _most(instructions.is_not_null()):
         raise UserError(
             f"{source}: most predictions begin with an echoed prompt, such as {instructions.drop_nulls()[0]!r}. "

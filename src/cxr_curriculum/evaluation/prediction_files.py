@@ -13,6 +13,7 @@ from cxr_curriculum.evaluation.report_text import warn_of_faults
 
 log = logging.getLogger(__name__)
 MAX_CHARACTERS = 20_000  # METEOR's alignment is quadratic in a report's length
+TITLE_LINES = 5
 USUAL = Reading()
 Writer = Callable[[str | None, str | None], str]
 
@@ -42,6 +43,9 @@ def _by_position(files: list[ReportFile]) -> list[ReportFile]:
     filled = [file.table.select(pl.any_horizontal(pl.exclude("place").is_not_null())).to_series() for file in files]
     if len(set(map(len, filled))) == 1:
         filled = [pl.select(pl.any_horizontal(filled)).to_series()] * len(files)
+        if len(gaps := (~filled[0]).arg_true()) == 1 and 0 < gaps[0] < min(TITLE_LINES, len(filled[0]) - 1):
+            cause = "empty in every file, so what stands above may be a title"
+            files[0].refuse(pl.int_range(pl.len()) == gaps[0], cause, "Remove this line, and any title")
     tables = [file.table.filter(kept) for file, kept in zip(files, filled, strict=True)]
     for file, table in zip(files, tables, strict=True):
         if table.height != tables[0].height:

@@ -160,5 +160,9 @@ def read_report_file(path: Path, sides: Sequence[str], reading: Reading, splits:
     for role, name in columns.items():
         if role not in ("prompt", "split") and role.partition("_")[0] not in columns.keys() - {role}:
             file.refuse(pl.col(role) == SEVERAL, f"{name} holds several items", "Give one text, with its parts joined")
-    table = table.with_columns(pl.col("^(id:.*|patient)$").str.strip_chars().replace(["", SEVERAL], None))
+    texts = table.select(pl.col(f"^{sides[0]}.*$").str.strip_chars().replace("", None))
+    if all(column.is_null().all() for column in texts):  # empty sections are an empty text
+        table = table.with_columns(texts.to_series().alias(sides[0]))
+    keys = pl.col("^(id:.*|patient)$").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")  # as pandas may write 7
+    table = table.with_columns(keys.replace(["", SEVERAL], None))
     return file.having(_cleaned(table, path, reading))

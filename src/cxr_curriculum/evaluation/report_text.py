@@ -16,10 +16,10 @@ _SPECIAL_NAMES = (
 # Each kind of debris, and what stands for it in the text that was meant.
 _DEBRIS = {
     rf"(?i)</?(?:{_SPECIAL_NAMES})>|\[/?(?:{_SPECIAL_NAMES}|dec|enc)\]|<[|｜][^<>\s]{{1,40}}[|｜]>": " ",
-    r"(?i)\b(?:startseq|endseq)\b": " ",
+    r"(?i)(?-u:\b)(?:startseq|endseq)(?-u:\b)": " ",
     r"[Ġ▁Ċ]|</w>|\\[nrt]": " ",
     r"\x1b\[[\d;]*m": "",  # a terminal's colours
-    r" ##\b|@@ ": "",  # between the pieces of a word
+    r" ##(?-u:\b)|@@ ": "",  # between the pieces of a word
     r"""^\s*(?:\[\s*['"]|b')|['"]\s*\]\s*$""": "",  # a list or bytes, as Python prints them
 }
 _ANY_DEBRIS = "|".join(f"(?:{pattern})" for pattern in _DEBRIS)
