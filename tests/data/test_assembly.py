@@ -86,7 +86,7 @@ def test_blank_views_are_guessed_only_when_asked_and_needed(run, guess, lone):
     assert result.images.select("view", "view_guessed").rows() == [(None, False), ("LL", False), ("PA", False), lone]
 
 
-def test_sections_and_studies_without_any(run):
+def test_sections_and_studies_without_any(caplog, run):
     texts = {
         "free": {"report": "History: cough.\r\nBefund: Tip 3.5 cm\r\n above. Impression: None"},
         "columns": {"findings": " Mild\ne\u0301dema. ", "impression": " ", "report": "FINDINGS: x. IMPRESSION: Edema."},
@@ -108,6 +108,7 @@ def test_sections_and_studies_without_any(run):
         "silent": "report has neither findings nor impression",
         "long": "report is longer than 100,000 characters",
     }
+    assert "1 studies are left out: report is longer than 100,000 characters" in caplog.text
     assert result.images["study_id"].equals(result.studies["study_id"])
     assert result.labels.rows() == [("labelled", *[-1] * 14)]
 

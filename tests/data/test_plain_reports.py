@@ -39,6 +39,7 @@ RTF = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}\f0\fs20 " + r"\par ".join(LINES).repla
         "<table><tr><td>FINDINGS:</td><td>No pneumothorax<br>Effusion & nodule <5 mm.</td></tr>"
         "<tr><td>IMPRESSION:</td><td><p>Left effusion.</p></td></tr></table>",
         r"\n".join(LINES),
+        f"\x1b[1;32m{CLEAN}\x1b[0m",
         f"<pre>{CLEAN}</pre>",
         RTF,
         RTF.replace("\\", "\\E\\"),

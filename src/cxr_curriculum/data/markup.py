@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from cxr_curriculum.data.lines import denies_list
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # copied from a terminal
 _EXCEL_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}_")
 # What follows a drive's letter is a path.
 _HL7_ESCAPE = re.compile(
@@ -37,7 +38,9 @@ _ENTITY = re.compile(r"&(?:amp;)?(?:[A-Za-z][A-Za-z\d]{1,30}|#\d{1,7}|#[xX][0-9A
 
 def without_markup(text: str) -> str:
     """One form may lie inside another, as RTF does in an HL7 field that was saved from Excel."""
-    plain = text
+    if not any(sign in text for sign in "\\<&~|_\x1b"):
+        return text
+    plain = _COLOUR.sub("", text)
     if _EXCEL_ESCAPE.search(plain):
         from openpyxl.utils.escape import unescape
 

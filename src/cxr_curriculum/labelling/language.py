@@ -94,8 +94,11 @@ def is_foreign(text: str) -> bool:
     return is_suspect and _identifier().classify(text)[0] in LANGUAGES
 
 
+_is_foreign_sentence = lru_cache(maxsize=2**16)(is_foreign)  # reports repeat their sentences
+
+
 def has_foreign_sentence(text: str) -> bool:
-    return any(map(is_foreign, _SENTENCE.findall(text)))
+    return any(map(_is_foreign_sentence, _SENTENCE.findall(text)))
 
 
 def language_of(foreign: Iterable[str]) -> str:
