@@ -225,9 +225,8 @@ def test_inference_py_runs_rexrank_studies_with_the_code_that_it_carries(model, 
 
     writer = ReportWriter(model)
     expected = [writer.write(["in/a/1.png", "in/a/0.png"], "Cough."), writer.write(["in/b/1.png", "in/b/0.png"]), ""]
-    scored = read_runs([Path("out.json")])[0]
-    assert scored["prediction"].to_list() == expected
-    assert set(scored["reference"]) == {"Clear."}
+    assert [entry["model_prediction"] for entry in json.loads(Path("out.json").read_text()).values()] == expected
+    assert read_runs([Path("out.json")])[0]["reference"].to_list() == ["Clear."] * 3
     assert read_csv(Path("out.json.exclusions.csv"))["id"].to_list() == ["bad"]
 
 

@@ -103,7 +103,7 @@ def _like_references(file: ReportFile, report: Writer | None) -> pl.Series:
     if "prediction" in table:
         parts = [impression_and_findings(text or "") for text in table["prediction"]]
     else:
-        parts = [(row.get("prediction_impression"), row.get("prediction_findings")) for row in table.to_dicts()]
+        parts = [(row.get("prediction_impression", ""), row.get("prediction_findings", "")) for row in table.to_dicts()]
     return pl.Series("prediction", [report(*both) if any(both) else "" for both in parts], pl.String)
 
 

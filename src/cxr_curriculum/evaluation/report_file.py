@@ -120,10 +120,11 @@ def _cells(path: Path, sides: Sequence[str], names: dict[str, tuple[str, ...]], 
 def _column(cells: pl.DataFrame, names: tuple[str, ...], role: str, path: Path) -> str | None:
     """The first of `names` that the file has. Between two that may hold a text, the user must choose."""
     found = [name for name in names if name in cells.columns]
-    if role in RARER and len(rivals := [name for name in found if name in NAMES[role]]) > 1 and names[0] not in found:
+    rivals = [name for name in found if name in NAMES.get(role, ())]
+    if found and found[0] in ONLY_TEXT[:-1]:
+        rivals = [name for name in found if name in ONLY_TEXT[:-1]]  # beside a text, `answer` is the reference
+    if role in RARER and len(rivals) > 1 and names[0] not in found:
         raise UserError(f"{path}: {' or '.join(rivals)} may hold the {role}s. Name one with --{role}-column.")
-    if role in RARER and found[:1] and found[0] in ONLY_TEXT[:3] and len(rivals := set(found) & set(ONLY_TEXT[:3])) > 1:
-        raise UserError(f"{path}: {' or '.join(sorted(rivals))} may hold the {role}s. Name one with --{role}-column.")
     return found[0] if found else None
 
 
