@@ -7,9 +7,9 @@ import pkgutil
 
 import torch
 
-from cxr_curriculum.devices import choose_device, describe
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.jobs import peak_megabytes
+from cxr_curriculum.runtime.devices import choose_device, describe
+from cxr_curriculum.runtime.jobs import peak_megabytes
 
 BENCHMARKS = {
     **{name: f"lstm:{name}" for name in ("hlstm_step", "cmcl_step")},

@@ -12,9 +12,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import ResNetConfig, ResNetModel
 
 from benchmarks.timing import compare
-from cxr_curriculum.devices import choose_device, mixed_precision
 from cxr_curriculum.encoder.features import ImageEncoder
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
+from cxr_curriculum.runtime.devices import choose_device, mixed_precision
 
 
 def _matrix_multiply_rate(device: torch.device) -> float:

@@ -16,7 +16,6 @@ from transformers.models.git.modeling_git import GitSelfAttention
 
 from benchmarks.timing import compare
 from cxr_curriculum.curriculum.protocol import Plain
-from cxr_curriculum.devices import choose_device, mixed_precision
 from cxr_curriculum.methods.git.architecture import Architecture, Blueprint
 from cxr_curriculum.methods.git.batches import GitSplit
 from cxr_curriculum.methods.git.checkpoint import to_transformers
@@ -24,6 +23,7 @@ from cxr_curriculum.methods.git.model import GitCxr
 from cxr_curriculum.methods.git.settings import GitTextSettings, GitTrainingSettings
 from cxr_curriculum.methods.git.vision import CLIP_MEAN, CLIP_STD
 from cxr_curriculum.methods.git.wordpiece import SPECIAL
+from cxr_curriculum.runtime.devices import choose_device, mixed_precision
 from cxr_curriculum.training.inference import generate_reports
 from cxr_curriculum.training.loop import start_training, take_step
 from cxr_curriculum.training.settings import SearchSettings

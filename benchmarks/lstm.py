@@ -16,12 +16,12 @@ from benchmarks.timing import compare
 from cxr_curriculum.curriculum.protocol import Curriculum, Plain
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum
 from cxr_curriculum.curriculum.settings import CurriculumChoice, ScheduleSettings
-from cxr_curriculum.devices import choose_device
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.batches import LstmBatch, LstmExamples
 from cxr_curriculum.methods.lstm.hierarchical import CnnHlstm
 from cxr_curriculum.methods.lstm.vocabulary import END, START, Vocabulary, build_vocabulary
-from cxr_curriculum.pipeline.experiments import DIFFICULTIES
+from cxr_curriculum.plan.experiments import DIFFICULTIES
+from cxr_curriculum.runtime.devices import choose_device
 from cxr_curriculum.training.loop import start_training, take_step
 from cxr_curriculum.training.settings import TrainingSettings
 

@@ -22,9 +22,9 @@ import numpy as np
 import yaml
 
 from benchmarks.fake_datasets.mimic_cxr import IMAGES, STUDIES, write_mimic_cxr
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.settings import MimicSettings
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.experiments import BASELINE_MODEL
+from cxr_curriculum.plan.experiments import BASELINE_MODEL
 from cxr_curriculum.storage import read_table
 
 SNAKEFILE = Path(__file__).resolve().parents[1] / "Snakefile"

@@ -63,7 +63,7 @@ def _cxr_score(pairs: pl.DataFrame) -> tuple[dict[str, Any], dict[str, float]]:
     """The scores, and what they cost."""
     with tempfile.TemporaryDirectory() as folder:
         pairs.write_csv(file := Path(folder, "pairs.csv"))
-        command = [sys.executable, "-c", "from cxr_curriculum.cli import main; main()", "score", str(file)]
+        command = [sys.executable, "-c", "from cxr_curriculum.commands.cli import main; main()", "score", str(file)]
         started, used = time.perf_counter(), sum(os.times()[2:4])
         printed = subprocess.check_output([*command, "--metrics", "cider", "--labeller", "rules", "--json"])
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**10 if sys.platform == "linux" else 2**20)

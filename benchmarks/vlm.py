@@ -21,13 +21,13 @@ from PIL import Image
 from benchmarks.timing import summary
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
-from cxr_curriculum.devices import choose_device
-from cxr_curriculum.jobs import peak_megabytes
 from cxr_curriculum.methods.vlm import miniature
 from cxr_curriculum.methods.vlm.adapter import adapter_config
 from cxr_curriculum.methods.vlm.loading import is_narrow, is_quick_in_bf16, load_processor
 from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart, VlmTrainingSettings
+from cxr_curriculum.runtime.devices import choose_device
+from cxr_curriculum.runtime.jobs import peak_megabytes
 from cxr_curriculum.training.loop import start_training, take_step
 
 IGNORED = -100

@@ -1,10 +1,10 @@
 """The package's `Builder`, with tiny models and a dozen made-up studies."""
 
-from cxr_curriculum.pipeline import building
-from cxr_curriculum.pipeline.building import DATA, WORK, write_array, write_images, write_pixels, write_studies
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.tables import check_design
-from cxr_curriculum.schema import merged
+from cxr_curriculum.commands.selftest import building
+from cxr_curriculum.commands.selftest.building import DATA, WORK, write_array, write_images, write_pixels, write_studies
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.plan.tables import check_design
+from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.runs import load_model
 

@@ -3,7 +3,7 @@
 from typing import get_type_hints
 
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.jobs import Job, load_script
+from cxr_curriculum.runtime.jobs import Job, load_script
 
 
 def script(name):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.fake_datasets.images import VARIANTS, dicom, picture
 from benchmarks.fake_datasets.reports import Report, invent_report, write_rows
-from cxr_curriculum.labelling.observations import ABNORMAL, NO_FINDING
+from cxr_curriculum.data.observations import ABNORMAL, NO_FINDING
 
 RELEASE = "CheXpert-v1.0-small"
 FIRST_BATCH = "CheXpert-v1.0 batch 1 (validate & csv)"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.fake_datasets.images import SIZE, VARIANTS, dicom, picture
 from benchmarks.fake_datasets.reports import Report, invent_report, typed_like_mimic, write_rows
-from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.data.observations import OBSERVATIONS
 
 STUDIES, IMAGES = 227_835, 377_110
 IDS = ("dicom_id", "subject_id", "study_id")

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cxr_curriculum.labelling.observations import NO_FINDING
+from cxr_curriculum.data.observations import NO_FINDING
 
 PRESENT = {
     "Cardiomegaly": "There is {grade} cardiomegaly.",

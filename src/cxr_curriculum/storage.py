@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cxr_curriculum.documents import parse_json
 from cxr_curriculum.errors import UserError
 
 if TYPE_CHECKING:  # and inside the functions, so that planning jobs does not wait for it
@@ -73,7 +72,10 @@ def write_json(content: dict[str, Any], path: Path) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    content = parse_json(path.read_bytes(), path)
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}. Copy it again.") from None
     check_version(path, content.pop(VERSION_KEY, None) if isinstance(content, dict) else None)
     return content
 

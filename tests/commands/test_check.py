@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from benchmarks.fake_datasets import hospital
-from cxr_curriculum.cli import main
-from cxr_curriculum.pipeline.hardware import Gpus
+from cxr_curriculum.commands.cli import main
+from cxr_curriculum.plan.hardware import Gpus
 from tests.encoder.tiny_resnet import save_tiny_resnet
 
 
@@ -74,7 +74,7 @@ def test_a_malformed_setting_is_one_line(cxr, setting):
 
 
 def test_no_gpu_is_never_ok(cxr, monkeypatch):
-    monkeypatch.setattr("cxr_curriculum.pipeline.hardware.ask_torch", lambda: Gpus(absent="torch finds none."))
+    monkeypatch.setattr("cxr_curriculum.plan.hardware.ask_torch", lambda: Gpus(absent="torch finds none."))
     status, _, lines = cxr("check", "--paper", "cmcl")
     assert status == 0
     assert lines[0].endswith("Device: cpu.")

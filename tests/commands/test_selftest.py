@@ -8,15 +8,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from cxr_curriculum import devices
-from cxr_curriculum.cli import main
+from cxr_curriculum.commands.cli import main
+from cxr_curriculum.commands.selftest import checks as selftest
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.encoder.resnet.cpu import FoldedResNet
 from cxr_curriculum.methods.git.decoding import Cache
 from cxr_curriculum.methods.lstm.flat import Nic
 from cxr_curriculum.methods.lstm.words import WordDecoder
 from cxr_curriculum.methods.registry import all_methods
-from cxr_curriculum.pipeline import selftest
-from cxr_curriculum.pipeline.config import load_config
+from cxr_curriculum.runtime import devices
 from cxr_curriculum.training.processes import ALONE, Team
 from cxr_curriculum.training.state import TrainingState
 

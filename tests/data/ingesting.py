@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import polars as pl
 
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.jobs import Job, load_script, run_task, task_of
+from cxr_curriculum.runtime.jobs import Job, load_script, run_task, task_of
 from cxr_curriculum.storage import read_table
 from tests import scripts
 from tests.data.imaging.image_files import frontal, lateral

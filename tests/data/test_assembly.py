@@ -13,10 +13,10 @@ from cxr_curriculum.data.assembly import with_study_order
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.decoding import write_crops
 from cxr_curriculum.data.layouts import iu_xray
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.pixels import PixelStore, iter_pixels
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from tests.data.imaging.image_files import Q, compressed, dicom, flat, frontal, saved
 from tests.data.ingesting import ingest, write
 

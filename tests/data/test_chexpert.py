@@ -5,9 +5,9 @@ import pytest
 from benchmarks.fake_datasets.chexpert import FIRST_BATCH, write_chexpert, write_chexpert_plus
 from cxr_curriculum.data.layouts import chexpert_plus
 from cxr_curriculum.data.layouts.chexpert import read_catalogue
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.settings import ChexpertPlusSettings, ChexpertSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from tests.data.ingesting import ingest
 
 

@@ -13,11 +13,11 @@ from PIL import Image, ImageDraw
 
 from benchmarks.fake_datasets.hospital import SETTINGS, SURNAME, write_hospital
 from benchmarks.fake_datasets.images import dicom, picture
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.imaging.decode import decode_image
 from cxr_curriculum.data.layouts.folder import read_catalogue
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.pipeline.config import load_config
 from tests.data.ingesting import ingest
 
 BY_ACCESSION = {"accession": "accession", "patient_id": "patient_id", "report": "report"}

@@ -5,11 +5,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder.features import ImageEncoder
 from cxr_curriculum.encoder.resnet.checkpoints import Checkpoint
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from tests.encoder.tiny_resnet import WIDTH, save_tiny_resnet
 
 PIXELS = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (1, 224, 224), dtype=np.uint8))

@@ -13,6 +13,7 @@ import yaml
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.encoder.interface import encoder_class, save_backbone
 from cxr_curriculum.encoder.pretrained import PretrainedEncoder
@@ -20,10 +21,9 @@ from cxr_curriculum.encoder.registry import KINDS, kind_of
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PACKAGE
-from cxr_curriculum.pipeline import digests
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.encoder import check_encoder, describe_backbone, encoders_of, starting_point
-from cxr_curriculum.pipeline.specs import script_digest
+from cxr_curriculum.plan import digests
+from cxr_curriculum.plan.encoder import check_encoder, describe_backbone, encoders_of, starting_point
+from cxr_curriculum.plan.specs import script_digest
 from tests.encoder.tiny_resnet import save_tiny_resnet
 
 LAYERS = {"hidden_size": 12, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 8}
@@ -133,7 +133,7 @@ def test_only_a_standard_resnet_takes_the_folded_path(config, kind, tmp_path):
 def test_a_jobs_digest_covers_one_kind_of_encoder(script, monkeypatch):
     parse, read = digests._parse, set()
     monkeypatch.setattr(digests, "_parse", lambda path, name: read.add(path) or parse(path, name))
-    monkeypatch.setattr("cxr_curriculum.pipeline.specs.code_digest", digests.code_digest.__wrapped__)
+    monkeypatch.setattr("cxr_curriculum.plan.specs.code_digest", digests.code_digest.__wrapped__)
     own = {"resnet": PACKAGE / "encoder/resnet/network.py", "transformers": PACKAGE / "encoder/pretrained.py"}
     for name, file in own.items():
         read.clear()
@@ -151,7 +151,8 @@ def test_the_manuals_own_encoder_is_planned_without_torch_and_works(tmp_path, mo
     config = load_config(yaml.safe_load(Path("config.yaml").read_text()))
     _, mine = encoders_of(config).values()
     planning = """import sys
-from cxr_curriculum.pipeline import config, plan
+from cxr_curriculum.config import reading as config
+from cxr_curriculum.plan import plan
 specs = [each.spec(0) for each in plan.plan_of(config.project_config(), "demo").recipes.values() if each.script == "embed"]
 print(sum("my_encoder" in each for each in specs), "torch" in sys.modules)"""  # noqa: E501
 

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder import features as encoder_features
 from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.encoder.head import Head, mean_loss, read_labelled
@@ -9,8 +10,7 @@ from cxr_curriculum.encoder.interface import save_backbone
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.encoder.settings import TuningSettings
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.jobs import Job, load_script, run_task, task_of
-from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.runtime.jobs import Job, load_script, run_task, task_of
 from cxr_curriculum.storage import write_table
 from tests.encoder.tiny_resnet import save_tiny_resnet
 from tests.scripts import script

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation import clinical
 from cxr_curriculum.evaluation.tally import observation_tally, support, tally
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from tests.evaluation.made_up import scored
 
 

@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import selection
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.tally import labelled_count, tally
 from cxr_curriculum.labelling.given import given_labels
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.storage import write_table
 from tests.evaluation.made_up import RULES, findings, scored, written
 

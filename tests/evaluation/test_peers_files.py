@@ -9,7 +9,7 @@ from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.prediction_files import Reading, read_predictions, read_runs
 from cxr_curriculum.methods.git.examples import target
-from cxr_curriculum.registry import load
+from cxr_curriculum.runtime.registry import load
 
 FINDINGS = ["Clear lungs, normal heart.", "A small effusion. No pneumothorax.", "Mild edema, as before."]
 IMPRESSIONS = ["Normal chest.", None, "Heart failure."]

@@ -9,13 +9,13 @@ import pytest
 import torch
 from safetensors.numpy import save_file
 
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation import radeval_adapter, radeval_worker
 from cxr_curriculum.evaluation.metrics import METRICS
 from cxr_curriculum.evaluation.radeval_adapter import radeval_scores
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.pipeline.checks import all_checks
-from cxr_curriculum.pipeline.config import load_config
+from cxr_curriculum.plan.checks import all_checks
 
 STAND_IN = """
 import os
@@ -59,7 +59,7 @@ def scores(*predictions):
 )
 def test_radeval_sees_only_the_card_that_the_job_holds(stand_in, device, visible, shown, monkeypatch, capfd):
     (stand_in / "cache").touch()
-    monkeypatch.setattr("cxr_curriculum.devices.choose_device", lambda: torch.device(device))
+    monkeypatch.setattr("cxr_curriculum.runtime.devices.choose_device", lambda: torch.device(device))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
     assert scores("größe\n", "", "ab") == [6, 0, 2] and scores("abc") == [3]
     assert (stand_in / "card").read_text() == shown

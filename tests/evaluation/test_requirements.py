@@ -36,5 +36,5 @@ def test_selection_by_meteor_stops_without_wordnet(bare_machine):
 
 
 def test_planning_tables_imports_nothing_heavy():
-    code = "import sys, cxr_curriculum.pipeline.scores; print({'polars', 'numpy', 'nltk', 'torch'} & set(sys.modules))"
+    code = "import sys, cxr_curriculum.plan.scores; print({'polars', 'numpy', 'nltk', 'torch'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 import yaml
 
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.installation import PROJECT
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.scores import score_group
+from cxr_curriculum.plan.scores import score_group
 from cxr_curriculum.storage import read_table, write_json, write_table
 from tests.evaluation.made_up import findings, written
 from tests.workflow.warm_python import warm_python

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling import chexbert
 from cxr_curriculum.labelling.labeller import label_texts
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.labelling.requirements import check_labeller, labeller_identity
 from cxr_curriculum.labelling.settings import LabellerSettings
 from tests.labelling.tiny_chexbert import TinyChexbert

@@ -3,8 +3,8 @@ import csv
 import pytest
 
 from cxr_curriculum.commands.label import Labeller, label
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from tests.labelling.tiny_chexbert import TinyChexbert
 
 REPORTS = 'id,text\n00123,"Edema.\nNo effusion."\n0123,"Légère opacity, possible edema"\nNone,None\n=1+1,\n'

@@ -5,11 +5,11 @@ import sys
 import polars as pl
 import pytest
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.labelling import rules
 from cxr_curriculum.labelling.labeller import label_studies, label_texts
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.labelling.settings import LabellerSettings
-from cxr_curriculum.pipeline.ingest import labeller_spec
+from cxr_curriculum.plan.ingest import labeller_spec
 
 RULES = LabellerSettings(name="rules")
 ABSENT_CHEXBERT = LabellerSettings(weights="/absent/chexbert.pth")
@@ -43,7 +43,7 @@ def test_no_texts_give_no_rows():
 def test_the_rules_and_the_check_import_no_torch():
     program = """
 import sys
-import cxr_curriculum.pipeline.ingest
+import cxr_curriculum.plan.ingest
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling.requirements import check_labeller
 from cxr_curriculum.labelling.settings import LabellerSettings

@@ -1,8 +1,8 @@
 import polars as pl
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.labelling.labeller import label_studies, label_texts
 from cxr_curriculum.labelling.language import is_foreign, language_of
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.labelling.settings import LabellerSettings
 
 FOREIGN = """Derrame pleural izquierdo de cuantía moderada. | Derrame pleural.

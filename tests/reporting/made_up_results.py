@@ -9,10 +9,10 @@ from cxr_curriculum.curriculum.ordering import index_of
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum
 from cxr_curriculum.curriculum.settings import CurriculumChoice, ScheduleSettings
 from cxr_curriculum.data.decoding import write_shard
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.report_counts import report_counts
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.figures import trained_rows
-from cxr_curriculum.pipeline.ingest import pixel_shards
+from cxr_curriculum.plan.figures import trained_rows
+from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.storage import write_json, write_table
 

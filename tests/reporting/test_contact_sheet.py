@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.reporting.contact_sheet import GAP, TILE, choose_tiles, contact_sheet
+from cxr_curriculum.reporting.figures.contact_sheet import GAP, TILE, choose_tiles, contact_sheet
 
 
 def listed(views):

@@ -5,10 +5,10 @@ from matplotlib.text import Text
 from PIL import Image
 from scipy.stats import spearmanr
 
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.figures import trained_rows
+from cxr_curriculum.plan.figures import trained_rows
 from cxr_curriculum.reporting.figures.attention import Attended, attention_maps
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 import pytest
 
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.metrics import registered
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.tables import Row, table_rows, tables_of
+from cxr_curriculum.plan.tables import Row, table_rows, tables_of
 from cxr_curriculum.reporting.figures.scored_examples import examples_for_paper, scored_examples
-from cxr_curriculum.reporting.latex import escape, to_latex
-from cxr_curriculum.reporting.measured import DEMO, STAND_IN
-from cxr_curriculum.reporting.paper_layout import lay_out_for_paper, readable, readable_names
-from cxr_curriculum.reporting.published import published_rows
-from cxr_curriculum.reporting.review.layout import lay_out_review_for_paper
-from cxr_curriculum.reporting.review.ratings import read_returns
-from cxr_curriculum.reporting.review.table import review_table
+from cxr_curriculum.reporting.pages.review.layout import lay_out_review_for_paper
+from cxr_curriculum.reporting.pages.review.ratings import read_returns
+from cxr_curriculum.reporting.pages.review.table import review_table
+from cxr_curriculum.reporting.tables.latex import escape, to_latex
+from cxr_curriculum.reporting.tables.measured import DEMO, STAND_IN
+from cxr_curriculum.reporting.tables.paper_layout import lay_out_for_paper, readable, readable_names
+from cxr_curriculum.reporting.tables.published import published_rows
 from tests.reporting import made_up_results as made_up
 from tests.reporting.review.made_up import RELEASE
 

@@ -8,16 +8,17 @@ import polars as pl
 import pytest
 from PIL import Image
 
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.figures import CMCL_FIGURES, FULL_CMCL
-from cxr_curriculum.pipeline.report import errors_plan, report_plan
-from cxr_curriculum.pipeline.scores import table_plan
-from cxr_curriculum.reporting.markdown import to_markdown
-from cxr_curriculum.reporting.report.answers import CHANGE, Answer, Difference, answers_of, summaries
-from cxr_curriculum.reporting.report.cautions import cautions
-from cxr_curriculum.reporting.report.examples import marked
-from cxr_curriculum.reporting.report.tables import parse_table
-from cxr_curriculum.reporting.table_layout import Grid, Layout
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.pipeline.figures import CMCL_FIGURES
+from cxr_curriculum.plan.figures import FULL_CMCL
+from cxr_curriculum.plan.report import errors_plan, report_plan
+from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.reporting.pages.report.answers import CHANGE, Answer, Difference, answers_of, summaries
+from cxr_curriculum.reporting.pages.report.cautions import cautions
+from cxr_curriculum.reporting.pages.report.examples import marked
+from cxr_curriculum.reporting.pages.report.tables import parse_table
+from cxr_curriculum.reporting.tables.layout import Grid, Layout
+from cxr_curriculum.reporting.tables.markdown import to_markdown
 from cxr_curriculum.storage import read_csv, read_json, write_json, write_table
 from tests.browser import SCREENS, on_screen, open_page
 from tests.reporting import made_up_results as made_up
@@ -245,7 +246,9 @@ def test_provenance_has_the_data_digest_versions_and_settings(page):
 
 
 def test_a_shareable_page_holds_nothing_of_any_study(project, page, monkeypatch):
-    monkeypatch.setattr("cxr_curriculum.reporting.report.page.png_of", lambda *_, **__: b"")  # slow, and drawn above
+    monkeypatch.setattr(
+        "cxr_curriculum.reporting.pages.report.page.png_of", lambda *_, **__: b""
+    )  # slow, and drawn above
     file = write_page(project, "shared.html", WITH_PATHS, shareable=True)
     page = page.context.new_page()
     page.goto(file.as_uri())

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.figures import comparable_systems
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.plan.figures import comparable_systems
 from cxr_curriculum.reporting.figures.scored_examples import scored_examples
 from cxr_curriculum.storage import write_table
 from tests.reporting import made_up_results as made_up

@@ -7,15 +7,15 @@ import polars as pl
 import pytest
 from markdown_it import MarkdownIt
 
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.tables import table_rows
-from cxr_curriculum.reporting.markdown import to_markdown
-from cxr_curriculum.reporting.measured import measured_rows
-from cxr_curriculum.reporting.published import published_rows, with_published
-from cxr_curriculum.reporting.table_layout import UNMARKED_INTERVAL, Grid, Layout, lay_out
-from cxr_curriculum.reporting.table_plan import DatasetPlan, RowPlan, TablePlan
+from cxr_curriculum.plan.tables import table_rows
+from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL, Grid, Layout, lay_out
+from cxr_curriculum.reporting.tables.markdown import to_markdown
+from cxr_curriculum.reporting.tables.measured import measured_rows
+from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
+from cxr_curriculum.reporting.tables.published import published_rows, with_published
 from cxr_curriculum.storage import read_table, write_table
 from tests.evaluation.made_up import findings, scored, written
 

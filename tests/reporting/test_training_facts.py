@@ -3,12 +3,12 @@
 import polars as pl
 import pytest
 
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.scores import table_plan
-from cxr_curriculum.pipeline.terminal import table_lines
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.engine.terminal import table_lines
+from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.reporting.figures.forest import forest
-from cxr_curriculum.reporting.report.answers import answers_of
-from cxr_curriculum.reporting.training_facts import NOT_ALONE, differing_settings
+from cxr_curriculum.reporting.pages.report.answers import answers_of
+from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE, differing_settings
 from cxr_curriculum.storage import read_csv, write_json, write_table
 from tests.reporting import made_up_results as made_up
 from tests.scripts import script

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 import torch
 
-from cxr_curriculum.checkpoints import load_checkpoint, save_checkpoint, writing
+from cxr_curriculum.commands.selftest.checks import cut_short
 from cxr_curriculum.encoder import row_files
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.pipeline.selftest import cut_short
+from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, writing
 from tests.building import WORK, Builder
 
 DAMAGES = {

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from cxr_curriculum.commands.selftest.building import write_images, write_studies
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.pipeline.building import write_images, write_studies
 from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.image_gain import image_losses
 from cxr_curriculum.training.protocol import ReportModel

@@ -7,12 +7,12 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from cxr_curriculum.commands.selftest.checks import cut_short
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.consensus.method import ConsensusMethod
 from cxr_curriculum.methods.consensus.settings import BestTraining, ConsensusSettings
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
-from cxr_curriculum.pipeline.selftest import cut_short
 from cxr_curriculum.training import feed, loop
 from cxr_curriculum.training.inference import generate_reports
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings

@@ -10,9 +10,9 @@ import torch
 from polars.testing import assert_frame_equal
 from safetensors.torch import load_file
 
+from cxr_curriculum.commands.selftest.checks import cut_short
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.miniature import write_miniature
-from cxr_curriculum.pipeline.selftest import cut_short
 from cxr_curriculum.storage import read_json, read_table
 from cxr_curriculum.training.processes import ALONE, Team, in_processes
 from tests.building import WORK, Builder, write_dataset

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from cxr_curriculum.installation import PROJECT
-from cxr_curriculum.schema import merged
+from cxr_curriculum.runtime.schema import merged
 from tests.encoder.tiny_resnet import save_tiny_resnet
 from tests.workflow.warm_python import warm_python
 

@@ -29,7 +29,7 @@ def test_an_installed_wheel_runs_in_an_empty_folder_and_reinstalling_reruns_noth
         shutil.rmtree(tmp_path / site)
         return done.returncode, done.stdout + done.stderr
 
-    init = ("-c", "from cxr_curriculum.cli import main; main()", "init", "study")
+    init = ("-c", "from cxr_curriculum.commands.cli import main; main()", "init", "study")
     snakemake = (
         "-m",
         "snakemake",

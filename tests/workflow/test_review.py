@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.review import compared_predictions, table3_spec
+from cxr_curriculum.plan.review import compared_predictions, table3_spec
 from cxr_curriculum.storage import write_json, write_table
 from tests.browser import open_page
 from tests.reporting.review.made_up import BETTER, PLAIN, examples, issue, send_back

@@ -12,9 +12,9 @@ import pytest
 import yaml
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.engine.cluster import request
 from cxr_curriculum.installation import PROJECT, RULES, SCRIPTS
-from cxr_curriculum.pipeline.cluster import request
-from cxr_curriculum.pipeline.config import load_config
 from tests.workflow import one_node_slurm
 from tests.workflow.projects import Project
 

@@ -33,7 +33,7 @@ def small_project(folder):
     project = Project.create(folder, dataset="ours", datasets={"ours": dataset}, encoder={"weights": "{run1}<b>"})
     project.configure(experiments={"ordered": ORDERED}, tables={"mine": {"rows": ["ordered"]}})
     (folder / "resnet").rename(folder / "{run1}<b>")
-    project.edit("src/cxr_curriculum/jobs.py", "\ndef run_task(", FILLS_THE_DISK)
+    project.edit("src/cxr_curriculum/runtime/jobs.py", "\ndef run_task(", FILLS_THE_DISK)
     hospital.write_hospital(folder / "export", 12)
     return project
 

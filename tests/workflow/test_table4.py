@@ -10,13 +10,13 @@ import polars as pl
 import pytest
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.pacing import competence
 from cxr_curriculum.curriculum.routes import pool_size
 from cxr_curriculum.installation import PROJECT
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.experiments import experiments_of
-from cxr_curriculum.pipeline.tables import table_rows
-from cxr_curriculum.serving.writer import ReportWriter
+from cxr_curriculum.plan.experiments import experiments_of
+from cxr_curriculum.plan.tables import table_rows
+from cxr_curriculum.prediction.writer import ReportWriter
 from cxr_curriculum.storage import read_json, read_table
 from tests.workflow.projects import TABLE4, Project
 

@@ -15,7 +15,7 @@ import traceback
 from functools import cache
 from pathlib import Path
 
-from cxr_curriculum import launch
+from cxr_curriculum.runtime import launch
 
 LIBRARIES = ("snakemake.cli", "scipy.stats", "scipy.optimize", "pydicom", "PIL.Image", "matplotlib.figure")
 CLIENT = """#!{python} -S

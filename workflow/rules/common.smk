@@ -6,17 +6,19 @@ from snakemake.settings.types import DeploymentMethod
 
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.launch import preload
-from cxr_curriculum.pipeline import cluster, dag
-from cxr_curriculum.pipeline.checks import opening_line, preflight
-from cxr_curriculum.pipeline.config import as_typed, checked, load_config
-from cxr_curriculum.pipeline.ingest import pixel_shards
-from cxr_curriculum.pipeline.lookup import Planned
-from cxr_curriculum.pipeline.recipes import VARIANT
-from cxr_curriculum.pipeline.report import withdraw_full_pages
-from cxr_curriculum.pipeline.specs import RUN, RUN_WITH_MACHINE, job_python, named_files, one_of, spec
-from cxr_curriculum.pipeline.tables import check_design
-from cxr_curriculum.pipeline.terminal import Terminal
+from cxr_curriculum.runtime.launch import preload
+from cxr_curriculum.engine import cluster
+from cxr_curriculum.engine import dag
+from cxr_curriculum.plan.checks import opening_line, preflight
+from cxr_curriculum.config.reading import as_typed, load_config
+from cxr_curriculum.pipeline.config import checked
+from cxr_curriculum.plan.ingest import pixel_shards
+from cxr_curriculum.engine.lookup import Planned
+from cxr_curriculum.plan.recipes import VARIANT
+from cxr_curriculum.plan.report import withdraw_full_pages
+from cxr_curriculum.plan.specs import RUN, RUN_WITH_MACHINE, job_python, named_files, one_of, spec
+from cxr_curriculum.plan.tables import check_design
+from cxr_curriculum.engine.terminal import Terminal
 
 with stop_on_mistake():
     for file in workflow.configfiles:
@@ -49,7 +51,7 @@ def shards_of(wildcards):
 
 
 def in_use(wildcards):
-    from cxr_curriculum.pipeline.upkeep import targets_in_use
+    from cxr_curriculum.commands.upkeep.results import targets_in_use
 
     return targets_in_use(CONFIG)
 

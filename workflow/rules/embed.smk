@@ -2,7 +2,7 @@
 
 import json
 
-from cxr_curriculum.pipeline.encoder import describe_backbone, encoders_of, head_file, starting_point, tuned_backbone
+from cxr_curriculum.plan.encoder import describe_backbone, encoders_of, head_file, starting_point, tuned_backbone
 
 ENCODERS = encoders_of(CONFIG)
 ENCODER = WORK + "/encoder{variant}"

@@ -1,6 +1,6 @@
 # Each method's examples, and the files that it wants made from them before it trains.
 
-from cxr_curriculum.pipeline.lookup import prepared_files
+from cxr_curriculum.engine.lookup import prepared_files
 
 EXAMPLES = Planned(CONFIG, WORK + "/examples/{family}/train.parquet")
 PREPARED = Planned(CONFIG, WORK + "/{file}")

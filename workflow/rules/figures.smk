@@ -1,7 +1,8 @@
 # Figures, and the table of scored examples. Nothing depends on them, so editing one trains nothing.
 
-from cxr_curriculum.pipeline import figures as drawn
-from cxr_curriculum.pipeline.experiments import BASELINE_MODEL, experiments_of
+from cxr_curriculum.pipeline.figures import EXTREMES, LABEL_MIX, figure_files
+from cxr_curriculum.plan import figures as drawn
+from cxr_curriculum.plan.experiments import BASELINE_MODEL, experiments_of
 
 SHOWN_SEED = CONFIG.seeds[0]
 FULL_INDEX = f"{WORK}/curricula/{drawn.FULL_CMCL}/seed{SHOWN_SEED}.parquet"
@@ -23,8 +24,8 @@ rule draw_training:
         traces=lambda w: [row.trace for row in drawn.trained_rows(CONFIG, w.dataset) if row.chooses],
         durations=[f"{WORK}/curricula/{BASELINE_MODEL}/seed{seed}.duration.json" for seed in CONFIG.seeds],
     output:
-        validation=drawn.figure_files(WORK, "validation_curves"),
-        schedule=drawn.figure_files(WORK, "curriculum_schedule"),
+        validation=figure_files(WORK, "validation_curves"),
+        schedule=figure_files(WORK, "curriculum_schedule"),
     log:
         WORK + "/logs/draw_training.log",
     localrule: True
@@ -39,7 +40,7 @@ rule draw_correlation:
     input:
         order=FULL_INDEX,
     output:
-        figure=drawn.figure_files(WORK, "difficulty_correlation"),
+        figure=figure_files(WORK, "difficulty_correlation"),
     log:
         WORK + "/logs/draw_correlation.log",
     localrule: True
@@ -57,7 +58,7 @@ rule draw_extremes:
         images=DATA + "/images.parquet",
         shards=shards_of,
     output:
-        figures=[file for name in drawn.EXTREMES for file in drawn.figure_files(WORK, name)],
+        figures=[file for name in EXTREMES for file in figure_files(WORK, name)],
     log:
         WORK + "/logs/draw_extremes.log",
     params:
@@ -73,7 +74,7 @@ rule draw_attention:
         images=DATA + "/images.parquet",
         shards=shards_of,
     output:
-        figure=drawn.figure_files(WORK, "attention_{system}"),
+        figure=figure_files(WORK, "attention_{system}"),
     log:
         WORK + "/logs/draw_attention/{system}.log",
     wildcard_constraints:
@@ -91,7 +92,7 @@ rule draw_label_mix:
         examples=WORK + "/examples/git-mv/train.parquet",
         labels=WORK + "/labels/studies.parquet",
     output:
-        figure=drawn.figure_files(WORK, drawn.LABEL_MIX),
+        figure=figure_files(WORK, LABEL_MIX),
     log:
         WORK + "/logs/draw_label_mix.log",
     localrule: True
@@ -107,8 +108,8 @@ rule draw_lengths:
     input:
         scores=lambda w: drawn.pair_scores(CONFIG, w.dataset, w.pair),
     output:
-        by_length=drawn.figure_files(WORK, "{pair}_figure3"),
-        lengths=drawn.figure_files(WORK, "{pair}_figure4"),
+        by_length=figure_files(WORK, "{pair}_figure3"),
+        lengths=figure_files(WORK, "{pair}_figure4"),
     log:
         WORK + "/logs/draw_lengths/{pair}.log",
     wildcard_constraints:

@@ -1,6 +1,6 @@
 # A dataset's own files to tables and pixels: catalogue, sections, decoding in shards, and the dataset's summary.
 
-from cxr_curriculum.pipeline.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, download_spec
+from cxr_curriculum.plan.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, download_spec
 
 CATALOGUE = DATA + "/catalogue"
 

@@ -2,8 +2,8 @@
 
 import json
 
-from cxr_curriculum.pipeline.ingest import labeller_spec
-from cxr_curriculum.pipeline.scores import score_group
+from cxr_curriculum.plan.ingest import labeller_spec
+from cxr_curriculum.plan.scores import score_group
 
 
 def labelling_machine(wildcards, input):

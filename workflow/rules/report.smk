@@ -2,10 +2,11 @@
 
 import functools
 
-from cxr_curriculum.pipeline.figures import figure_files, origin_of
-from cxr_curriculum.pipeline.report import errors_plan, report_inputs, report_plan
-from cxr_curriculum.pipeline.scores import table_plan
-from cxr_curriculum.pipeline.tables import tables_of
+from cxr_curriculum.pipeline.figures import figure_files
+from cxr_curriculum.plan.figures import origin_of
+from cxr_curriculum.plan.report import errors_plan, report_inputs, report_plan
+from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.tables import tables_of
 
 CURRENT = f"results/{CONFIG.dataset}/{CONFIG.preset}"
 TABLE_FILES = ["tables/{name}.csv", "tables/{name}.md", "tables/{name}.tex"]

@@ -1,6 +1,6 @@
 # The blind comparison: a page for each rater, and Table 3 from the ratings that come back.
 
-from cxr_curriculum.pipeline.review import compared_predictions, prediction_files, table3_spec
+from cxr_curriculum.plan.review import compared_predictions, prediction_files, table3_spec
 
 
 rule sample_review_studies:

@@ -1,7 +1,7 @@
 # Each report's counts and labels, and the tables made from them.
 
-from cxr_curriculum.pipeline.scores import score_group, scorers_found, table_plan
-from cxr_curriculum.pipeline.tables import tables_of
+from cxr_curriculum.plan.scores import score_group, scorers_found, table_plan
+from cxr_curriculum.plan.tables import tables_of
 
 
 def group_of(wildcards):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.pipeline.ingest import apply_spec
+from cxr_curriculum.plan.ingest import apply_spec
 
 TRAINING = Planned(CONFIG, RUN_DIR + "/weights.safetensors")
 CHOICE = Planned(CONFIG, WORK + "/runs/{system}/choice.json")

@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from cxr_curriculum import registry
-from cxr_curriculum.devices import choose_device
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.progress import Meter
-from cxr_curriculum.serving.export import read_export
-from cxr_curriculum.serving.writer import ReportWriter, Study
+from cxr_curriculum.prediction.export import read_export
+from cxr_curriculum.prediction.writer import ReportWriter, Study
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.devices import choose_device
+from cxr_curriculum.runtime.jobs import Task
+from cxr_curriculum.runtime.progress import Meter
 from cxr_curriculum.storage import read_json, read_table, write_csv
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from cxr_curriculum.encoder.head import Head, read_labelled, write_auroc
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import atomic
 
 

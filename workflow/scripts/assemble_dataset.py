@@ -11,7 +11,7 @@ from cxr_curriculum.data.imaging.decoded import UNIFORM
 from cxr_curriculum.data.limits import REPORT_TOO_LONG
 from cxr_curriculum.data.summary import header_advice
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_csv, write_table
 
 log = logging.getLogger(__name__)

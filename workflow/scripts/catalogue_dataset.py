@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import Catalogue
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.settings import AnyDataset
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.runtime.jobs import Task
+from cxr_curriculum.runtime.store.files import file_digest
 from cxr_curriculum.storage import write_json, write_table
-from cxr_curriculum.store.files import file_digest
 
 log = logging.getLogger(__name__)
 

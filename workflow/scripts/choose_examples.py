@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.figures.scored_examples import examples_for_paper, examples_layout, scored_examples
-from cxr_curriculum.reporting.latex import to_latex
-from cxr_curriculum.reporting.markdown import to_markdown
+from cxr_curriculum.reporting.tables.latex import to_latex
+from cxr_curriculum.reporting.tables.markdown import to_markdown
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_csv, write_table, write_text
 
 

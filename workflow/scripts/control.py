@@ -8,7 +8,7 @@ import polars as pl
 
 from cxr_curriculum.evaluation.controls import constant_report, nearest
 from cxr_curriculum.evaluation.selection import Selection
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_table
 
 

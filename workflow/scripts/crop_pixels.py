@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cxr_curriculum.data.decoding import write_crops
-from cxr_curriculum.jobs import StoredTask
+from cxr_curriculum.runtime.jobs import StoredTask
 from cxr_curriculum.storage import read_table
 
 

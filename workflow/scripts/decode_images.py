@@ -9,7 +9,7 @@ import polars as pl
 from cxr_curriculum.data.decoding import decode_shard, write_shard
 from cxr_curriculum.data.files import LISTING_MEMORY, remembered_digests
 from cxr_curriculum.data.settings import PixelRecipe
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_json, read_table
 
 log = logging.getLogger(__name__)

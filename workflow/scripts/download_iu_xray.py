@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from cxr_curriculum.data.archives import download_archive
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 
 log = logging.getLogger(__name__)
 

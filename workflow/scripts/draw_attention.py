@@ -4,11 +4,11 @@ from pathlib import Path
 
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.attention import Attended, attention_maps
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.figures.shown import shown_examples, stored_images
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.runs import load_model
 

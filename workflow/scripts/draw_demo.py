@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from cxr_curriculum.data.layouts.demo import write_study
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_json
 
 log = logging.getLogger(__name__)

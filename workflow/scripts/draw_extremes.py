@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.extremes import both_ends, extremes
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.figures.shown import stored_images
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.forest import forest
 from cxr_curriculum.reporting.figures.plans import Origin
-from cxr_curriculum.reporting.report.answers import answers_of
-from cxr_curriculum.reporting.table_plan import TablePlan
+from cxr_curriculum.reporting.pages.report.answers import answers_of
+from cxr_curriculum.reporting.tables.plan import TablePlan
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_csv
 
 

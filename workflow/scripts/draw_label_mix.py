@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.label_mix import label_mix
 from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table
 
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.lengths import report_lengths, scores_by_length
 from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.plans import Origin, TrainedRow
 from cxr_curriculum.reporting.figures.training import TRACE_COLUMNS, curriculum_schedule, validation_curves
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_json, read_table
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 from filelock import Timeout
 
 from cxr_curriculum.data.inputs import pixels_digest
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
+from cxr_curriculum.runtime.store.files import content_of
 from cxr_curriculum.storage import read_table
-from cxr_curriculum.store.files import content_of
 
 
 class Embed(StoredTask):
@@ -42,8 +42,8 @@ def _spare_a_pass(task: Embed, pooled: Path) -> None:
 
 def main(task: Embed) -> None:
     # Here, so that a job whose result is in the store returns without importing torch.
-    from cxr_curriculum.devices import choose_device
     from cxr_curriculum.encoder.features import open_encoder, write_features
+    from cxr_curriculum.runtime.devices import choose_device
 
     encoder = open_encoder(task.backbone, choose_device(), task.stage, task.gpu_batch_size)
     image_ids = read_table(task.images, ["image_id"])["image_id"].to_list()

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.serving.export import Export, model_card, write_code
+from cxr_curriculum.prediction.export import Export, model_card, write_code
+from cxr_curriculum.runtime.jobs import Task
+from cxr_curriculum.runtime.store.files import file_digest
+from cxr_curriculum.runtime.weights import EXPORTED_BASE, checkpoint_files, complete_checkpoint
 from cxr_curriculum.storage import atomic, read_json, read_table, write_json, write_text
-from cxr_curriculum.store.files import file_digest
-from cxr_curriculum.weights import EXPORTED_BASE, checkpoint_files, complete_checkpoint
 
 
 class ExportModel(Task):

@@ -6,7 +6,7 @@ import numpy as np
 
 from cxr_curriculum.data.inputs import labelled_contents
 from cxr_curriculum.encoder.head import fit_head, read_for_fitting
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 
 
 class FitHead(StoredTask):

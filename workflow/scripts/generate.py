@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.inputs import Inputs, contents_for
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import write_table
 from cxr_curriculum.training.settings import SearchSettings
 
@@ -27,7 +27,7 @@ class Generate(StoredTask):
 
 def main(task: Generate) -> None:
     # Here, so that a job whose result is in the store returns without importing torch.
-    from cxr_curriculum.devices import choose_device
+    from cxr_curriculum.runtime.devices import choose_device
     from cxr_curriculum.training.image_gain import UNMEASURED, image_losses
     from cxr_curriculum.training.runs import load_model, with_shuffled_images
 

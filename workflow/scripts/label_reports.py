@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.jobs import StoredTask
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
+from cxr_curriculum.runtime.jobs import StoredTask
 from cxr_curriculum.storage import read_table, write_table
 
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from cxr_curriculum.data.inputs import table_digest
-from cxr_curriculum.jobs import Files, StoredTask
 from cxr_curriculum.labelling.labeller import label_studies
 from cxr_curriculum.labelling.settings import LabellerSettings
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_table, write_table
 
 COLUMNS = ("study_id", "findings", "impression")

@@ -6,7 +6,7 @@ from typing import Literal
 from cxr_curriculum.curriculum.length import length_index
 from cxr_curriculum.curriculum.ordering import fused, index_of
 from cxr_curriculum.curriculum.settings import LengthCurriculumSettings
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_table
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_json, read_table, write_json
 
 log = logging.getLogger(__name__)

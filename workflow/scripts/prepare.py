@@ -4,9 +4,9 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum import registry
 from cxr_curriculum.data.inputs import Inputs, contents_for
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 
 
 class Prepare(StoredTask):

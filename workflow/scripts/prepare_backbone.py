@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cxr_curriculum.encoder.interface import encoder_class, load_backbone, save_backbone
 from cxr_curriculum.encoder.settings import RESNET, CheckpointSettings
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_json
 
 

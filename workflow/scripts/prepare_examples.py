@@ -3,9 +3,9 @@
 import logging
 from pathlib import Path
 
-from cxr_curriculum import registry
-from cxr_curriculum.jobs import Task
 from cxr_curriculum.methods.interface import ExampleSet
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_csv, write_table
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import atomic
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.review.sampling import draw_sample
+from cxr_curriculum.reporting.pages.review.sampling import draw_sample
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_table
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from cxr_curriculum.evaluation.groups import Group
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.evaluation.score_group import score_group
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_table, write_table
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from cxr_curriculum import registry
 from cxr_curriculum.curriculum.difficulty import (
     check_orders,
     checked_scores,
@@ -20,7 +19,8 @@ from cxr_curriculum.curriculum.difficulty import (
 )
 from cxr_curriculum.curriculum.settings import SCORES, Score
 from cxr_curriculum.data.inputs import PER_IMAGE, Inputs, contents_for
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import write_table
 
 

@@ -5,7 +5,7 @@ import math
 from pathlib import Path
 
 from cxr_curriculum.curriculum.pacing import SHORT_SHARE, duration_from_curve
-from cxr_curriculum.jobs import Task
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_json
 
 log = logging.getLogger(__name__)

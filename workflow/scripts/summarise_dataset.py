@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from cxr_curriculum.data import summary
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.dataset_summary import summary_page
+from cxr_curriculum.reporting.tables.dataset_summary import summary_page
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_csv, read_table, write_csv, write_text
 
 

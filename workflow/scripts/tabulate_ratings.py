@@ -6,13 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.latex import to_latex
-from cxr_curriculum.reporting.markdown import to_markdown
-from cxr_curriculum.reporting.review.keys import Comparison
-from cxr_curriculum.reporting.review.layout import lay_out_review, lay_out_review_for_paper, row_notes
-from cxr_curriculum.reporting.review.ratings import read_returns
-from cxr_curriculum.reporting.review.table import review_table
+from cxr_curriculum.reporting.pages.review.keys import Comparison
+from cxr_curriculum.reporting.pages.review.layout import lay_out_review, lay_out_review_for_paper, row_notes
+from cxr_curriculum.reporting.pages.review.ratings import read_returns
+from cxr_curriculum.reporting.pages.review.table import review_table
+from cxr_curriculum.reporting.tables.latex import to_latex
+from cxr_curriculum.reporting.tables.markdown import to_markdown
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_csv, write_text
 
 log = logging.getLogger(__name__)

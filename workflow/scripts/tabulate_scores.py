@@ -5,14 +5,14 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.latex import to_latex
-from cxr_curriculum.reporting.markdown import to_markdown
-from cxr_curriculum.reporting.measured import measured_rows
-from cxr_curriculum.reporting.paper_layout import lay_out_for_paper
-from cxr_curriculum.reporting.published import published_for, with_published
-from cxr_curriculum.reporting.table_layout import lay_out
-from cxr_curriculum.reporting.table_plan import TablePlan
+from cxr_curriculum.reporting.tables.latex import to_latex
+from cxr_curriculum.reporting.tables.layout import lay_out
+from cxr_curriculum.reporting.tables.markdown import to_markdown
+from cxr_curriculum.reporting.tables.measured import measured_rows
+from cxr_curriculum.reporting.tables.paper_layout import lay_out_for_paper
+from cxr_curriculum.reporting.tables.plan import TablePlan
+from cxr_curriculum.reporting.tables.published import published_for, with_published
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_csv, write_text
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.data.inputs import contents_for
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.monitor import Monitor
 from cxr_curriculum.training.settings import SearchSettings, TuningSettings

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from cxr_curriculum.data.inputs import labelled_contents
-from cxr_curriculum.devices import choose_device, explain_out_of_memory
 from cxr_curriculum.encoder.features import CPU_BATCH_SIZE, ImageEncoder, cache_pixels, write_features
 from cxr_curriculum.encoder.head import read_for_fitting, write_auroc
 from cxr_curriculum.encoder.interface import Depth, encoder_class, save_backbone
 from cxr_curriculum.encoder.settings import RESNET, TuningSettings
 from cxr_curriculum.encoder.tuning import Classifier, Tuning
-from cxr_curriculum.jobs import Files, StoredTask
+from cxr_curriculum.runtime.devices import choose_device, explain_out_of_memory
+from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_table, write_csv
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.errors import ErrorsPlan
-from cxr_curriculum.reporting.errors.page import render_errors
+from cxr_curriculum.reporting.pages.errors import ErrorsPlan
+from cxr_curriculum.reporting.pages.errors.page import render_errors
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_text
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.report.page import render_report
-from cxr_curriculum.reporting.report.plan import ReportPlan
+from cxr_curriculum.reporting.pages.report.page import render_report
+from cxr_curriculum.reporting.pages.report.plan import ReportPlan
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_text
 
 

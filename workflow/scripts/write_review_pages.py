@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
-from cxr_curriculum.jobs import Task
-from cxr_curriculum.reporting.review.keys import Comparison, keep_key, make_keys
-from cxr_curriculum.reporting.review.page import render_page, study_pictures
-from cxr_curriculum.reporting.review.settings import keys_folder, ratings_folder
+from cxr_curriculum.reporting.pages.review.keys import Comparison, keep_key, make_keys
+from cxr_curriculum.reporting.pages.review.page import render_page, study_pictures
+from cxr_curriculum.reporting.pages.review.settings import keys_folder, ratings_folder
+from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_json, read_table, write_text
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import typer
 from cxr_curriculum.errors import UserError
 
 if TYPE_CHECKING:
-    from cxr_curriculum.pipeline.checks import Check
+    from cxr_curriculum.plan.checks import Check
 
 Settings = Annotated[
     list[str] | None, typer.Argument(help="KEY=VALUE, as after snakemake's --config.", show_default=False)
@@ -33,8 +33,8 @@ def _run(checks: "list[Check]", paper: str | None) -> None:
 
 def check(settings: Settings = None, paper: Paper = None) -> None:
     """Before any training: check the data, weights, decoders, Java, disk and GPU that config.yaml needs."""
-    from cxr_curriculum.pipeline.checks import all_checks, opening_line
-    from cxr_curriculum.pipeline.config import project_config
+    from cxr_curriculum.config.reading import project_config
+    from cxr_curriculum.plan.checks import all_checks, opening_line
 
     config = project_config(settings or [])
     print(opening_line(config, on_cluster=False))
@@ -43,7 +43,7 @@ def check(settings: Settings = None, paper: Paper = None) -> None:
 
 def fetch(settings: Settings = None, paper: Paper = None) -> None:
     """Download the pretrained weights that config.yaml needs, for compute nodes without a network."""
-    from cxr_curriculum.pipeline.checks import all_checks
-    from cxr_curriculum.pipeline.config import project_config
+    from cxr_curriculum.config.reading import project_config
+    from cxr_curriculum.plan.checks import all_checks
 
     _run([each for each in all_checks(project_config(settings or [])) if each.downloads], paper)

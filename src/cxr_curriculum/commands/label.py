@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cxr_curriculum.data.limits import MAX_REPORT_CHARACTERS, REPORT_TOO_LONG
+from cxr_curriculum.data.observations import ABNORMAL, NO_FINDING, POSITIVE
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import ABNORMAL, NO_FINDING, POSITIVE
 from cxr_curriculum.labelling.settings import LABELLERS, LabellerSettings
 
 if TYPE_CHECKING:

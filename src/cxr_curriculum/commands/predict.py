@@ -7,9 +7,9 @@ import typer
 from pydantic import ValidationError
 
 from cxr_curriculum.data.settings import FolderSettings
-from cxr_curriculum.documents import parse_yaml
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.schema import merged
+from cxr_curriculum.runtime.documents import parse_yaml
+from cxr_curriculum.runtime.schema import merged
 
 # Keys of the `folder` layout that the export, or another flag, decides here.
 _NOT_READ = {"root", "frozen", "shards", "pixel_recipe", "max_lost_share", "split_seed", "val_share", "test_share"}
@@ -61,14 +61,14 @@ def predict(
     """Write a report with an exported model, or one for each of many studies. For research only."""
     if studies and out and not (images or context or prior_image or prior_report):
         layout = _folder_settings([*(settings or []), *(["chest_only=false"] if any_body_part else [])])
-        from cxr_curriculum.serving.batch import predict_studies
+        from cxr_curriculum.prediction.batch import predict_studies
 
         print(predict_studies(model, studies, out, root, layout, device, batch_size))
         return
     if not images or studies or out or root or settings:
         raise typer.BadParameter("give either one study's images and any --context, or both --studies and --out.")
     from cxr_curriculum.data.imaging.isolation import read_isolated
-    from cxr_curriculum.serving.writer import ReportWriter
+    from cxr_curriculum.prediction.writer import ReportWriter
 
     for image in (*images, *(prior_image or ())):
         read_isolated(image, "windowed")  # a file that aborts the decoder gets a message

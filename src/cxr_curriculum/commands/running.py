@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from cxr_curriculum.commands.check import AsJson, Settings
-from cxr_curriculum.commands.store import size_in_words
+from cxr_curriculum.commands.upkeep.command import size_in_words
 
 
 def _detail(run: dict[str, Any]) -> str:
-    from cxr_curriculum.progress import in_words
+    from cxr_curriculum.runtime.progress import in_words
 
     if run["state"] == "done":
         return "" if run["in_place"] else "In the store: it will not be trained again."
@@ -25,8 +25,8 @@ def _detail(run: dict[str, Any]) -> str:
 
 def status(settings: Settings = None, as_json: AsJson = False) -> None:
     """List each run as done, running, out of date (and why), failed, interrupted or not started."""
-    from cxr_curriculum.pipeline.config import project_config
-    from cxr_curriculum.pipeline.status import run_states
+    from cxr_curriculum.commands.status.states import run_states
+    from cxr_curriculum.config.reading import project_config
 
     config = project_config(settings or [])
     runs = run_states(config, settings or [])
@@ -49,11 +49,11 @@ def estimate(
     as_json: AsJson = False,
 ) -> None:
     """Time and disk for what a target still needs on this machine, from a few real steps of each job."""
+    from cxr_curriculum.commands.estimate import trial as trials
+    from cxr_curriculum.commands.upkeep.results import survey
+    from cxr_curriculum.config.reading import project_config
     from cxr_curriculum.errors import UserError
-    from cxr_curriculum.pipeline import estimate as trials
-    from cxr_curriculum.pipeline.config import project_config
-    from cxr_curriculum.pipeline.upkeep import survey
-    from cxr_curriculum.progress import in_words
+    from cxr_curriculum.runtime.progress import in_words
 
     settings, targets = [each for each in targets if "=" in each], [each for each in targets if "=" not in each]
     if not targets:

@@ -108,8 +108,8 @@ def _own_metrics(names: list[str]) -> dict[str, OwnMetric]:
     """Those given as module:function and, if a name is left that is not built in, those of config.yaml."""
     from pydantic import ValidationError
 
+    from cxr_curriculum.config.reading import project_config
     from cxr_curriculum.evaluation.metrics import METRICS
-    from cxr_curriculum.pipeline.config import project_config
 
     try:
         own = {name.rpartition(":")[2]: OwnMetric(path=name) for name in names if ":" in name}
@@ -184,7 +184,7 @@ def compare(
 ) -> None:
     """Compare two files of predictions, or two methods' seeds: each metric's B less A, with an interval and p-value."""
     from cxr_curriculum.evaluation.score_pairs import circumstances, compare_pairs
-    from cxr_curriculum.reporting.comparison import Comparison, check_target
+    from cxr_curriculum.reporting.tables.comparison import Comparison, check_target
 
     a, b = _sides(files)
     for target in out or []:

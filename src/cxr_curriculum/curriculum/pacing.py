@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from cxr_curriculum import registry
 from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime import registry
 
 STAIRS = 4
 SHORT_SHARE = 0.02  # of all steps; a curriculum below it can hardly have an effect

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from cxr_curriculum.demands import Demands
-from cxr_curriculum.schema import ImportPath, Section, listed
+from cxr_curriculum.runtime.demands import Demands
+from cxr_curriculum.runtime.schema import ImportPath, Section, listed
 
 Route = Literal["single", "dynamic", "fuse", "random", "sequential", "fair", "length"]
 

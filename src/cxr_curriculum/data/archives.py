@@ -15,7 +15,7 @@ from typing import IO, TypeVar
 
 from cxr_curriculum.data import limits
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.progress import Meter
+from cxr_curriculum.runtime.progress import Meter
 from cxr_curriculum.storage import atomic
 
 ARCHIVE_SUFFIXES = (".tgz", ".tar.gz", ".tar", ".zip")

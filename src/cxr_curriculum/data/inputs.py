@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from cxr_curriculum.data.words import sentence_words
+from cxr_curriculum.runtime.store.files import content_of, remembered
 from cxr_curriculum.storage import read_json, read_table
-from cxr_curriculum.store.files import content_of, remembered
 
 # Of examples: rows of images.parquet, and so of every per-image array.
 IMAGE_COLUMNS = ("images", "second_views", "prior_images")

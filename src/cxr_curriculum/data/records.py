@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 
 from cxr_curriculum.data.sheets import MissingColumn, column_key
-from cxr_curriculum.documents import parse_json
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.documents import parse_json
 
 PARQUET, JSON, JSON_LINES = (".parquet", ".pq"), (".json",), (".jsonl", ".ndjson")
 SEVERAL = "\0several"  # stands for a list or an object, which is a fault only in a column that is used

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from cxr_curriculum.schema import Section
+from cxr_curriculum.runtime.schema import Section
 
 PixelRecipe = Literal["windowed", "equalised"]
 SectionName = Literal["findings", "impression", "indication", "history", "other"]

@@ -15,11 +15,11 @@ from torch.nn import functional
 
 from cxr_curriculum.data.imaging.resize import squash
 from cxr_curriculum.data.pixels import iter_pixels
-from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.encoder.interface import STAGES, Encoder, load_backbone
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.progress import Meter
+from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
+from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 

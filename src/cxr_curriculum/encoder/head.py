@@ -10,8 +10,8 @@ import polars as pl
 from safetensors.numpy import load_file, save
 from scipy.special import expit, logit
 
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.storage import VERSION_METADATA, atomic, read_table, write_csv
 
 

@@ -11,13 +11,13 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from cxr_curriculum import registry
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.encoder.head import Head
 from cxr_curriculum.encoder.settings import RESNET, CheckpointSettings
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.weights import check_complete
 from cxr_curriculum.storage import VERSION_KEY, VERSION_METADATA, atomic, check_version
-from cxr_curriculum.weights import check_complete
 
 STAGES = 4
 Depth = Literal["all", "last_stage"]

@@ -17,7 +17,7 @@ from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.encoder.interface import STAGES, Encoder
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.weights import locate
+from cxr_curriculum.runtime.weights import locate
 
 log = logging.getLogger(__name__)
 transformers.logging.set_verbosity_error()  # it would list every weight of the classifier or text tower left out

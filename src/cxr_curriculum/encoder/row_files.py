@@ -12,8 +12,8 @@ from tokenize import TokenError
 import numpy as np
 from numpy.lib.format import open_memmap
 
-from cxr_curriculum.checkpoints import tell_damaged, writing
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.checkpoints import tell_damaged, writing
 from cxr_curriculum.storage import read_json, write_json
 
 SAVE_SECONDS = 30.0

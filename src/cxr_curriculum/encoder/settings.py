@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from cxr_curriculum.schema import Name, Section
+from cxr_curriculum.runtime.schema import Name, Section
 
 RESNET = f"{__package__}.resnet.encoder:ResNetEncoder"
 RESNET_50 = "microsoft/resnet-50"

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cxr_curriculum.checkpoints import load_checkpoint, save_checkpoint
-from cxr_curriculum.devices import mixed_precision
 from cxr_curriculum.encoder.head import Head, LabelledImages, auroc_table
 from cxr_curriculum.encoder.settings import TuningSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.progress import Meter
+from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint
+from cxr_curriculum.runtime.devices import mixed_precision
+from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 

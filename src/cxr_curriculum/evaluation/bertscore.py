@@ -12,10 +12,10 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from cxr_curriculum.devices import choose_device
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.progress import Meter
-from cxr_curriculum.weights import locate
+from cxr_curriculum.runtime.devices import choose_device
+from cxr_curriculum.runtime.progress import Meter
+from cxr_curriculum.runtime.weights import locate
 
 log = logging.getLogger(__name__)
 PAIRS_AT_ONCE, TEXTS_A_BATCH = 256, 16  # only so many embeddings are held, however many reports there are

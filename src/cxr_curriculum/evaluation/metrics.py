@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.demands import Demands
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.radeval_adapter import fetch_by_scoring, fetch_green
 from cxr_curriculum.evaluation.settings import (
@@ -23,8 +22,9 @@ from cxr_curriculum.evaluation.settings import (
     Selection,
 )
 from cxr_curriculum.labelling.settings import LabellerSettings
-from cxr_curriculum.registry import load
-from cxr_curriculum.weights import locate
+from cxr_curriculum.runtime.demands import Demands
+from cxr_curriculum.runtime.registry import load
+from cxr_curriculum.runtime.weights import locate
 
 _HERE = "cxr_curriculum.evaluation"
 RADEVAL = "radeval>=2.2,<3"  # the extra of that name

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation import radeval_worker
-from cxr_curriculum.weights import check_complete, checkpoint_files
+from cxr_curriculum.runtime.weights import check_complete, checkpoint_files
 
 GREEN = "StanfordAIMI/GREEN-radllama2-7b"
 Pairs = tuple[tuple[str, str], ...]
@@ -57,7 +57,7 @@ class _Worker:
 
 def _card() -> str:
     """This job's, as CUDA_VISIBLE_DEVICES names it. Empty on the CPU."""
-    from cxr_curriculum.devices import choose_device  # here, so that the checks import no torch
+    from cxr_curriculum.runtime.devices import choose_device  # here, so that the checks import no torch
 
     device, visible = choose_device(), os.environ.get("CUDA_VISIBLE_DEVICES")
     if device.type == "cpu":

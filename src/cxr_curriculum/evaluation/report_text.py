@@ -4,8 +4,8 @@ import logging
 
 import polars as pl
 
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.labelling.labeller import foreign_language
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from cxr_curriculum.data.words import r2gen_tokens
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.bleu import ORDERS, Tokens, bleu_counts, corpus_bleu
 from cxr_curriculum.evaluation.settings import NLG_SELECTION, PAPER_SELECTIONS, Scorer, Selection
-from cxr_curriculum.registry import load
+from cxr_curriculum.runtime.registry import load
 
 
 @lru_cache(maxsize=8192)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from cxr_curriculum.demands import Demands
-from cxr_curriculum.schema import ImportPath, Section
+from cxr_curriculum.runtime.demands import Demands
+from cxr_curriculum.runtime.schema import ImportPath, Section
 
 NLG_SELECTION = "cxr_curriculum.evaluation.gitcxr"
 Protocol = Literal["r2gen", "coco", "verbatim", "gitcxr", "rexrank"]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.evaluation import clinical
 from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, ORDERS, corpus_bleu
 from cxr_curriculum.evaluation.java import METEOR_COUNTS, corpus_meteor
 from cxr_curriculum.evaluation.report_counts import METRIC, UNMARKED, VARIANT
 from cxr_curriculum.evaluation.settings import Uncertain
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 
 COLLAPSED_SHARE = 0.05
 Metrics = dict[str, np.ndarray]

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from cxr_curriculum.devices import choose_device, explain_out_of_memory
+from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
 from cxr_curriculum.labelling.requirements import ChexbertFiles, chexbert_files
 from cxr_curriculum.labelling.settings import LabellerSettings
-from cxr_curriculum.progress import Meter
+from cxr_curriculum.runtime.devices import choose_device, explain_out_of_memory
+from cxr_curriculum.runtime.progress import Meter
 
 MAX_TOKENS = 512
 # No Finding's head has the first two classes only.

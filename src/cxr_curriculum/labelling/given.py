@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.labelling.mesh import mesh_labels
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.storage import read_table
 
 SCHEMA = pl.Schema({"study_id": pl.String, **dict.fromkeys(ABNORMAL, pl.Int8)})

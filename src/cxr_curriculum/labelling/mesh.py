@@ -5,7 +5,7 @@ People gave the codes (Demner-Fushman et al., 2016). This mapping is model-made.
 
 from collections.abc import Iterable
 
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE
+from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE
 
 NOT_CODED = "no indexing"
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling.settings import LABELLERS, LabellerSettings
-from cxr_curriculum.registry import load
-from cxr_curriculum.weights import check_complete, identity, locate
+from cxr_curriculum.runtime.registry import load
+from cxr_curriculum.runtime.weights import check_complete, identity, locate
 
 CHECKPOINT_NAME = "chexbert.pth"
 ALTERNATIVE = "Without CheXbert, choose the labeller `rules` (`labeller.name`, or --labeller)."

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import PositiveInt
 
-from cxr_curriculum.demands import Device
-from cxr_curriculum.schema import Hardware, Section
+from cxr_curriculum.runtime.demands import Device
+from cxr_curriculum.runtime.schema import Hardware, Section
 
 
 class Labeller(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, PositiveInt
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
-from cxr_curriculum.demands import Device
-from cxr_curriculum.schema import Section
+from cxr_curriculum.runtime.demands import Device
+from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 # What the pipeline can give. The first four have a row for each image, and only those are there at test time.

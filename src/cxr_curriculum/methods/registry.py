@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cxr_curriculum import registry
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.consensus.method import ConsensusMethod
 from cxr_curriculum.methods.git.method import GitMethod
 from cxr_curriculum.methods.interface import ExampleSet, Method
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS, LstmMethod
 from cxr_curriculum.methods.lstm.settings import ModelChoice
+from cxr_curriculum.runtime import registry
 
 METHODS = {
     "git": "cxr_curriculum.methods.git.method:GitMethod",

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.devices import explain_out_of_memory
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.devices import explain_out_of_memory
 from cxr_curriculum.training.protocol import ReportModel
 from cxr_curriculum.training.runs import with_shuffled_images
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
+from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.settings import SearchSettings
 
 if TYPE_CHECKING:

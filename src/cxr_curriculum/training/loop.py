@@ -16,9 +16,9 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from cxr_curriculum.curriculum.protocol import Curriculum
-from cxr_curriculum.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
+from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.feed import Feed, Piece
 from cxr_curriculum.training.inference import batch_losses, batch_perplexity, generate_reports
 from cxr_curriculum.training.monitor import Monitor

@@ -10,7 +10,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from cxr_curriculum.progress import Meter, mark
+from cxr_curriculum.runtime.progress import Meter, mark
 
 log = logging.getLogger(__name__)
 

@@ -23,8 +23,8 @@ from typing import Any, TypeVar
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from cxr_curriculum.devices import DEVICE, choose_device, choose_devices
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.devices import DEVICE, choose_device, choose_devices
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")

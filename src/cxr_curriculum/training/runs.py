@@ -12,20 +12,20 @@ import polars as pl
 import torch
 from safetensors.torch import load_file, save
 
-from cxr_curriculum import registry
 from cxr_curriculum.curriculum.ordering import curriculum_of
 from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.devices import choose_device, describe
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import VERSION
+from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.devices import choose_device, describe
+from cxr_curriculum.runtime.weights import EXPORTED_BASE
 from cxr_curriculum.storage import atomic, read_json, write_json, write_table
 from cxr_curriculum.training.inference import report_losses
 from cxr_curriculum.training.loop import Trained, train
 from cxr_curriculum.training.processes import ALONE, Team
 from cxr_curriculum.training.protocol import ReportModel
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
-from cxr_curriculum.weights import EXPORTED_BASE
 
 _LIBRARIES = ("torch", "numpy", "polars")
 

@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cxr_curriculum.evaluation.settings import Selection
-from cxr_curriculum.schema import Hardware, Section
+from cxr_curriculum.runtime.schema import Hardware, Section
 
 
 class TrainingSettings(Section):

@@ -10,9 +10,9 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from cxr_curriculum.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
 from cxr_curriculum.training.feed import Feed
 from cxr_curriculum.training.processes import Team

@@ -8,14 +8,14 @@ import pytest
 import torch
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.encoder.head import Head
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.methods.consensus.settings import BestSettings
 from cxr_curriculum.methods.consensus.targets import cluster_styles
 from cxr_curriculum.methods.findings.head import both_splits, matching_threshold, stated_findings
 from cxr_curriculum.methods.lstm.vocabulary import START, UNKNOWN
-from cxr_curriculum.schema import merged
+from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.settings import SearchSettings
 from tests.building import WORK, Builder, write_array, write_dataset
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cxr_curriculum.labelling.observations import ABNORMAL
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.consensus.sentences import PLAIN_NORMAL, Stock, repetitions
 from cxr_curriculum.methods.findings.claims import as_bits, claims_of
 

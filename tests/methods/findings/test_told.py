@@ -8,17 +8,17 @@ import pytest
 import torch
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.encoder.interface import save_backbone
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.labelling.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.methods.findings.head import stated_findings
 from cxr_curriculum.methods.findings.reader import prompt_of
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.methods.lstm.statements import _plain_sentences
-from cxr_curriculum.pipeline.digests import code_files
-from cxr_curriculum.serving.writer import ReportWriter
+from cxr_curriculum.plan.digests import code_files
+from cxr_curriculum.prediction.writer import ReportWriter
 from cxr_curriculum.storage import read_json, read_table, write_table
 from tests.building import WORK, Builder, write_array, write_dataset
 from tests.data.imaging.image_files import raster

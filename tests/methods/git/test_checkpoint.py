@@ -5,11 +5,11 @@ import pytest
 import torch
 from transformers import BertTokenizer, GitConfig, GitForCausalLM
 
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.git.checkpoint import to_transformers
 from cxr_curriculum.methods.git.method import check_weights
 from cxr_curriculum.methods.git.source import read_pieces
-from cxr_curriculum.pipeline.config import load_config
 from tests.methods.git.tiny import PIECES, our_git, save_as_published, their_git
 
 

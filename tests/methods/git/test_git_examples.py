@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cxr_curriculum.curriculum.protocol import Plain
-from cxr_curriculum.labelling.observations import OBSERVATIONS
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.methods.git.batches import observation_classes
 from cxr_curriculum.methods.git.examples import NO_FRONTAL, NO_SECTION, git_examples
 from cxr_curriculum.methods.git.model import GitCxr

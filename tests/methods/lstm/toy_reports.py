@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 import torch
 
-from cxr_curriculum import registry as plugins
 from cxr_curriculum.data.words import sentence_words
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.batches import LstmExamples
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.methods.lstm.vocabulary import build_vocabulary
+from cxr_curriculum.runtime import registry as plugins
 
 REPORTS = [
     "the lungs are clear . no effusion .",

@@ -17,18 +17,18 @@ from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 from benchmarks import vlm as benchmark
-from cxr_curriculum.cli import app
+from cxr_curriculum.commands.cli import app
+from cxr_curriculum.commands.selftest.checks import cut_short
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.jobs import Job, load_script, task_of
 from cxr_curriculum.methods.vlm import passes, tower, trial
 from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart
-from cxr_curriculum.pipeline.checks import all_checks
-from cxr_curriculum.pipeline.config import load_config
-from cxr_curriculum.pipeline.selftest import cut_short
-from cxr_curriculum.serving.batch import predict_studies
+from cxr_curriculum.plan.checks import all_checks
+from cxr_curriculum.prediction.batch import predict_studies
+from cxr_curriculum.runtime.jobs import Job, load_script, task_of
 from cxr_curriculum.storage import read_json, read_table, write_json, write_table
 from cxr_curriculum.training.runs import with_shuffled_images
 from tests.building import DATA, WORK, Builder, write_dataset, write_pixels

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.reporting.review.keys import Key, Screen, keep_key
+from cxr_curriculum.reporting.pages.review.keys import Key, Screen, keep_key
 
 PLAIN, BETTER = "the lungs are clear .", "there is a small effusion ."
 RELEASE = Path(__file__).parents[2] / "release/review"  # written by commit 2406915 and its page, on invented text

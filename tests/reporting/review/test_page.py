@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect
 
-from cxr_curriculum.reporting.review.keys import Key, read_keys
-from cxr_curriculum.reporting.review.page import as_prose, render_page
+from cxr_curriculum.reporting.pages.review.keys import Key, read_keys
+from cxr_curriculum.reporting.pages.review.page import as_prose, render_page
 from tests.browser import SCREENS, on_screen, open_page
 from tests.reporting.review.made_up import RELEASE, issue, saved
 

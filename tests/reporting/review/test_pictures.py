@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.reporting.review.page import study_pictures
+from cxr_curriculum.reporting.pages.review.page import study_pictures
 
 IMAGES = pl.DataFrame(
     [

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.reporting.review.ratings import read_returns
+from cxr_curriculum.reporting.pages.review.ratings import read_returns
 from tests.reporting.review.made_up import issue, saved, send_back
 
 CHOICES = ["left", "left", "tie", "right"]

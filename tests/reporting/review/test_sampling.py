@@ -3,8 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.reporting.review.sampling import draw_sample
-from cxr_curriculum.reporting.review.settings import ReviewSettings
+from cxr_curriculum.reporting.pages.review.sampling import draw_sample
+from cxr_curriculum.reporting.pages.review.settings import ReviewSettings
 from tests.reporting.review.made_up import examples
 
 TEST = examples(590)

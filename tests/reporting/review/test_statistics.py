@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from cxr_curriculum.reporting.review.table import agreement, sign_test, wilson_interval
+from cxr_curriculum.reporting.pages.review.table import agreement, sign_test, wilson_interval
 
 
 @pytest.mark.parametrize("wins", [0, 1, 57, 100])

@@ -3,11 +3,11 @@ import re
 import pytest
 from scipy.stats import binomtest
 
-from cxr_curriculum.reporting.latex import to_latex
-from cxr_curriculum.reporting.markdown import to_markdown
-from cxr_curriculum.reporting.review.layout import lay_out_review, lay_out_review_for_paper
-from cxr_curriculum.reporting.review.ratings import read_returns
-from cxr_curriculum.reporting.review.table import EARLIER, review_table
+from cxr_curriculum.reporting.pages.review.layout import lay_out_review, lay_out_review_for_paper
+from cxr_curriculum.reporting.pages.review.ratings import read_returns
+from cxr_curriculum.reporting.pages.review.table import EARLIER, review_table
+from cxr_curriculum.reporting.tables.latex import to_latex
+from cxr_curriculum.reporting.tables.markdown import to_markdown
 from tests.reporting.review.made_up import RELEASE, issue, send_back
 
 

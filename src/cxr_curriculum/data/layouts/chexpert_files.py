@@ -11,8 +11,8 @@ import polars as pl
 
 from cxr_curriculum.data.archives import ARCHIVE_SUFFIXES
 from cxr_curriculum.data.files import is_clutter
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 
 SEARCH_DEPTH = 5  # as in chexpertplus/PNG/png_chexpert_plus_chunk_0/PNG/train
 SAMPLED_PATIENTS = 20  # tell which formats a folder holds

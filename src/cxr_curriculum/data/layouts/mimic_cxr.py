@@ -8,10 +8,10 @@ import polars as pl
 from cxr_curriculum.data.catalogue import Catalogue, excluded, with_study_time
 from cxr_curriculum.data.layouts.chexpert_files import parse_labels
 from cxr_curriculum.data.layouts.mimic_cxr_files import Downloads, read_reports
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.settings import MimicSettings
 from cxr_curriculum.data.sheets import read_sheet
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.documents import parse_json
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD, RESNET_50
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
-from cxr_curriculum.weights import check_complete, locate
+from cxr_curriculum.runtime.documents import parse_json
+from cxr_curriculum.runtime.weights import check_complete, locate
 
 FILENAMES = ("model.safetensors", "pytorch_model.bin")
 # Options of transformers' ResNet that change what it computes and leave no trace in its weights.

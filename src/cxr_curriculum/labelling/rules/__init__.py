@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
+from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
 from cxr_curriculum.labelling.rules import lexicon
 from cxr_curriculum.labelling.rules.layout import sentences, statements
 from cxr_curriculum.labelling.rules.lexicon import Finding, Role, Status

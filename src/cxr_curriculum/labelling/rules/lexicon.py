@@ -8,7 +8,7 @@ and of equals the first listed.
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from cxr_curriculum.labelling.observations import POSITIVE, UNCERTAIN
+from cxr_curriculum.data.observations import POSITIVE, UNCERTAIN
 
 
 class Role(IntEnum):

@@ -8,7 +8,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from cxr_curriculum.labelling.observations import ABNORMAL
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.consensus.targets import texts_of
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.settings import LstmSettings

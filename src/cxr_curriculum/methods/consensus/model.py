@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from torch import nn
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.evaluation.clinical import label_counts, micro
 from cxr_curriculum.evaluation.rouge import COCO_BETA, rouge_l
 from cxr_curriculum.evaluation.selection import validation_scores
-from cxr_curriculum.labelling.observations import ABNORMAL
 from cxr_curriculum.methods.consensus.candidates import Candidates, find_candidates
 from cxr_curriculum.methods.consensus.drafter import Drafter, DraftExamples
 from cxr_curriculum.methods.consensus.settings import BestSettings, WritingSettings
@@ -24,7 +24,7 @@ from cxr_curriculum.methods.findings.grids import ExampleGrids
 from cxr_curriculum.methods.findings.head import stated_findings, validation_threshold
 from cxr_curriculum.methods.lstm.settings import LstmSettings
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
-from cxr_curriculum.schema import QuietDefaults
+from cxr_curriculum.runtime.schema import QuietDefaults
 from cxr_curriculum.training.inference import report_losses
 from cxr_curriculum.training.protocol import ReportModel
 from cxr_curriculum.training.settings import SearchSettings

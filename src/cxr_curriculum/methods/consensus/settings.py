@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
-from cxr_curriculum.labelling.observations import ABNORMAL
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.interface import ExampleSettings
 from cxr_curriculum.methods.lstm.settings import LstmSettings
-from cxr_curriculum.schema import Hardware, QuietDefaults, Section
+from cxr_curriculum.runtime.schema import Hardware, QuietDefaults, Section
 
 
 class DrafterSettings(LstmSettings):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from cxr_curriculum.labelling.observations import ABNORMAL, NEGATIVE, POSITIVE
+from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE
 from cxr_curriculum.labelling.rules import label_report
 
 _IN_THE_LUNGS = ("Lung Opacity", "Lung Lesion", "Edema", "Consolidation", "Pneumonia", "Atelectasis")

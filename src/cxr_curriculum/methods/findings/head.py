@@ -8,9 +8,9 @@ import polars as pl
 from scipy.special import logit
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.observations import ABNORMAL, POSITIVE
 from cxr_curriculum.encoder.head import PENALTIES, Head, LabelledImages, fit_head
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import ABNORMAL, POSITIVE
 from cxr_curriculum.labelling.rules import label_report
 from cxr_curriculum.methods.findings.grids import ExampleGrids
 from cxr_curriculum.methods.findings.settings import STATED

@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.observations import ABNORMAL, NO_FINDING
 from cxr_curriculum.encoder.head import Head
-from cxr_curriculum.labelling.observations import ABNORMAL, NO_FINDING
 from cxr_curriculum.methods.findings.grids import ExampleGrids
 from cxr_curriculum.methods.findings.settings import HEAD, STATED
 

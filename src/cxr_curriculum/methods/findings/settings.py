@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cxr_curriculum.methods.interface import Prepared
-from cxr_curriculum.schema import Section
+from cxr_curriculum.runtime.schema import Section
 
 STAGE = 2  # of the encoder. On IU X-Ray its grid shows more findings than the last stage's pooled features.
 STATED, HEAD = "stated_findings", "findings_reader"  # among a training's inputs

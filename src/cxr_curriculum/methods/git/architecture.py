@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from cxr_curriculum.methods.git.settings import GitTextSettings, SmallGitSettings
-from cxr_curriculum.schema import QuietDefaults
+from cxr_curriculum.runtime.schema import QuietDefaults
 
 
 class _Shape(BaseModel):

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cxr_curriculum.devices import send
 from cxr_curriculum.methods.git.packing import PackedText, split_heads
 from cxr_curriculum.methods.git.transformer import DecoderLayer, Git
 from cxr_curriculum.methods.search import search
+from cxr_curriculum.runtime.devices import send
 
 
 class Cache:

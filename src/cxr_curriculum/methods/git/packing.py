@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cxr_curriculum.devices import send
+from cxr_curriculum.runtime.devices import send
 
 
 @dataclass

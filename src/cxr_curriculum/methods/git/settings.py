@@ -14,7 +14,7 @@ from pydantic import (
 from cxr_curriculum.curriculum.settings import LengthCurriculumSettings
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.methods.findings.settings import ToldSettings
-from cxr_curriculum.schema import QuietDefaults, Section
+from cxr_curriculum.runtime.schema import QuietDefaults, Section
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 

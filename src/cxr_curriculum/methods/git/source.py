@@ -4,11 +4,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from cxr_curriculum.documents import parse_json
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.git.architecture import Architecture
 from cxr_curriculum.methods.git.wordpiece import SPECIAL
-from cxr_curriculum.weights import check_complete, locate
+from cxr_curriculum.runtime.documents import parse_json
+from cxr_curriculum.runtime.weights import check_complete, locate
 
 SETTING = "git.weights"
 REMEDY = f"Point `{SETTING}` at a complete copy of microsoft/git-base-msrvtt-qa, or of another GIT for 224-pixel video."

@@ -9,8 +9,8 @@ import polars as pl
 
 from cxr_curriculum.data.imaging.views import cmcl_pair
 from cxr_curriculum.data.inputs import Inputs, sentence_column
+from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.labelling.observations import OBSERVATIONS
 from cxr_curriculum.methods.lstm.vocabulary import SPECIAL_WORDS, build_vocabulary
 from cxr_curriculum.storage import write_json, write_table
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cxr_curriculum import registry
 from cxr_curriculum.methods.lstm.base import Blueprint, LstmBatch, LstmModel
 from cxr_curriculum.methods.lstm.recurrence import fused_recurrence, is_fused, recurrence
 from cxr_curriculum.methods.lstm.settings import STATEMENTS
 from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm, recurrent_weight
+from cxr_curriculum.runtime import registry
 from cxr_curriculum.training.protocol import Losses
 
 

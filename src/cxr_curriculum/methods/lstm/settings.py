@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from cxr_curriculum.curriculum.settings import CompetenceDefaults
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import MethodSettings
-from cxr_curriculum.schema import ImportPath, Section
+from cxr_curriculum.runtime.schema import ImportPath, Section
 
 # Loaded by name: it uses the rule labeller, an edit to which must retrain no model that is not told the findings.
 STATEMENTS = "cxr_curriculum.methods.lstm.statements:Statements"

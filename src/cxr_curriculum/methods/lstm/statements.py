@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from cxr_curriculum.labelling.observations import ABNORMAL
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.findings.claims import PLAIN_NORMAL, PLAIN_STATEMENTS, as_bits, claims_of
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
 from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm

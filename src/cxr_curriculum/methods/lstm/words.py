@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cxr_curriculum.devices import send
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.recurrence import Packing, cell_step, fused_recurrence, is_fused, recurrence
 from cxr_curriculum.methods.lstm.vocabulary import END, START, UNKNOWN
 from cxr_curriculum.methods.search import search
+from cxr_curriculum.runtime.devices import send
 from cxr_curriculum.training.protocol import Losses
 
 

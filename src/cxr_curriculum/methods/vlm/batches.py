@@ -9,9 +9,9 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from cxr_curriculum.devices import send
 from cxr_curriculum.methods.vlm.chat import Chat, Prompt
 from cxr_curriculum.methods.vlm.settings import VlmStart
+from cxr_curriculum.runtime.devices import send
 from cxr_curriculum.training.protocol import Examples
 
 

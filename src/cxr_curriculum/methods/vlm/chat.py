@@ -19,7 +19,7 @@ from transformers import ProcessorMixin
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.methods.vlm.loading import load_config, load_processor, refusal
 from cxr_curriculum.methods.vlm.settings import Checkpoint
-from cxr_curriculum.weights import checkpoint_identity
+from cxr_curriculum.runtime.weights import checkpoint_identity
 
 BLANK = np.zeros((STORED_SIZE, STORED_SIZE), np.uint8)
 PREVIOUS = "Previous study:"

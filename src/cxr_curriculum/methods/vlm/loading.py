@@ -12,10 +12,10 @@ import torch
 import transformers
 from transformers.models.auto.image_processing_auto import AutoImageProcessor  # 5.17's short name wants torchvision
 
-from cxr_curriculum.devices import has_bf16
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.settings import Checkpoint
-from cxr_curriculum.weights import complete_checkpoint, locate
+from cxr_curriculum.runtime.devices import has_bf16
+from cxr_curriculum.runtime.weights import complete_checkpoint, locate
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

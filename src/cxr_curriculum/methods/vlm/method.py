@@ -8,7 +8,7 @@ from typing import Any
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
 from cxr_curriculum.methods.interface import TOWER, Check, ExampleSet, Method, MethodSettings, Prepared, Pretrained
 from cxr_curriculum.methods.vlm.settings import VlmSettings, VlmStart
-from cxr_curriculum.weights import checkpoint_names, locate
+from cxr_curriculum.runtime.weights import checkpoint_names, locate
 
 
 def check_checkpoint(start: VlmStart) -> str | None:

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.devices import send
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.findings.reader import FindingsReader, prompt_of
 from cxr_curriculum.methods.interface import TOWER
@@ -24,8 +23,9 @@ from cxr_curriculum.methods.vlm.loading import computing, is_narrow, is_quick_in
 from cxr_curriculum.methods.vlm.passes import Continuation, report_nll
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.methods.vlm.tower import Tower, open_tower
+from cxr_curriculum.runtime.devices import send
+from cxr_curriculum.runtime.weights import checkpoint_identity
 from cxr_curriculum.training.protocol import Losses, ReportModel
-from cxr_curriculum.weights import checkpoint_identity
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cxr_curriculum.devices import send
 from cxr_curriculum.methods.vlm.batches import VlmBatch
 from cxr_curriculum.methods.vlm.chat import marked
 from cxr_curriculum.methods.vlm.tower import Tower
+from cxr_curriculum.runtime.devices import send
 
 PASS_TOKENS = 96  # on a CPU, one more pass of the network costs about as much as this many tokens
 

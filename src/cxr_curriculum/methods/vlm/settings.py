@@ -14,7 +14,7 @@ from pydantic import (
 
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import ExampleSettings
-from cxr_curriculum.schema import Hardware, Section, listed
+from cxr_curriculum.runtime.schema import Hardware, Section, listed
 from cxr_curriculum.training.settings import SearchSettings, TuningSettings
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -17,13 +17,13 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.devices import choose_device
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.chat import BLANK, Chat, chat_of
 from cxr_curriculum.methods.vlm.loading import computing, is_quick_in_bf16, load_network, refusal, widen
 from cxr_curriculum.methods.vlm.settings import Checkpoint
-from cxr_curriculum.progress import Meter
+from cxr_curriculum.runtime.devices import choose_device
+from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 _UNREAD = ("last_hidden_state", "hidden_states", "attentions")  # the tower's own states, before the projection

@@ -16,7 +16,7 @@ from cxr_curriculum.methods.vlm.loading import computing, load_config, processor
 from cxr_curriculum.methods.vlm.passes import Continuation, answer_logits
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.methods.vlm.tower import Tower, open_tower
-from cxr_curriculum.weights import checkpoint_files, complete_checkpoint
+from cxr_curriculum.runtime.weights import checkpoint_files, complete_checkpoint
 
 TRIED_BYTES, TRIED_LAYERS = 2.5e9, 4  # the checks may run on a cluster's login node
 LIMITS = {torch.float32: 0.005, torch.bfloat16: 0.1}  # of a distance between logits, as a share of their spread

@@ -17,10 +17,10 @@ from cxr_curriculum.reporting.figures.canvas import (
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
-from cxr_curriculum.reporting.paper_layout import caption
-from cxr_curriculum.reporting.report.answers import CHANGE, Answer, TableAnswers
-from cxr_curriculum.reporting.table_layout import UNMARKED_INTERVAL
-from cxr_curriculum.reporting.training_facts import NOT_ALONE
+from cxr_curriculum.reporting.pages.report.answers import CHANGE, Answer, TableAnswers
+from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL
+from cxr_curriculum.reporting.tables.paper_layout import caption
+from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
 
 PANELS_ACROSS = 3
 _LOOKS = {1: ("better", "^", BLUE), -1: ("worse", "v", RED), 0: ("no measurable difference", "o", GREY)}

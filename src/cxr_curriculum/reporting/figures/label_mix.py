@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from cxr_curriculum.labelling.observations import ABNORMAL, NO_FINDING, OBSERVATIONS, POSITIVE
+from cxr_curriculum.data.observations import ABNORMAL, NO_FINDING, OBSERVATIONS, POSITIVE
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,
     GREY,

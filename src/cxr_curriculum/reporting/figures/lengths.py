@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.strata import by_reference_length, length_edges
 from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS
-from cxr_curriculum.reporting.columns import METRICS
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,
     GREY,
@@ -22,6 +21,7 @@ from cxr_curriculum.reporting.figures.canvas import (
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.reporting.tables.columns import METRICS
 
 _LOOKS = ((ORANGE, "s"), (BLUE, "o"))
 

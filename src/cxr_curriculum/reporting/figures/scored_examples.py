@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from cxr_curriculum.evaluation.java import METEOR_COUNTS, corpus_meteor
-from cxr_curriculum.reporting.columns import METRICS
 from cxr_curriculum.reporting.figures.plans import Origin
-from cxr_curriculum.reporting.paper_layout import best_cells, readable, readable_names
-from cxr_curriculum.reporting.table_layout import Grid, Layout
+from cxr_curriculum.reporting.tables.columns import METRICS
+from cxr_curriculum.reporting.tables.layout import Grid, Layout
+from cxr_curriculum.reporting.tables.paper_layout import best_cells, readable, readable_names
 
 # Not the very ends, which are mostly empty or copied reports.
 PERCENTILES = {"low": 5, "middle": 50, "high": 95}

@@ -1,0 +1,122 @@
+"""Builds the plan's files in this process, without Snakemake, from made-up studies with made-up features."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from cxr_curriculum.config.reading import Config
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.pixels import BATCH_ROWS
+from cxr_curriculum.installation import SCRIPTS
+from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.runtime import jobs
+from cxr_curriculum.storage import VERSION_METADATA, write_table
+
+DATA, WORK = Path("results/demo"), Path("results/demo/demo")
+# As the rules name them: the first output, then those that lie beside it.
+OUTPUTS: dict[str, dict[str, Any]] = {
+    "prepare_examples": {"splits": ["train.parquet", "val.parquet", "test.parquet"], "exclusions": "exclusions.csv"},
+    "prepare": {"output": ""},
+    "score_difficulty": {"scores": ""},
+    "set_duration": {"duration": ""},
+    "order_examples": {"order": ""},
+    "train": {"weights": "", "described": "model.json", "provenance": "provenance.json"}
+    | {"curves": "curves.parquet", "trace": "trace.parquet"},
+    "pick_cell": {"choice": ""},
+    "generate": {"predictions": "", "losses": "losses.parquet"},
+    "control": {"predictions": ""},
+    "export_model": {"export": "", "card": "README.md"},
+}
+FIRST_OUTPUT = {"val.parquet": "train.parquet", "test.parquet": "train.parquet"}
+FIRST_OUTPUT |= dict.fromkeys(["model.json", "curves.parquet", "provenance.json"], "weights.safetensors")
+load_script = cache(jobs.load_script)
+
+
+def write_array(array: np.ndarray, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, array)
+
+
+def write_pixels(pixels: np.ndarray) -> None:
+    crops = pa.array([image.tobytes() for image in pixels], pa.binary(pixels[0].size))
+    table = pa.table({"row": pa.array(range(len(pixels)), pa.uint32()), "pixels": crops}, metadata=VERSION_METADATA)
+    with pa.ipc.new_file(str(DATA / "pixels.arrow"), table.schema) as file:
+        file.write_table(table, BATCH_ROWS)
+
+
+def write_studies(splits: Sequence[str], findings: Sequence[str], views: Sequence[str] = ("PA", "LL")) -> int:
+    """Into the working folder, as ingest and the labeller would. Gives the number of images."""
+    ids = [f"s{number}" for number in range(len(splits))]
+    studies = pl.DataFrame({"study_id": ids, "patient_id": ids, "split": splits, "findings": findings})
+    studies = studies.with_columns(
+        impression=pl.lit("Normal."),
+        indication=pl.lit("Cough"),
+        history=pl.lit(None, pl.String),
+        tags=pl.lit(None, pl.List(pl.String)),
+    )
+    images = [(f"{study}-{view}", study, view) for study in ids for view in views]
+    labels = studies.select("study_id", *(pl.lit(None, pl.Int8).alias(name) for name in OBSERVATIONS))
+    odd = pl.int_range(pl.len()) % 2
+    write_table(studies, DATA / "studies.parquet")
+    write_table(pl.DataFrame(images, schema=["image_id", "study_id", "view"], orient="row"), DATA / "images.parquet")
+    write_table(labels.with_columns(**{"Edema": odd, "No Finding": 1 - odd}), WORK / "labels/studies.parquet")
+    return len(images)
+
+
+def write_images(count: int, looks: np.ndarray | None = None, features: int = 6) -> np.ndarray:
+    """Random pixels, which it gives, and what the encoder would write. Images with the same `looks` are equal."""
+    rng, looks = np.random.default_rng(0), np.arange(count) if looks is None else looks
+    distinct = looks.max() + 1
+    regions = rng.random((distinct, 49, features))
+    if distinct < count:  # they are to be learnt, so their regions must differ on average too
+        regions = (regions + 2 * regions[:, :1])[looks]
+    write_array(regions.astype(np.float16), WORK / "encoder/regions.npy")
+    write_array(regions[:, :4].astype(np.float16), WORK / "encoder/grids.npy")
+    write_array(regions[:, 0].astype(np.float32), WORK / "encoder/embeddings.npy")
+    write_array(rng.random((distinct, len(OBSERVATIONS)))[looks], WORK / "encoder/probabilities.npy")
+    write_pixels(pixels := rng.integers(0, 256, (distinct, STORED_SIZE, STORED_SIZE), dtype=np.uint8)[looks])
+    return pixels
+
+
+class Builder:
+    """Runs every job behind a target, as Snakemake does after a change far upstream. The store spares what it can."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.plan = config, plan_of(config, "demo")
+        self.made: set[Path] = set()
+
+    def make(self, path: Path | str) -> Path:
+        first = Path(path).with_name(FIRST_OUTPUT.get(Path(path).name, Path(path).name))
+        recipe, _ = self.plan.recipes.find(str(first))
+        if recipe and recipe.script in OUTPUTS and first not in self.made:
+            task = self.task(first)
+            self.do(load_script(SCRIPTS / f"{task.job.spec['script']}.py"), task)
+            self.made.add(first)
+        return Path(path)
+
+    def task(self, first: Path) -> Any:
+        """Of the job with this first output. All its inputs are made."""
+        recipe, seed = self.plan.recipes.find(str(first))
+        assert recipe
+        inputs = recipe.files(seed)
+        for files in inputs.values():
+            for file in [files] if isinstance(files, str) else files:
+                self.make(file)
+        outputs = {
+            name: [str(first.with_name(each)) for each in file]
+            if isinstance(file, list)
+            else str(first.with_name(file or first.name))
+            for name, file in OUTPUTS[recipe.script].items()
+        }
+        job = jobs.job_of(json.loads(recipe.spec(seed)), inputs, outputs)
+        return jobs.task_of(load_script(SCRIPTS / f"{job.spec['script']}.py"), job, recipe.machine)
+
+    def do(self, main: Callable[[Any], None], task: Any) -> None:
+        jobs.run_task(main, task)

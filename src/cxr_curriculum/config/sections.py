@@ -1,0 +1,97 @@
+"""The parts of config.yaml that bring in a user's own code, predictions and tables."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from cxr_curriculum.curriculum.settings import PACINGS, SCORES, Score
+from cxr_curriculum.encoder.registry import KINDS
+from cxr_curriculum.evaluation.settings import OwnMetric
+from cxr_curriculum.methods.lstm.method import LSTM_MODELS
+from cxr_curriculum.methods.lstm.settings import ModelChoice
+from cxr_curriculum.runtime.schema import ImportPath, Name, Section, listed
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
+def _given_as(key: str) -> BeforeValidator:
+    """One word stands for a mapping with that one key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _one_or_more(files: object) -> object:
+    return [files] if isinstance(files, str | Path) else files
+
+
+class OwnCode(Section):
+    path: ImportPath
+
+
+class OutsidePredictions(Section):
+    """Someone else's predictions, as a row of any table."""
+
+    file: Annotated[tuple[Path, ...], BeforeValidator(_one_or_more), Field(min_length=1)]  # one for each seed
+    tables: Names = ()  # get it as a further row
+    views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
+    encoding: str = "utf-8-sig"
+
+
+class Extensions(Section):
+    methods: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
+    models: dict[Name, Annotated[ModelChoice, _given_as("path")]] = Field(default_factory=dict)
+    encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
+    difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)
+    pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
+    metrics: dict[Name, OwnMetric] = Field(default_factory=dict)
+    predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _free_names(self) -> Self:
+        """These would be mistaken for the paper's scores and rows, or for other kinds of run."""
+        taken = self.difficulties.keys() & {*SCORES, "cl", "baseline", *"abcdefghij"}
+        taken |= {*self.models, *self.methods} & {"git", "best", "control", "outside"}
+        taken |= self.methods.keys() & LSTM_MODELS
+        taken |= self.encoders.keys() & KINDS
+        for name in sorted(taken | (self.pacing.keys() & PACINGS) | (self.methods.keys() & self.models)):
+            raise ValueError(f"the name `{name}` is taken; choose another")
+        return self
+
+
+class RowSettings(Section):
+    system: str  # an experiment, NAME.shuffled, constant, random, nearest, or outside predictions
+    name: str | None = None  # in the column `setting`; default: as `system`
+    against: str | None = None  # default: the table's
+
+
+class TableSettings(Section):
+    rows: Annotated[
+        tuple[Annotated[RowSettings, _given_as("system")], ...], BeforeValidator(listed), Field(min_length=1)
+    ]
+    title: str | None = None
+    against: str | None = None  # the row that the others are tested against
+    metrics: Names = ()  # default: all that are scored
+    test_on: Names = ()  # further datasets, on which the same trained runs are scored
+    columns: tuple[Literal["model", "curriculum", "difficulties", "route"], ...] = ()  # said of each row
+    across_datasets: bool = False  # its rows are trained anew on each of `compare_datasets`
+    against_published: bool = False  # a paper's own rows are in the CSV too
+    by_observation: bool = False  # one system, and a row for each observation
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.by_observation and len(self.rows) > 1:
+            raise ValueError("`by_observation` takes one row")
+        return self
+
+
+class ClusterSettings(Section):
+    """What a job may ask of a scheduler. None of it changes a result."""
+
+    max_minutes: PositiveInt = 1440
+    max_memory_mb: PositiveInt = 32000
+    gpus: bool = True
+    # Further resources of the jobs that get a GPU, such as {slurm_partition: gpu}.
+    gpu_resources: dict[str, int | str] = Field(default_factory=dict)
+
+
+RawExperiments = dict[Any, Any]  # checked against each one's method, in `experiments`

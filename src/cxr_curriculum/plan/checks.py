@@ -1,0 +1,220 @@
+"""What must be in place before any training. `cxr check` runs all of these; a workflow run, those of its jobs."""
+
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from itertools import combinations
+from typing import Any
+
+from cxr_curriculum.config.reading import Config
+from cxr_curriculum.errors import UserError, stop_on_mistake
+from cxr_curriculum.evaluation.metrics import Metric, registered
+from cxr_curriculum.evaluation.requirements import check_selection, java_warning
+from cxr_curriculum.labelling.requirements import check_labeller
+from cxr_curriculum.plan.digests import find_module
+from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
+from cxr_curriculum.plan.experiments import Experiment, experiments_of
+from cxr_curriculum.plan.hardware import check_gpus, gpu_names, may_have_gpu
+from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.plan.scores import score_group
+from cxr_curriculum.plan.tables import check_design
+from cxr_curriculum.runtime.store.files import RESULTS, size_of
+
+# Rough needs of all tables; docs/datasets.md has the sum. The rest is the encoder and the small models' runs.
+BYTES_AN_IMAGE, OTHER_BYTES = 330e3, 0.5e9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    run: Callable[[], str | None]  # raises UserError, or returns a warning, or returns None
+    rules: tuple[str, ...] = ()  # a workflow run makes the check when one of these has a job to do
+    paper: str | None = None  # when only one paper needs it
+    downloads: bool = False  # what the hub's cache lacks
+
+
+def _read_catalogue(config: Config, dataset: str) -> str | None:
+    """Reads the dataset's tables as ingest will, and decodes a sample of its images."""
+    from cxr_curriculum.data.trial import try_dataset
+
+    check_root(config, dataset)
+    settings = config.datasets[dataset]
+    return None if settings.layout == "demo" else try_dataset(config.root(dataset), settings)
+
+
+def _own_code_and_scores(config: Config) -> None:
+    own = config.extensions
+    for each in (*own.difficulties.values(), *own.models.values(), *own.pacing.values(), *own.metrics.values()):
+        if path := getattr(each, "path", None):
+            find_module(path.partition(":")[0])
+    for name, choice in own.difficulties.items():
+        if choice.file and not choice.file.expanduser().is_file():
+            raise UserError(f"{choice.file} does not exist. Correct `extensions.difficulties.{name}.file`.")
+
+
+def check_outside_predictions(config: Config) -> None:
+    for name, source in config.extensions.predictions.items():
+        key = f"`extensions.predictions.{name}.file`"
+        for file in source.file:
+            if not file.expanduser().is_file():
+                raise UserError(f"{file} does not exist. Correct {key}.")
+        for first, second in combinations(source.file, 2):
+            if first.expanduser().samefile(second.expanduser()):
+                raise UserError(f"{key} lists {second} twice. Give one file for each seed.")
+
+
+def _decoders() -> None:
+    try:
+        import gdcm  # noqa: F401
+    except ImportError:
+        raise UserError("python-gdcm does not load, so compressed DICOM cannot be read. Reinstall it.") from None
+
+
+def _image_count(config: Config) -> int:
+    settings = config.datasets[config.dataset]
+    if settings.layout == "demo":
+        return 2 * settings.studies
+    check_root(config, config.dataset)
+    layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
+    return len(layout.read_catalogue(config.root(config.dataset), settings).images)
+
+
+def _disk(config: Config) -> str | None:
+    free = shutil.disk_usage(RESULTS if RESULTS.is_dir() else ".").free
+    try:
+        images = _image_count(config)
+    except UserError:  # the dataset's own check, or its first job, says why
+        return "The dataset cannot be read, so its need of disk is unknown."
+    needed = images * BYTES_AN_IMAGE + OTHER_BYTES - size_of(RESULTS / config.dataset)
+    if free >= needed:
+        return None
+    return (
+        f"{free / 1e9:.1f} GB are free, and all tables of {images:,} images may need {needed / 1e9:.1f} GB more. "
+        "`cxr estimate TARGET` gives one target's need."
+    )
+
+
+def _data_checks(config: Config) -> list[Check]:
+    teachers = [CHEXPERT for encoder in encoders_of(config).values() if encoder.source == "chexpert"]
+    tested = (dataset for table in config.tables.values() for dataset in table.test_on)
+    datasets = dict.fromkeys((config.dataset, *config.compare_datasets, *tested, *teachers))
+    return [
+        Check("experiments and tables", partial(check_design, config)),
+        *(Check(f"dataset {name}", partial(_read_catalogue, config, name)) for name in datasets),
+        Check("outside predictions", partial(check_outside_predictions, config), ("import_predictions",)),
+        Check("own models and scores", partial(_own_code_and_scores, config), ("score_difficulty",)),
+        Check("DICOM decoders", _decoders),
+        Check("disk", partial(_disk, config), ("decode_images",)),
+    ]
+
+
+def _weight_checks(config: Config, variants: Collection[str]) -> list[Check]:
+    encoder_rules = ("prepare_backbone", "tune_encoder", "import_head")
+    label_rules = ("label_studies", "label_references", "label_predictions")
+    encoders = {variant: encoder for variant, encoder in encoders_of(config).items() if variant in variants}
+    return [
+        *(
+            Check(
+                "encoder weights" + f" {encoder.start}" * bool(variant),
+                partial(check_encoder, config, encoder),
+                encoder_rules,
+                downloads=True,
+            )
+            for variant, encoder in encoders.items()
+        ),
+        Check(
+            f"labeller {config.labeller.name}", partial(check_labeller, config.labeller), label_rules, downloads=True
+        ),
+    ]
+
+
+def _check_metric(config: Config, name: str, metric: Metric) -> str | None:
+    metric.check(config.scoring)
+    if (declared := metric.demands.memory_mb) <= (limit := config.cluster.max_memory_mb):
+        return None
+    return f"`{name}` declares {declared} MB, but a cluster's job gets {limit} at most. Raise `cluster.max_memory_mb`."
+
+
+def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: Iterable[Experiment]) -> list[Check]:
+    """For the metrics that are scored, and those that choose a checkpoint."""
+    metrics = registered(config.extensions.metrics)
+    if scored is None:
+        scored = [*config.scoring.metrics, *(name for table in config.tables.values() for name in table.metrics)]
+    selected = [str(each.method.training(each.settings).selection) for each in experiments]
+    checks = [
+        Check(
+            f"metric {name}",
+            partial(_check_metric, config, name, metrics[name]),
+            ("score", "train"),
+            downloads=metrics[name].downloads,
+        )
+        for name in dict.fromkeys([*scored, *selected])
+        if name in metrics and metrics[name].path
+    ]
+    if any(name in metrics and metrics[name].labelled for name in selected):
+        checks.append(Check("labeller for selection", partial(check_labeller, config.labeller), ("train",)))
+    return checks
+
+
+def _method_checks(experiments: Iterable[Experiment]) -> list[Check]:
+    """Once for all the experiments that start from the same weights, or are selected by the same score."""
+    checks = {}
+    for experiment in experiments:
+        method, settings = experiment.method, experiment.settings
+        selection = str(method.training(settings).selection)
+        for own in method.checks(settings):
+            checks[own.name, method.pretrained(settings)] = Check(
+                own.name, own.run, ("train", "generate"), method.paper, own.downloads
+            )
+        checks[selection, None] = Check(
+            f"selection by {selection}", partial(check_selection, selection), ("train",), method.paper
+        )
+    return list(checks.values())
+
+
+def all_checks(
+    config: Config,
+    variants: Collection[str] | None = None,
+    experiments: Iterable[Experiment] | None = None,
+    metrics: Iterable[str] | None = None,
+) -> list[Check]:
+    """For these encoders, experiments and metrics; by default, for all."""
+    experiments = list(experiments_of(config).values() if experiments is None else experiments)
+    return [
+        *_data_checks(config),
+        *_weight_checks(config, encoders_of(config) if variants is None else variants),
+        *_method_checks(experiments),
+        *_metric_checks(config, metrics, experiments),
+        Check("Java", java_warning, ("score",)),
+        Check("GPU", partial(check_gpus, config.preset, config.processes_per_run), ("train", "tune_encoder")),
+    ]
+
+
+def opening_line(config: Config, on_cluster: bool) -> str:
+    demo = " (generated phantoms, not patients)" if config.datasets[config.dataset].layout == "demo" else ""
+    device = "chosen on each node" if on_cluster else ", ".join(gpu_names()) or "cpu"
+    return f"Dataset: {config.dataset}{demo}. Preset: {config.preset}. Seeds: {list(config.seeds)}. Device: {device}."
+
+
+@stop_on_mistake()
+def preflight(config: Config, jobs: Collection[Any], on_cluster: bool, own_environment: bool) -> None:
+    """Check what these jobs of Snakemake's will need, and stop before the first if something is missing."""
+    rules = {job.rule.name for job in jobs}
+    variants = {job.wildcards.get("variant") for job in jobs}
+    trainings = [job.wildcards for job in jobs if job.rule.name == "train"]
+    experiments = [each for run in trainings for each in plan_of(config, run.dataset).trained[run.system]]
+    groups = [
+        score_group(config, job.wildcards.scored, job.wildcards.dataset) for job in jobs if job.rule.name == "score"
+    ]
+    metrics = [scorer.name for group in groups for scorer in group.metrics]
+    # Without a card, only `paper` is worth a warning. With one, the torch to ask is the jobs' own.
+    no_gpu_check = own_environment if may_have_gpu() else config.preset != "paper"
+    elsewhere = {"GPU": on_cluster or no_gpu_check, "Java": own_environment}
+    elsewhere |= {f"metric {name}": own_environment for name in config.extensions.metrics}
+    for check in all_checks(config, variants, experiments, metrics):
+        if set(check.rules) & rules and not elsewhere.get(check.name) and (warning := check.run()):
+            print(f"WARNING: {warning}", file=sys.stderr)

@@ -1,0 +1,64 @@
+"""Which settings differ between two systems, in the words of config.yaml."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import BaseModel
+
+from cxr_curriculum.plan.experiments import Experiment
+from cxr_curriculum.plan.plan import Plan
+from cxr_curriculum.reporting.tables.plan import Contrast
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "+".join(map(_word, value)) or "none"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    """By dotted key, without the settings of the machine."""
+    if isinstance(value, BaseModel):
+        value = {name: item for name, item in value if not type(value).model_fields[name].exclude}
+    yield key, "set" if isinstance(value, Mapping) else _word(value)
+    for name, item in value.items() if isinstance(value, Mapping) else ():
+        yield from _flat(f"{key}.{name}".lstrip("."), item)
+
+
+def _settings(experiment: Experiment) -> dict[str, str]:
+    route = experiment.curriculum.chosen_route
+    curriculum = experiment.curriculum.model_copy(update={"route": route}) if route else None
+    parts = {"curriculum": curriculum, "": experiment.settings, "encoder": experiment.encoder}
+    return dict(pair for key, part in parts.items() for pair in _flat(key, part)) | {"model": experiment.model}
+
+
+def _differing(ours: Iterable[Experiment], theirs: Iterable[Experiment]) -> dict[str, Contrast]:
+    """A key that only one side has is left out: the `model` or `curriculum` above it differs."""
+    sides = [list(map(_settings, side)) for side in (ours, theirs)]
+    cells = sides[0] + sides[1]
+    keys = dict.fromkeys(key for cell in cells for key in cell)
+    return {
+        key: Contrast(*([cell.get(key) for cell in side] for side in sides))
+        for key in keys
+        if len({cell[key] for cell in cells if key in cell}) > 1
+    }
+
+
+def _without_folders(contrast: Contrast) -> Contrast:
+    """Tables are passed on, so a path keeps only its last part, numbered where that would make two alike."""
+    words = dict.fromkeys(word for word in (*contrast.ours, *contrast.theirs) if word)
+    short: dict[str | None, str] = {word: PurePath(word).name for word in words}
+    if len(set(short.values())) < len(short):
+        short = {word: f"{name} no. {number}" for number, (word, name) in enumerate(short.items(), 1)}
+    return Contrast(*([short.get(word, word) for word in side] for side in (contrast.ours, contrast.theirs)))
+
+
+def contrasts(plan: Plan, system: str, baseline: str) -> dict[str, Contrast]:
+    """Empty for a control or outside predictions, which have no settings."""
+    ours, theirs = (plan.systems[name].cells for name in (system, baseline))
+    if not (ours and theirs):
+        return {}
+    found = {key: _without_folders(contrast) for key, contrast in _differing(ours, theirs).items()}
+    own, other = ("shuffled" if name.endswith(".shuffled") else "own" for name in (system, baseline))
+    return found | ({"test images": Contrast([own] * len(ours), [other] * len(theirs))} if own != other else {})

@@ -1,0 +1,305 @@
+"""Experiments as data: the papers' and the user's, each resolved to a method with all its settings."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from types import NoneType
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from cxr_curriculum.config.reading import Config, nearest, read_settings, validated
+from cxr_curriculum.curriculum.settings import (
+    PACINGS,
+    SCORE_NEEDS,
+    SCORES,
+    CompetenceDefaults,
+    CurriculumSettings,
+    DifficultySettings,
+    Score,
+)
+from cxr_curriculum.encoder.settings import EncoderSettings
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.methods.interface import ENCODER_NEEDS, Method
+from cxr_curriculum.methods.registry import all_methods
+from cxr_curriculum.runtime.schema import merged, values_of
+
+PAPERS = Path(__file__).parent / "papers"
+BASELINE_MODEL = "cnn_hlstm"
+DIFFICULTIES = ("d1", "d2", "d3", "d4")
+CONTROLS = ("constant", "random", "nearest")
+MAX_GRID_CELLS = 64
+MAX_LIKES = 50  # in a chain
+_OWN_KEYS = ("like", "model", "curriculum", "encoder", "grid", "pick")
+_SHORTHANDS = {
+    "none": None,
+    "length": {"scores": (), "route": "length", "pacing": None},
+    "cmcl": {"scores": DIFFICULTIES, "route": "dynamic"},
+}
+_SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_TAKEN_NAME = re.compile(rf"(control|outside)-.*|.*\.(shuffled|plain|judge|from-.*|)|seed\d.*|{'|'.join(CONTROLS)}")
+Raw = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    model: str
+    method: Method
+    settings: Any  # of the method's own `Settings`
+    curriculum: CurriculumSettings
+    encoder: EncoderSettings
+    cell: dict[str, str] = field(default_factory=dict)  # its values in a grid
+
+    @property
+    def plain(self) -> "Experiment":
+        """The same without a curriculum."""
+        curriculum = CurriculumSettings(difficulty=self.curriculum.difficulty)
+        return replace(self, name=f"{self.name}.plain", curriculum=curriculum)
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: list[Experiment]
+    picks: bool  # the best on validation stands for the grid; otherwise each cell is a row
+
+
+def with_cmcl(model: str) -> str:
+    return "-".join([model, *DIFFICULTIES, "dynamic"])
+
+
+@cache
+def shipped(part: str) -> dict[str, Any]:
+    """The papers' `experiments` or `tables`."""
+    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings"))
+    return {name: entry for file in files for name, entry in _paper(file)[part].items()}
+
+
+_paper = cache(read_settings)
+
+
+def check_names(names: list[Any], taken: list[str], key: str) -> None:
+    """Each becomes a file or folder, also on disks that ignore letter case."""
+    seen = {name.lower() for name in taken}
+    for name in names:
+        if not isinstance(name, str) or not _SAFE_NAME.fullmatch(name):
+            safe = re.sub(r"[^A-Za-z0-9_-]+", "_", str(name)).strip("_-")[:40]
+            advice = (
+                f", as in `{safe}`" if isinstance(name, str) and safe else ", in quotes if YAML reads it as no text"
+            )
+            raise UserError(f"`{key}`: `{name}` is no safe folder name. Use up to 100 letters, digits, _ or -{advice}.")
+        if name.lower() in seen or _TAKEN_NAME.fullmatch(name):
+            raise UserError(
+                f"`{key}`: the name `{name}` is taken. Choose another, such as `my_{name.replace('.', '_')}`."
+            )
+        seen.add(name.lower())
+
+
+def _dotted(values: Mapping[Any, Any], prefix: str = "") -> Raw:
+    flat: Raw = {}
+    for key, value in values.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def _nested(values: Any) -> Any:
+    """A copy, in which `a.b: 1` is `a: {b: 1}`."""
+    if not isinstance(values, Mapping):
+        return values
+    result: Raw = {}
+    for dotted_key, value in values.items():
+        key, dot, inner = str(dotted_key).partition(".")
+        result = merged(result, {key: _nested({inner: value} if dot else value)})
+    return result
+
+
+def _normalised(given: Mapping[Any, Any]) -> Raw:
+    """One spelling of an experiment's keys: nested, with the model's name under `model.name`."""
+    result: Raw = {}
+    for key, value in given.items():
+        if key == "model" and not isinstance(value, Mapping):
+            value = {"name": value}
+        elif key == "curriculum" and isinstance(value, str):
+            value = _SHORTHANDS.get(value, {"scores": value})
+        is_grid = key == "grid" and isinstance(value, Mapping)
+        result = merged(result, {"grid": _dotted(value)} if is_grid else _nested({key: value}))
+    return result
+
+
+def _over(defaults: Mapping[str, Any], given: Any, kind: type[BaseModel]) -> Any:
+    """`null` gives a key back its default, unless null is one of its values."""
+    if not isinstance(given, Mapping):
+        return given
+    result = dict(defaults)
+    for key, value in given.items():
+        annotation = kind.model_fields[key].annotation if key in kind.model_fields else None
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel) and value is not None:
+            result[key] = _over(defaults.get(key, {}), value, annotation)
+        elif value is not None or annotation is None or NoneType in get_args(annotation):
+            result = merged(result, {key: value})
+    return result
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, list):
+        return "+".join(map(_word, value)) or "none"
+    if isinstance(value, Mapping):
+        return ",".join(f"{key}={_word(item)}" for key, item in value.items())
+    return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class Experiments(dict[str, Experiment]):
+    """Every experiment that is one run, by name. A grid's cells are among them, and the grid itself is in `grids`."""
+
+    def __init__(self, config: Config) -> None:
+        own = config.extensions
+        self.config, self._sections = config, values_of(config)
+        self.methods = all_methods(own.models, {name: method.path for name, method in own.methods.items()})
+        self.scores: dict[str, Score] = SCORES | own.difficulties
+        self.pacings = PACINGS | {name: pacing.path for name, pacing in own.pacing.items()}
+        self.grids: dict[str, Grid] = {}
+        for name, score in own.difficulties.items():
+            for need in set(score.needs) - set(known := [*SCORE_NEEDS, *DifficultySettings.model_fields]):
+                raise UserError(f"`extensions.difficulties.{name}.needs`: `{need}` is unknown. {nearest(need, known)}")
+
+        # A method with a setting that has no default is only in the experiments that give it.
+        complete = [
+            name
+            for name in (*own.models, *own.methods)
+            if not any(each.is_required() for each in self.methods[name].Settings.model_fields.values())
+        ]
+        automatic: dict[str, Raw] = {name: {"model": name} for name in complete}
+        automatic |= {with_cmcl(name): {"model": name, "curriculum": "cmcl"} for name in own.models}
+        automatic |= {
+            f"{BASELINE_MODEL}-{name}": {"model": BASELINE_MODEL, "curriculum": {"scores": [name]}}
+            for name in own.difficulties
+        }
+        self._given = shipped("experiments") | automatic
+        check_names(list(config.experiments), list(self._given), "experiments")
+        self._given |= config.experiments
+        for name in self._given:
+            self._add(name, self._inherited(name))
+
+    @property
+    def names(self) -> list[str]:
+        """The user's first."""
+        return list(dict.fromkeys([*self.config.experiments, *self, *self.grids]))
+
+    def judge(self, experiment: Experiment) -> Experiment:
+        """The run whose loss is this one's d4."""
+        plain, model = experiment.plain, experiment.method.d4_judge or experiment.model
+        if model == experiment.model:
+            return plain
+        return replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
+
+    def _inherited(self, name: str, heirs: tuple[str, ...] = ()) -> Raw:
+        if name in heirs:
+            raise UserError(f"`experiments.{name}.like` goes in a circle: {' -> '.join((*heirs, name))}. Break it.")
+        if len(heirs) > MAX_LIKES:
+            raise UserError(f"`experiments.{heirs[0]}.like` starts a chain of over {MAX_LIKES}. Shorten it.")
+        if not isinstance(given := self._given[name], Mapping):
+            raise UserError(f"`experiments.{name}` needs keys, as in {{like: {BASELINE_MODEL}}}.")
+        own = _normalised(given)
+        model = str(own.get("model", {}).get("name"))
+        if "like" not in own and model not in self.methods and model in self._given:
+            own["like"] = own["model"].pop("name")  # as in `model: git-mv-c`
+        if (like := own.pop("like", None)) is None:
+            return own
+        if str(like) not in self._given:
+            raise UserError(f"`experiments.{name}.like`: `{like}` is no experiment. {nearest(like, self._given)}")
+        parent = self._inherited(like, (*heirs, name))
+        if isinstance(parent.get("grid"), Mapping):  # a value that the heir fixes is no longer varied
+            fixed = tuple(f"{key}." for key in _dotted(own))
+            spelt = {key: f"{'model.name' if key == 'model' else key}." for key in parent["grid"]}
+            varied = {key: values for key, values in parent["grid"].items() if not spelt[key].startswith(fixed)}
+            parent = parent | {"grid": varied} | ({} if varied else {"pick": None})
+        return merged(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
+
+    def _add(self, name: str, raw: Raw) -> None:
+        key, grid, pick = f"experiments.{name}", raw.pop("grid", None), raw.pop("pick", None)
+        if pick not in (None, "validation") or (pick and not grid):
+            raise UserError(f"`{key}.pick` can only be `validation`, and goes with a `grid`.")
+        if not grid:
+            self[name] = self._resolved(name, name, raw)
+            return
+        if not isinstance(grid, Mapping) or not all(isinstance(each, list) and each for each in grid.values()):
+            raise UserError(f"`{key}.grid` needs a list of values for each key, as in {{training.epochs: [5, 10]}}.")
+        if (size := math.prod(map(len, grid.values()))) > MAX_GRID_CELLS:
+            raise UserError(f"`{key}.grid` has {size:,} cells, and the limit is {MAX_GRID_CELLS}. Use fewer values.")
+        cells: list[Experiment] = []
+        for values in itertools.product(*grid.values()):
+            cell = dict(zip(grid, values, strict=True))
+            said = {setting: _word(value) for setting, value in cell.items()}
+            parts = (f"{setting.rpartition('.')[2]}_{word.rpartition('/')[2]}" for setting, word in said.items())
+            cell_name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join([name, *parts]))[:150].rstrip(".")
+            if cell_name in self or cell_name in self._given or _TAKEN_NAME.fullmatch(cell_name):
+                cell_name = f"{name}-cell{len(cells) + 1}"
+            self[cell_name] = replace(self._resolved(cell_name, name, merged(raw, _normalised(cell))), cell=said)
+            cells.append(self[cell_name])
+        self.grids[name] = Grid(cells, picks=bool(pick))
+        if pick:
+            self._check_pick(key, cells)
+
+    def _check_pick(self, key: str, cells: list[Experiment]) -> None:
+        def judged_by(cell: Experiment) -> object:
+            method = cell.method
+            return type(method), method.examples(cell.settings, ""), method.training(cell.settings).selection
+
+        if any(judged_by(cell) != judged_by(cells[0]) for cell in cells):
+            raise UserError(
+                f"`{key}.pick`: its cells are validated on different examples or by different scores, so none is "
+                "best. Leave out `pick`, or that key of the grid."
+            )
+        if any(cell.method.search(cell.settings) != cells[0].method.search(cells[0].settings) for cell in cells):
+            raise UserError(f"`{key}.pick` cannot choose `search`, since validation is greedy. Leave out `pick`.")
+
+    def _resolved(self, name: str, given_as: str, raw: Raw) -> Experiment:
+        within, key, raw = ["experiments", given_as], f"experiments.{given_as}", dict(raw)
+        shape = dict(raw.pop("model", {}))
+        if (model := shape.pop("name", None)) is None:
+            raise UserError(f"`{key}` needs a `model`, or `like` another experiment. {nearest('', self.methods)}")
+        if (
+            str(model) not in self.methods and str(model) in self and str(model) in self._given
+        ):  # a grid over experiments
+            return self._resolved(name, given_as, merged(self._inherited(model), raw | {"model": shape}))
+        if str(model) not in self.methods:
+            raise UserError(f"`{key}.model`: `{model}` is no model. {nearest(model, self.methods)}")
+        method, config = self.methods[model], self.config
+
+        defaults = {each: self._sections["cmcl"][each] for each in CompetenceDefaults.model_fields}
+        # Under `cmcl` these stand beside the model's keys, and so they may here.
+        beside = {each: raw.pop(each) for each in defaults if each in raw and each not in method.Settings.model_fields}
+        given = _over(defaults | self._sections["git"]["curriculum"], beside, CurriculumSettings)
+        given = _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings)
+        curriculum = validated(CurriculumSettings, given, [*within, "curriculum"])
+        for score in curriculum.scores:
+            if score not in self.scores:
+                advice = f"{nearest(score, self.scores)} Your own go under `extensions.difficulties`."
+                raise UserError(f"`{key}.curriculum.scores`: `{score}` is no difficulty score. {advice}")
+        if re.fullmatch(r"[\w.]+:\w+", curriculum.pacing):
+            self.pacings[curriculum.pacing] = curriculum.pacing
+        if curriculum.pacing not in self.pacings:
+            advice = f"{nearest(curriculum.pacing, self.pacings)} Your own go under `extensions.pacing`."
+            raise UserError(f"`{key}.curriculum.pacing`: `{curriculum.pacing}` is no pacing function. {advice}")
+
+        encoder = config.encoder
+        if own_encoder := raw.pop("encoder", None):
+            given = _over(self._sections["encoder"], own_encoder, EncoderSettings)
+            encoder = validated(EncoderSettings, given, [*within, "encoder"])
+        values = _over(method.defaults(self._sections), raw | ({"model": shape} if shape else {}), method.Settings)
+        settings = validated(method.Settings, values, within, f" of `{model}`", _OWN_KEYS)
+        if curriculum.chosen_route and not method.training(settings).epochs:
+            raise UserError(f"`{key}.curriculum` would do nothing with `training.epochs: 0`. Set `curriculum: none`.")
+        needs = {*method.needs(settings), *(need for score in curriculum.scores for need in self.scores[score].needs)}
+        if own_encoder and not needs & set(ENCODER_NEEDS):
+            raise UserError(f"`{key}.encoder` would do nothing: `{model}` reads the pixels itself. Leave it out.")
+        return Experiment(name, model, method, settings, curriculum, encoder)
+
+
+@cache
+def experiments_of(config: Config) -> Experiments:
+    return Experiments(config)

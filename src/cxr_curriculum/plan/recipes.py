@@ -1,0 +1,74 @@
+"""What one job reads and is told, and the table in which a rule finds that by the name of its output."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from cxr_curriculum.methods.interface import Pretrained
+from cxr_curriculum.plan.specs import spec
+from cxr_curriculum.runtime.store.files import digest_of
+from cxr_curriculum.runtime.weights import identity
+
+Inputs = Mapping[str, str | Sequence[str]]
+VARIANT = r"(?:-[0-9a-f]{8})?"
+_SEED = re.compile(r"(?<=/)seed(\d+)(?!.*/seed\d)")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Its paths may hold `{seed}`."""
+
+    script: str
+    inputs: Inputs
+    values: Mapping[str, Any] = field(default_factory=dict)
+    loads: tuple[str, ...] = ()  # import paths that the script loads by name
+    seeded: bool = False  # the script is told the `seed`
+    reads: Pretrained | None = None  # a user's own file, or weights on the hub
+    machine: Mapping[str, Any] = field(default_factory=dict)  # values that cannot change the result
+    rechecked: bool = False  # see `spec`
+    cells: tuple["Recipe", ...] = ()  # of a grid that picks: the job is the one that its input `choice` names
+
+    @property
+    def digest(self) -> str:
+        return digest_of(to_jsonable_python([self.script, self.inputs, self.values, self.loads, self.reads]))
+
+    def files(self, seed: int) -> dict[str, str | list[str]]:
+        def filled(paths: str | Sequence[str]) -> Any:
+            return paths.replace("{seed}", str(seed)) if isinstance(paths, str) else list(map(filled, paths))
+
+        files = {name: filled(paths) for name, paths in self.inputs.items()}
+        for number, cell in enumerate(self.cells):
+            files |= {f"{name}_{number}": paths for name, paths in cell.files(seed).items()}
+        return files
+
+    def spec(self, seed: int) -> str:
+        if self.cells:
+            specs, inputs = (
+                [json.loads(cell.spec(seed)) for cell in self.cells],
+                [cell.files(seed) for cell in self.cells],
+            )
+            return json.dumps({"cells": specs, "inputs": inputs}, sort_keys=True)
+        content = {"files": identity(self.reads.source, self.reads.filenames)} if self.reads else {}
+        values = {**self.values, "seed": seed} if self.seeded else self.values
+        return spec(self.script, loads=self.loads, content=content, rechecked=self.rechecked, **values)
+
+
+class Recipes(dict[str, Recipe]):
+    """By the path of a job's first output."""
+
+    def claim(self, template: str, recipe: Recipe) -> str:
+        """The recipe's path. The first to ask has `{variant}` empty, so the papers' files have plain names."""
+        path = template.replace("{variant}", "")
+        if self.setdefault(path, recipe).digest != recipe.digest:
+            path = template.replace("{variant}", f"-{recipe.digest[:8]}")
+            self.setdefault(path, recipe)
+        return path
+
+    def find(self, path: str) -> tuple[Recipe | None, int]:
+        """With the seed that the path names."""
+        seed = _SEED.search(path)
+        return self.get(path) or self.get(_SEED.sub("seed{seed}", path)), int(seed[1]) if seed else 0

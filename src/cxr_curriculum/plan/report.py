@@ -1,0 +1,283 @@
+"""What report.html, report_shareable.html and errors.html show.
+
+Tables and figures that are wanted are the rule's inputs. Those that are merely found are not, since a stale one would
+then start its trainings: their digests are in the rule's param, so that the page still follows them.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cxr_curriculum.config.reading import Config, load_config
+from cxr_curriculum.encoder.settings import RESNET
+from cxr_curriculum.errors import UserError, stop_on_mistake
+from cxr_curriculum.evaluation.metrics import registered
+from cxr_curriculum.labelling.settings import LabellerSettings
+from cxr_curriculum.pipeline.figures import CMCL_FIGURES, EXTREMES, GIT_EXAMPLES, GIT_FIGURES, LABEL_MIX
+from cxr_curriculum.plan import figures
+from cxr_curriculum.plan.encoder import describe_backbone, encoder_kind
+from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
+from cxr_curriculum.plan.ingest import pixel_shards
+from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.specs import one_of
+from cxr_curriculum.plan.tables import tables_of
+from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
+from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
+from cxr_curriculum.reporting.tables.plan import RowPlan, TablePlan
+
+DEFAULT = ("table4", "controls", *CMCL_FIGURES)  # for a project with no tables of its own
+EXAMPLE_SYSTEMS = 3
+# What the Snakefile's named targets build, besides what the page always has.
+_OF_TARGET = {
+    "cmcl": DEFAULT,
+    "cmcl_models": ("table1", "table2"),
+    "gitcxr": ("gitcxr_table1", "gitcxr_table2", "gitcxr_table3", GIT_EXAMPLES, *GIT_FIGURES),
+    "beyond": ("beyond", "best_controls", LABEL_MIX),
+    "findings": ("told_findings", "best_by_finding"),
+}
+_CONTROLS = {
+    "constant": "One common training report, given for every study.",
+    "random": "A training report drawn at random.",
+    "nearest": "The report of the most similar training image.",
+}
+_PAIR = f"(?:{figures.PAIR_PATTERN})"
+_PLOTS = [name for name in CMCL_FIGURES if name not in EXTREMES]
+# Only what is listed here as holding no text, image or id of a study reaches a shareable page.
+_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]"]))
+_STUDY_TABLES = re.compile(f"{_PAIR}_examples")
+_STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+"]))
+
+
+def _aggregate_tables(config: Config) -> re.Pattern[str]:
+    return re.compile(one_of([*tables_of(config), "table3"]))
+
+
+def _is_known(config: Config, name: str) -> bool:
+    kinds = (_aggregate_tables(config), _AGGREGATE_FIGURES, _STUDY_TABLES, _STUDY_FIGURES)
+    return any(kind.fullmatch(name) for kind in kinds)
+
+
+def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]:
+    """The page waits for tables and figures that are asked for in the same command."""
+    for name in config.report.include:
+        if not _is_known(config, name):
+            raise UserError(
+                f"`report.include` names `{name}`, which is no table or figure. Give a file's name without folder "
+                "or suffix, such as table1 or gitcxr_figure3."
+            )
+    roots = [config.work_folder(dataset), *[Path("results")] * (dataset == config.dataset)]
+    asked = sorted(
+        Path(target).stem.removesuffix(".paper") for target in targets if Path(target).parent.parent in roots
+    )
+    asked += [name for target, names in _OF_TARGET.items() if target in targets for name in names]
+    names = [*(config.tables or DEFAULT), *config.report.include, *(name for name in asked if _is_known(config, name))]
+    # One job draws both of a pair's figures.
+    twins = [name[:-1] + number for name in names if name.endswith(("_figure3", "_figure4")) for number in "34"]
+    return list(dict.fromkeys(twins + names))
+
+
+def _items(config: Config, folder: Path, suffix: str, kind: re.Pattern[str], wanted: Collection[str]) -> list[Item]:
+    """The user's own and the main results, then the rest of CMCL's, then GIT-CXR's."""
+    items = [Item(folder / f"{name}{suffix}") for name in wanted if kind.fullmatch(name)]
+    found = [
+        path for path in sorted(folder.glob(f"*{suffix}")) if kind.fullmatch(path.stem) and path.stem not in wanted
+    ]
+    items += [Item(path, hashlib.sha256(path.read_bytes()).hexdigest()[:16]) for path in found]
+    first = {name: place for place, name in enumerate([*config.tables, *DEFAULT])}
+    return sorted(items, key=lambda item: (first.get(item.name, len(first)), item.name.startswith("git"), item.name))
+
+
+def _systems(config: Config, dataset: str, tables: Iterable[str]) -> list[str]:
+    plans = [
+        each for name in tables if name in tables_of(config) for each in table_plan(config, name, dataset).datasets
+    ]
+    return list(dict.fromkeys(row.system for each in plans if each.name == dataset for row in each.rows))
+
+
+def _is_trained(config: Config, dataset: str, system: str) -> bool:
+    """With the present settings and code, so that using it does not train it again."""
+    plan, seed = plan_of(config, dataset), config.seeds[0]
+    provenance = config.work_folder(dataset) / "runs" / system / f"seed{seed}" / "provenance.json"
+    if not provenance.is_file():
+        return False
+    stored = json.loads(provenance.read_bytes())
+    present = json.loads(plan.recipes[plan.run_file(system, "weights.safetensors")].spec(seed))
+    return (stored.get("kept", stored)["code_digest"], stored["settings"]) == (present["code"], present["values"])
+
+
+def _attention_figures(config: Config, dataset: str, wanted: Iterable[str]) -> list[str]:
+    """One for each attention model that is trained, or that a wanted table will train."""
+    coming, names = _systems(config, dataset, wanted), []
+    for model in (name for name in figures.attention_systems(config) if with_cmcl(name) in shipped("experiments")):
+        ready = [each for each in (model, with_cmcl(model)) if each in coming or _is_trained(config, dataset, each)]
+        names += [f"attention_{system}" for system in ready[:1]]
+    return names
+
+
+def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]:
+    work, trained = config.work_folder(dataset), plan_of(config, dataset).trained
+    return [
+        RunFiles(
+            system, seed, work / "runs" / system / f"seed{seed}", figures.duration_file(config, dataset, system, seed)
+        )
+        for system in _systems(config, dataset, tables)
+        if system in trained
+        for seed in config.seeds
+    ]
+
+
+def _meaning(config: Config, dataset: str, system: str) -> str:
+    if system.startswith("control-"):
+        return _CONTROLS[system.split("-")[1]]
+    experiment = plan_of(config, dataset).systems[system].experiment
+    if experiment is None:
+        return "Predictions that were made elsewhere."
+    curriculum, route = experiment.curriculum, experiment.curriculum.chosen_route
+    order = ["+".join(curriculum.scores), f"{route} route" * (route != "single"), "hardest first" * curriculum.reverse]
+    said = f"The model {experiment.model} " + (
+        f"with a curriculum ({', '.join(filter(None, order))})" if route else "with no curriculum"
+    )
+    if system.removesuffix(".shuffled") in config.experiments or experiment.cell:
+        said += ", and your own settings"
+    return said + ", given other studies' images" * system.endswith(".shuffled") + "."
+
+
+def _stand_ins(config: Config, dataset: str, systems: Iterable[str]) -> dict[str, str]:
+    encoder, known = config.encoder, plan_of(config, dataset).systems
+    parts: dict[str, str] = {}
+    if config.labeller.name != LabellerSettings().name:  # the default is the papers'
+        parts["labeller"] = config.labeller.name
+    if (encoder.source, encoder.depth, encoder_kind(config, encoder).path) != ("chexpert", "all", RESNET):
+        parts["encoder"] = describe_backbone(encoder)
+    experiments = [experiment for system in systems if (experiment := known[system].experiment)]
+    if models := {each.model for each in experiments if getattr(each.settings, "weights", "") is None}:
+        parts["model"] = f"{', '.join(sorted(models))} trained from scratch, not from the pretrained weights"
+    return parts
+
+
+def _without_paths(value: Any, default: Any = None, key: str = "") -> Any:
+    """A hub name cannot be told from a relative path, so of such texts only the shipped defaults stay."""
+    if isinstance(value, dict):
+        defaults = default if isinstance(default, dict) else {}
+        return {name: _without_paths(item, defaults.get(name), str(name)) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_paths(item, key=key) for item in value]
+    is_path = isinstance(value, str) and (re.search(r"[/\\]", value) or key.endswith(("weights", "file", "bert")))
+    return "(left out)" if (is_path or isinstance(value, Path)) and value != default else value
+
+
+def _settings(config: Config, dataset: str, shareable: bool) -> dict[str, Any]:
+    settings = config.model_dump(exclude={"checkpoint_seconds"})
+    settings["datasets"] = {name: settings["datasets"][name] for name in (dataset, *config.compare_datasets)}
+    return _without_paths(settings, load_config({}).model_dump()) if shareable else settings
+
+
+def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> ExampleFiles:
+    work, known = config.work_folder(dataset), plan_of(config, dataset).systems
+    shown = {"CNN-HLSTM": BASELINE_MODEL, "CNN-HLSTM with CMCL": figures.FULL_CMCL}
+    if own := _systems(config, dataset, config.tables):
+        own.sort(key=lambda system: system not in plan_of(config, dataset).trained)
+        alike = [system for system in own if known[system].family == known[own[0]].family]
+        shown = {system: system for system in alike[:EXAMPLE_SYSTEMS]}
+    systems = tuple(shown.values())
+    return ExampleFiles(
+        count=config.report.examples,
+        normal_words=config.cmcl.difficulty.normal_words,
+        test=work / "examples" / known[systems[0]].family / "test.parquet",
+        predictions=list(zip(shown, figures.first_predictions(config, dataset, systems), strict=True)),
+        scored=_items(config, work / "tables", ".parquet", _STUDY_TABLES, wanted),
+        images=work.parent / "images.parquet",
+        shards=[Path(shard) for shard in pixel_shards(config, dataset)],
+    )
+
+
+def _bare(plan: TablePlan) -> TablePlan:
+    """Without what the page reads from the table itself: its plan is one argument of a command, of 128 kB at most."""
+    parts = [replace(part, rows=[RowPlan(row.setting, row.system) for row in part.rows]) for part in plan.datasets]
+    return replace(plan, datasets=parts)
+
+
+@stop_on_mistake()
+def report_plan(config: Config, dataset: str, targets: Collection[str] = (), shareable: bool = False) -> ReportPlan:
+    """`targets` are those of the command line."""
+    work, wanted = config.work_folder(dataset), _wanted(config, dataset, targets)
+    shareable = shareable or config.report.shareable
+    tables = _items(config, work / "tables", ".md", _aggregate_tables(config), wanted)
+    drawn = _items(config, work / "figures", ".png", _AGGREGATE_FIGURES, wanted)
+    if not shareable:
+        wanted = list(dict.fromkeys(wanted + _attention_figures(config, dataset, wanted)))
+        drawn += _items(config, work / "figures", ".png", _STUDY_FIGURES, wanted)
+    names = [table.name for table in tables]
+    plans = [table_plan(config, name, dataset) for name in names if name in tables_of(config)]
+    plans.sort(key=lambda plan: plan.name not in (*config.tables, "controls"))  # these answer all three questions
+    parts = [part for plan in plans for part in plan.datasets]
+    return ReportPlan(
+        origin=figures.origin_of(config, dataset),
+        tables=tables,
+        figures=drawn,
+        runs=_runs(config, dataset, names),
+        examples=None if shareable else _example_files(config, dataset, wanted),
+        shareable=shareable,
+        compared=[_bare(plan) for plan in plans if not plan.by_observation],
+        scoring=config.scoring,
+        meanings={row.system: _meaning(config, part.name, row.system) for part in parts for row in part.rows},
+        definitions={each.title: each.definition for each in registered(config.extensions.metrics).values()},
+        source=work.parent / "catalogue" / "source.json",
+        stand_ins=_stand_ins(config, dataset, _systems(config, dataset, names)),
+        settings=_settings(config, dataset, shareable),
+    )
+
+
+def withdraw_full_pages(config: Config) -> None:
+    """With `report.shareable`, a full page must not wait under that name for a build that may fail."""
+    if config.report.shareable:
+        for page in (Path("results/report.html"), config.work_folder(config.dataset) / "report.html"):
+            if page.is_file() and SHAREABLE_MARK.encode() not in page.read_bytes():
+                page.unlink(missing_ok=True)
+
+
+def report_inputs(config: Config, plan: ReportPlan) -> list[str]:
+    wanted_tables = [table for table in plan.tables if table.found_digest is None]
+    files = [plan.source, *(table.path.with_suffix(suffix) for table in wanted_tables for suffix in (".md", ".csv"))]
+    needed = {table.name for table in wanted_tables}
+    files += [part.scores for each in plan.compared if each.name in needed for part in each.datasets]
+    files += [figure.path for figure in plan.figures if figure.found_digest is None]
+    for run in _runs(config, plan.origin.dataset, [table.name for table in wanted_tables]):
+        files += [
+            run.folder / "provenance.json",
+            *([run.folder / "trace.parquet", run.duration] if run.duration else []),
+        ]
+    if examples := plan.examples:
+        files += [examples.test, examples.images, *examples.shards, *(path for _, path in examples.predictions)]
+        files += [table.path for table in examples.scored if table.found_digest is None]
+    return [str(file) for file in dict.fromkeys(files)]
+
+
+@stop_on_mistake()
+def errors_plan(config: Config, dataset: str) -> ErrorsPlan:
+    """The systems of the user's tables, or else of the controls, each once and with its first seed."""
+    work, known = config.work_folder(dataset), plan_of(config, dataset).systems
+    tables = [table_plan(config, name, dataset) for name in config.tables or ["controls"]]
+    runs: dict[str, ShownRun] = {}
+    for part in (part for table in tables for part in table.datasets if part.name == dataset):
+        for row in (row for row in part.rows if row.system not in runs):
+            name = row.system if any(run.setting == row.setting for run in runs.values()) else row.setting
+            (predictions,) = figures.first_predictions(config, dataset, (row.system,))
+            runs[row.system] = ShownRun(name, row.system, known[row.system].seeds[0], part.scores, predictions)
+    families: dict[str, list[ShownRun]] = {}
+    for system, run in runs.items():
+        families.setdefault(known[system].family, []).append(run)
+    return ErrorsPlan(
+        origin=figures.origin_of(config, dataset),
+        sets=[TestSet(name, work / "examples" / name / "test.parquet", own) for name, own in families.items()],
+        images=work.parent / "images.parquet",
+        shards=[Path(shard) for shard in pixel_shards(config, dataset)],
+        labeller=config.labeller.name,
+        uncertain=config.scoring.uncertain,
+        lower_is_better=tables[0].lower_is_better,
+    )

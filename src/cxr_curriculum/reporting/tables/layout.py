@@ -1,0 +1,198 @@
+"""A table as it is printed, in plain strings that Markdown, LaTeX and HTML each escape in their own way."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from cxr_curriculum.evaluation.metrics import registered
+from cxr_curriculum.evaluation.uncertainty import LEVEL
+from cxr_curriculum.reporting.tables.columns import CIRCUMSTANCES, DESCRIPTIVE, METRICS, NAMING, metric_columns
+
+Row = dict[str, Any]
+
+MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example")  # no intervals, unless chosen
+DIFFERENCES = "Difference from the baseline, with its uncorrected 95% interval over seeds and patients"
+MARKS = "↑↓"  # better than the baseline, and worse
+LEGEND = {
+    "±": "± is the standard deviation over seeds.",
+    MARKS: f"↑ is better and ↓ worse than its baseline (p < {LEVEL}, Holm) in a test over seeds and patients.",
+}
+UNMARKED_INTERVAL = "An interval can exclude zero without a mark: only p is corrected for the number of rows tested."
+_HEADINGS = NAMING | METRICS | DESCRIPTIVE | CIRCUMSTANCES | {"baseline": "Tested against"}
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int  # these come first and align left; the rest are numbers
+    # The rest is for a paper.
+    sections: list[str] = field(default_factory=list)  # for each row, the heading that it stands under
+    best: set[tuple[int, int]] = field(default_factory=set)  # by row and column
+    prose_column: int | None = None
+    instead: str = ""  # a note that takes the grid's place on a page too full for it
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    circumstances: str  # what all measured rows share
+    grids: list[Grid]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Printer:
+    """Turns a table's columns into cells."""
+
+    lower_is_better: Collection[str] = ()  # of the user's own metrics
+    name_own: Callable[[str], str] = str
+
+    def falls(self, name: str) -> bool:
+        """Whether the metric falls as reports get better."""
+        built_in = registered().get(name)
+        return not built_in.higher_is_better if built_in else name in self.lower_is_better
+
+    def heading(self, name: str) -> str:
+        name = name.removesuffix("_unmarked")
+        return _HEADINGS.get(name) or self.name_own(name)
+
+    def marks(self, row: Row, name: str) -> str:
+        difference, p = row.get(f"{name}_diff"), row.get(f"{name}_p")
+        return MARKS[(difference > 0) == self.falls(name)] if difference and p is not None and p < LEVEL else ""
+
+    def number(self, row: Row, name: str) -> str:
+        if (value := row[name]) is None:
+            return ""
+        if isinstance(value, int):
+            return str(value)
+        digits = 1 if name == "length" else 3
+        spread = "" if row.get(f"{name}_sd") is None else f" ± {row[f'{name}_sd']:.{digits}f}"
+        return f"{value:.{digits}f}{spread}{self.marks(row, name)}"
+
+    def interval(self, row: Row, name: str) -> str:
+        if row[f"{name}_low"] is None:
+            return ""
+        p = row.get(f"{name}_p")
+        test = "" if p is None else ", p < 0.001" if p < 0.001 else f", p = {p:.3f}"
+        return f"{row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f}{test}"
+
+    def difference(self, row: Row, name: str) -> str:
+        if row[f"{name}_diff"] is None:
+            return ""
+        low, high = row[f"{name}_diff_low"], row[f"{name}_diff_high"]
+        return f"{row[f'{name}_diff']:+.3f}" + ("" if low is None else f" ({low:+.3f} to {high:+.3f})")
+
+    def grid(
+        self,
+        caption: str,
+        table: pl.DataFrame,
+        texts: list[str],
+        numbers: list[str],
+        cell: Callable[[Row, str], str] | None = None,
+    ) -> Grid:
+        cell = cell or self.number
+        rows = [
+            [*("" if row[name] is None else str(row[name]) for name in texts), *(cell(row, name) for name in numbers)]
+            for row in table.iter_rows(named=True)
+        ]
+        return Grid(caption, [self.heading(name) for name in texts + numbers], rows, len(texts))
+
+    def legend(self, grid: Grid, table: pl.DataFrame, metrics: Sequence[str]) -> list[str]:
+        used = {sign for row in grid.rows for cell in row[grid.text_columns :] for sign in cell}
+        notes = [meaning for signs, meaning in LEGEND.items() if used & set(signs)]
+        if any(
+            row[f"{name}_diff_low"] * row[f"{name}_diff_high"] > 0 and not self.marks(row, name)
+            for row in table.iter_rows(named=True)
+            for name in metrics
+            if row.get(f"{name}_diff_low") is not None
+        ):
+            notes.append(UNMARKED_INTERVAL)
+        return notes + [f"For {self.heading(name)}, lower is better." for name in metrics if self.falls(name)]
+
+
+def filled(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in table.columns and table[name].null_count() < table.height]
+
+
+def listed_notes(table: pl.DataFrame, whose: str = "") -> list[str]:
+    """Each note once, with the rows that it is about unless that is all of them."""
+    if not filled(table, ["note"]):
+        return []
+    settings: dict[str, list[str]] = {}
+    for setting, notes in table.select("setting", "note").drop_nulls().iter_rows():
+        for note in notes.split("; "):
+            settings.setdefault(note[0].upper() + note[1:], []).append(setting)
+    listed = []
+    for note, rows in settings.items():
+        names = list(dict.fromkeys(rows))
+        between = "; " if any("," in name for name in names) else ", "
+        listed.append(whose + note + ("." if len(rows) == table.height else f": {between.join(names)}."))
+    return listed
+
+
+def differing_notes(table: pl.DataFrame) -> list[str]:
+    """Which settings differ between each row and its baseline."""
+    if not filled(table, ["differs_in"]):
+        return []
+    rows = table.drop_nulls("differs_in").group_by("baseline", "differs_in", maintain_order=True)
+    return [
+        f"What differs from {baseline} in {' / '.join(settings)}: {differing}."
+        for baseline, differing, settings in rows.agg(pl.col("setting").unique(maintain_order=True)).rows()
+    ]
+
+
+def difference_caption(table: pl.DataFrame, metrics: Iterable[str]) -> str:
+    return DIFFERENCES if filled(table, (f"{name}_diff_low" for name in metrics)) else DIFFERENCES.partition(",")[0]
+
+
+def circumstances_of(table: pl.DataFrame) -> tuple[str, list[str]]:
+    """What all rows share, and the columns that vary. Long descriptions are listed by value, not by row."""
+    shared, varying = {}, []
+    for name in filled(table, CIRCUMSTANCES):
+        values = table[name].drop_nulls().unique(maintain_order=True).cast(pl.String).to_list()
+        if name in ("encoder", "description"):
+            shared[name] = " / ".join(value for value in values if value != "none")
+        elif len(values) == 1:
+            shared[name] = values[0]
+        else:
+            varying.append(name)
+    return "; ".join(f"{CIRCUMSTANCES[name]}: {value}" for name, value in shared.items() if value), varying
+
+
+def lay_out(
+    title: str,
+    measured: pl.DataFrame,
+    published: pl.DataFrame | None = None,
+    chosen: Sequence[str] = (),
+    lower_is_better: Collection[str] = (),
+) -> Layout:
+    """In full, under the CSV's row names. Published figures get a grid of their own."""
+    printer = Printer(lower_is_better)
+    circumstances, varying = circumstances_of(measured)
+    naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
+    keys = naming[:1] + [name for name in varying if name == "dataset"]
+    metrics = filled(measured, metric_columns(measured.columns))
+    grids = [printer.grid("Measured", measured, naming + varying, metrics + filled(measured, DESCRIPTIVE))]
+    if unmarked := filled(measured, (f"{name}_unmarked" for name in METRICS)):
+        marked = measured.drop_nulls(unmarked[0])
+        grids.append(printer.grid("Measured without the section markers", marked, keys, unmarked))
+    main = [name for name in metrics if name in chosen or name not in MINOR]
+    if intervals := [name for name in main if filled(measured, [f"{name}_low"])]:
+        texts = keys + filled(measured, ["baseline"])
+        caption = "95% intervals, over patients and, where a row has several, seeds"
+        grids.append(printer.grid(caption, measured, texts, intervals, printer.interval))
+    if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
+        tested = measured.drop_nulls("baseline")
+        caption = difference_caption(tested, differences)
+        grids.append(printer.grid(caption, tested, [*keys, "baseline"], differences, printer.difference))
+    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grids[0], measured, metrics)
+    if published is not None:
+        caption = f"Not measured here, but {published['source'][0]}"
+        texts = filled(published, [*NAMING, "dataset", "meteor_kind"])
+        grids.append(printer.grid(caption, published, texts, filled(published, METRICS | DESCRIPTIVE)))
+        notes += listed_notes(published, "Published figures. ")
+    return Layout(title, circumstances, grids, notes)

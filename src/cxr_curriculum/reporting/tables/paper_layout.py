@@ -1,0 +1,168 @@
+"""A table as a paper prints it: the main metrics, readable names, the best values, and published rows set apart."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
+from cxr_curriculum.reporting.tables.layout import (
+    MINOR,
+    Grid,
+    Layout,
+    Printer,
+    circumstances_of,
+    difference_caption,
+    differing_notes,
+    filled,
+    listed_notes,
+)
+
+# These keep their spelling inside a longer name too, as in `nic_hard`.
+_PROPER = {
+    "spatial_attention": "Spatial-Attention",
+    "adaptive_attention": "Adaptive-Attention",
+    "cnn_hlstm": "CNN-HLSTM",
+    "hlstm_att_dual": "HLSTM+att+Dual",
+    "co_attention": "Co-Attention",
+    "iu_xray": "IU X-Ray",
+    "mimic_cxr": "MIMIC-CXR",
+    **{name: name.upper() for name in ("nic", "cmcl", "git", "cl", "cls", "ipw", "vlm")},
+}
+_NAMES = {
+    "cmcl_fair": "CMCL, fair route",
+    "constant": "Constant report",
+    "random": "Random report",
+    "nearest": "Nearest image's report",
+    "macro": "Macro average",
+    "micro": "Micro average",
+}
+_PROPER_WORD = re.compile(rf"(?<![^_])({'|'.join(_PROPER)})(?![^_])")
+_SHUFFLED = re.compile(r"(.+)[._]shuffled")
+_GIT = re.compile(r"git-[sm]v(-(c|cl|cls|ipw|cmcl))*")
+_PLAIN = re.compile(r"[a-z][a-z0-9_]*(\+[a-z][a-z0-9_]*)*")
+
+
+def readable(name: str) -> str:
+    """`cnn_hlstm+cmcl` is CNN-HLSTM + CMCL, and `my_model` is My model. Any other spelling is kept as it was typed."""
+    if shuffled := _SHUFFLED.fullmatch(name):
+        return f"{readable(shuffled[1])}, shuffled images"
+    if _GIT.fullmatch(name):
+        return f"GIT-CXR ({name[4:].upper().replace('-', '+')})"
+    if not _PLAIN.fullmatch(name):
+        return name
+    if len(name) == 1:
+        return f"({name})"
+    parts = (_NAMES.get(part) or _PROPER_WORD.sub(lambda word: _PROPER[word[0]], part) for part in name.split("+"))
+    words = " + ".join(parts).replace("_", " ")
+    return words[0].upper() + words[1:]
+
+
+def readable_names(names: Iterable[str]) -> dict[str, str]:
+    """Names that would come to look alike stay as they are."""
+    printed = {name: readable(name) for name in names}
+    every = list(printed.values())
+    return {name: text if every.count(text) == 1 else name for name, text in printed.items()}
+
+
+def caption(title: str) -> str:
+    """`CMCL, Table 4: the routes` would read badly after a table's own number."""
+    if cited := re.fullmatch(r"(.+, Table \d+): (.)(.*)", title):
+        return f"{cited[2].upper()}{cited[3]} (after {cited[1]})"
+    return readable(title)
+
+
+def _renamed(table: pl.DataFrame) -> pl.DataFrame:
+    rows = filled(table, ["setting", "baseline", "observation"])
+    names = readable_names(name for column in rows for name in table[column].drop_nulls())
+    data = filled(table, ["dataset", "trained_on"])
+    datasets = readable_names(name for column in data for name in table[column].drop_nulls())
+    return table.with_columns(pl.col(rows).replace(names), pl.col(data).replace(datasets))
+
+
+def best_cells(
+    rows: Sequence[Sequence[str]], groups: Sequence[object], column: int, lowest: bool = False
+) -> set[tuple[int, int]]:
+    """In each group of rows, the cells with the best value as printed, unless no cell is worse."""
+    values = {at: float(re.split("[ ↑↓]", row[column])[0]) for at, row in enumerate(rows) if row[column]}
+    cells = set()
+    for group in set(groups):
+        own = {at: value for at, value in values.items() if groups[at] == group}
+        if len(set(own.values())) > 1:
+            best = (min if lowest else max)(own.values())
+            cells |= {(at, column) for at, value in own.items() if value == best}
+    return cells
+
+
+def _sections(table: pl.DataFrame, apart: list[str]) -> list[str]:
+    rows = table.iter_rows(named=True)
+    return [", ".join(row[name] if name == "dataset" else f"{name} {row[name]}" for name in apart) for row in rows]
+
+
+def _with_published(grid: Grid, printer: Printer, published: pl.DataFrame, columns: list[str]) -> Grid:
+    absent = [pl.lit(None).alias(name) for name in columns if name not in published.columns]
+    theirs = printer.grid(
+        "", published.with_columns(absent), columns[: grid.text_columns], columns[grid.text_columns :]
+    )
+    sections = [f"Not measured here, but {source}, on {data}" for source, data in published["source", "dataset"].rows()]
+    ours = [f"Measured: {section}" if section else "Measured" for section in grid.sections]
+    return replace(grid, rows=grid.rows + theirs.rows, sections=ours + sections)
+
+
+def _published_notes(published: pl.DataFrame) -> list[str]:
+    notes = listed_notes(published, "Published figures. ")
+    if filled(published, ["meteor_kind"]):
+        notes += listed_notes(published.with_columns(note="METEOR is " + pl.col("meteor_kind")))
+    return notes
+
+
+def _baselines(tested: pl.DataFrame) -> str:
+    against = tested.group_by("baseline", maintain_order=True).agg(pl.col("setting").unique(maintain_order=True))
+    if against.height == 1:
+        return f"Rows are tested against {against['baseline'][0]}."
+    return f"Baselines: {'; '.join(f'{baseline} for ' + ' / '.join(rows) for baseline, rows in against.rows())}."
+
+
+def lay_out_for_paper(
+    title: str,
+    measured: pl.DataFrame,
+    published: pl.DataFrame | None = None,
+    chosen: Sequence[str] = (),
+    lower_is_better: Collection[str] = (),
+) -> Layout:
+    """Shows the `chosen` metrics or, without any, the main ones and those that the published rows have."""
+    measured, printer = _renamed(measured), Printer(lower_is_better, readable)
+    published = None if published is None else _renamed(published)
+    circumstances, varying = circumstances_of(measured)
+    # Values of different datasets or protocols do not compete.
+    apart = [name for name in varying if name in ("dataset", "protocol")]
+    measured = pl.concat(measured.partition_by(apart)) if apart else measured
+    theirs = [] if published is None else filled(published, METRICS)
+    ours = filled(measured, metric_columns(measured.columns))
+    main = [name for name in ours if name in chosen or name not in MINOR]
+    metrics = ours if chosen else [name for name in dict.fromkeys([*METRICS, *main]) if name in main + theirs]
+    measured = measured.with_columns(pl.lit(None).alias(name) for name in metrics if name not in measured.columns)
+
+    naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
+    texts = naming + [name for name in varying if name not in apart]
+    described = [name for name in filled(measured, DESCRIPTIVE) if name not in ("distinct", "length", *metrics)]
+    grid = printer.grid("", measured, texts, metrics + described)
+    sections = _sections(measured, apart)
+    best = [best_cells(grid.rows, sections, at, printer.falls(name)) for at, name in enumerate(metrics, len(texts))]
+    grid = replace(grid, sections=sections, best=set().union(*best))
+
+    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grid, measured, metrics)
+    notes += ["Bold is the best measured value" + (" of its section." if apart else ".")] * bool(grid.best)
+    grids = [grid if published is None else _with_published(grid, printer, published, texts + metrics + described)]
+    if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
+        tested = measured.drop_nulls("baseline")
+        several = tested["baseline"].n_unique() > 1
+        texts = [naming[0], "baseline"] if several else naming[:1]
+        panel = printer.grid(difference_caption(tested, differences), tested, texts, differences, printer.difference)
+        instead = f"{_baselines(tested)} " * several + "The differences from the baseline are in the table's CSV file."
+        grids.append(replace(panel, sections=_sections(tested, apart), instead=instead))
+        notes += [] if several else [_baselines(tested)]
+    return Layout(
+        caption(title), circumstances, grids, notes + ([] if published is None else _published_notes(published))
+    )

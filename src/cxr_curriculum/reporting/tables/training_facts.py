@@ -1,0 +1,39 @@
+"""What a table says of the training behind a row: its steps, what it never saw, and how its settings differ."""
+
+from pathlib import Path
+
+import polars as pl
+
+from cxr_curriculum.reporting.tables.plan import RowPlan
+from cxr_curriculum.storage import read_json, read_table
+
+NOTED_UNSEEN = 0.01  # drawing with replacement misses a few examples in any short run
+UNSEEN = "a run never saw"
+NOT_ALONE = "the difference is not the curriculum's alone"
+
+
+def steps_and_unseen(trace: Path, examples: int) -> tuple[int, float | None]:
+    """A run's steps, and the share of the training examples that none of them drew."""
+    steps = read_table(trace)
+    return steps.height, 1 - steps["rows"].explode().n_unique() / examples if steps.height else None
+
+
+def training_columns(row: RowPlan) -> dict[str, float | None]:
+    """The mean of the seeds' steps, and the largest share that one of them never saw."""
+    if row.training is None:
+        return {"steps": None, "unseen": None}
+    examples = read_table(row.training, ["id"]).height
+    runs = pl.DataFrame([steps_and_unseen(trace, examples) for trace in row.traces], ["steps", "unseen"], orient="row")
+    return runs.select(pl.col("steps").mean().round().cast(int), pl.col("unseen").max()).row(0, named=True)
+
+
+def differing_settings(row: RowPlan, baseline: RowPlan) -> dict[str, str]:
+    """By key, the row's value and its baseline's. Of a grid, the cell that was picked counts."""
+    cells = [read_json(file)["cell"] if (file := each.described_in.get("picked")) else 0 for each in (row, baseline)]
+    values = ((key, each.ours[cells[0]], each.theirs[cells[1]]) for key, each in row.contrasts.items())
+    return {key: f"{ours} vs {theirs}" for key, ours, theirs in values if None not in (ours, theirs) and ours != theirs}
+
+
+def is_confounded(settings: dict[str, str]) -> bool:
+    """Whether both the curriculum and something else differ."""
+    return {key.partition(".")[0] == "curriculum" for key in settings} == {True, False}
