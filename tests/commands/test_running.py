@@ -12,12 +12,12 @@ from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.commands.estimate.trial import _span, estimate
 from cxr_curriculum.commands.selftest.building import FIRST_OUTPUT, OUTPUTS
 from cxr_curriculum.commands.status.states import Foresight, Status
-from cxr_curriculum.commands.upkeep.results import survey
-from cxr_curriculum.config.reading import load_config, project_config
-from cxr_curriculum.engine.terminal import table_lines
+from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.engine.run import table_lines
+from cxr_curriculum.engine.survey import survey
 from cxr_curriculum.plan import checks
 from cxr_curriculum.runtime.progress import Meter, failure_in, progress_of
-from cxr_curriculum.runtime.store.entries import Entry, Ticket
+from cxr_curriculum.runtime.store.entries import Entry, Submission
 from tests.building import WORK, Builder, write_dataset
 from tests.workflow.projects import Project
 
@@ -43,7 +43,7 @@ def all_due(builder, path=RUN):
         for name, file in OUTPUTS[recipe.script].items()
     }
     job = {"rule": recipe.script, "spec": json.loads(recipe.spec(seed)), "machine": recipe.machine, "due": True}
-    job |= {"inputs": flat(inputs), "outputs": flat(outputs), "files": [inputs, outputs], "recorded": None}
+    job |= {"inputs": flat(inputs), "outputs": flat(outputs), "files": [inputs, outputs]}
     job |= {"lineage": "", "log": "job.log", "threads": 1}
     before = [each for file in job["inputs"] for each in all_due(builder, file)]
     return list({each["outputs"][0]: each for each in (*before, job)}.values())
@@ -81,7 +81,7 @@ def test_a_run_in_the_store_is_done_and_costs_nothing_though_its_inputs_are_due(
 def test_an_unfinished_run_is_running_interrupted_or_failed(project):
     code = all_due(Builder())[-1]["spec"]["code"]
     (entry := Entry.at("train", "key", code)).note_use(Path(RUN), "")
-    Ticket().issue(Path(RUN))
+    Submission().save(Path(RUN))
     handler = logging.FileHandler("job.log")
     logging.getLogger().addHandler(handler)
     try:
@@ -147,7 +147,7 @@ def test_the_need_of_disk_follows_the_datasets_size(tmp_path, monkeypatch):
 def test_a_new_project_is_estimated_without_a_result_being_written(tmp_path, monkeypatch):
     Project.create(tmp_path, datasets={"demo": {"studies": 12}})
     monkeypatch.chdir(tmp_path)
-    planned = survey(project_config(), [], f"{WORK}/runs/nic/seed0/predictions.parquet")
+    planned = survey([f"{WORK}/runs/nic/seed0/predictions.parquet"], [])
     training = next(job for job in planned if job["rule"] == "train")
     training["spec"]["values"]["training"]["epochs"] = 1_000_000  # of which it must not run more than one
     found = estimate(load_config({}), planned, 1)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cxr_curriculum.config.reading import load_config
-from cxr_curriculum.engine.cluster import is_brief, needs_gpu, request
+from cxr_curriculum.engine.resources import needs_gpu, request
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.checks import all_checks
 from cxr_curriculum.plan.plan import plan_of
@@ -19,7 +19,7 @@ DECLARED = {"device": "gpu", "memory_mb": 9000, "minutes": 50}
 def job(config, file):
     plan = plan_of(config, "demo")
     recipe = plan.recipes[f"{plan.work}/{file}"]
-    return json.loads(recipe.spec(0)), recipe.inputs
+    return json.loads(recipe.spec(0)), recipe.quick
 
 
 def scoring(config):
@@ -28,8 +28,8 @@ def scoring(config):
 
 
 def place(config, file):
-    told, inputs = job(config, file)
-    return "gpu" if needs_gpu(config, told) else "local" if is_brief(config, told, inputs) else "queue"
+    told, quick = job(config, file)
+    return "gpu" if needs_gpu(config, told) else "local" if quick else "queue"
 
 
 def test_a_request_follows_the_recipe():
@@ -43,7 +43,6 @@ def test_a_request_follows_the_recipe():
         "encoder/regions.npy": "gpu",
         "runs/best/seed{seed}/weights.safetensors": "gpu",
         "runs/git-sv/seed{seed}/predictions.parquet": "gpu",
-        "runs/control-random-cmcl/seed{seed}/predictions.parquet": "local",
         "runs/control-nearest-cmcl/seed{seed}/predictions.parquet": "queue",
     }
     assert {file: place(config, file) for file in expected} == expected
@@ -73,7 +72,7 @@ def test_a_method_declares_which_of_its_files_take_a_gpu(tmp_path):
 def test_scoring_asks_for_what_its_metrics_declare(metric, asked):
     own = {"metrics": {"mine": {"path": "operator:ne", **DECLARED}}}
     config = load_config({"scoring": {"metrics": [metric]}, "extensions": own})
-    assert request(config, scoring(config), 0, 1, {}) == asked
+    assert request(config, scoring(config), 0, 1) == asked
 
 
 def test_a_declaration_above_the_limit_is_told_before_any_training():
@@ -95,8 +94,8 @@ def test_a_declaration_reaches_every_job_that_runs_the_code_and_reruns_none():
     plain, declared = configured(), configured(**DECLARED)
     assert scoring(plain) == scoring(declared)
     for file in (TRAINING, "difficulty/hard.parquet", "runs/control-constant-cmcl/seed{seed}/predictions.parquet"):
-        assert job(plain, file) == job(declared, file)
-        before, after = (request(config, job(config, file)[0], 0, 1, {}) for config in (plain, declared))
+        assert job(plain, file)[0] | {"rechecked": False} == job(declared, file)[0]
+        before, after = (request(config, job(config, file)[0], 0, 1) for config in (plain, declared))
         assert after == {"mem_mb": before["mem_mb"] + 9000, "runtime": before["runtime"] + 50, "gpu": 1}
     places = [place(config, "difficulty/hard.parquet") for config in (plain, configured(memory_mb=9000), declared)]
     assert places == ["local", "queue", "gpu"]

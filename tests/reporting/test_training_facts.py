@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from cxr_curriculum.config.reading import load_config
-from cxr_curriculum.engine.terminal import table_lines
+from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.reporting.figures.forest import forest
 from cxr_curriculum.reporting.pages.report.answers import answers_of

@@ -91,7 +91,10 @@ class Project:
         """The jobs that would run, as (rule, wildcards)."""
         blocks = re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", self.run("--dry-run", *arguments), re.MULTILINE)
         return [
-            (rule, dict(re.findall(r"(\w+)=([^,\s]+)", "".join(re.findall("wildcards: .*", body)))))
+            (
+                rule.removesuffix("_locally"),
+                dict(re.findall(r"(\w+)=([^,\s]+)", "".join(re.findall("wildcards: .*", body)))),
+            )
             for rule, body in blocks
         ]
 

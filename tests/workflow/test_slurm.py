@@ -13,13 +13,13 @@ import yaml
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.config.reading import load_config
-from cxr_curriculum.engine.cluster import request
+from cxr_curriculum.engine.resources import request
 from cxr_curriculum.installation import PROJECT, RULES, SCRIPTS
 from tests.workflow import one_node_slurm
 from tests.workflow.projects import Project
 
 RUN = "results/mimic_cxr/demo/runs/cnn_hlstm/seed0"
-# With no retry to spare for the preemption. Each blow falls once the training has saved a further checkpoint.
+# Each blow falls once the training has saved a further checkpoint.
 PREEMPT_CANCEL_AND_WAIT = f"""
 snakemake --profile profiles/slurm --slurm-init-seconds-before-status-checks 2 --seconds-between-status-checks 2 \\
     --retries 1 {RUN}/weights.safetensors &
@@ -36,16 +36,13 @@ wait $!
 """
 # In MB, from docs/datasets.md: no job reads more than the region features and the pixels together.
 MIMIC_CXR_INPUTS = (0, 1_000, 3_000, 20_000, 76_000, 96_000)
-# As `cxr init` of release 0.1 wrote it, in part, with a user's partition and one number of their own.
-EARLIER_PROFILE = """
+PROFILE = """
 executor: slurm
 jobs: 64
-default-resources: {mem_mb: 4000 * attempt, runtime: 120 * attempt}
+default-resources: {mem_mb: 4000, runtime: 120, slurm_partition: plain}
 set-resources:
-  train_lstm: {gpu: 1, slurm_partition: small_cards, runtime: 5212 * attempt}
-  train_git: {gpu: 1, slurm_partition: big_cards, runtime: 2880}
-  score_d4: {gpu: 1}
-  generate_lstm: {mem_mb: 6000 * attempt}
+  train: {runtime: 2880}
+  generate: {gres: "'gpu:a100:1'"}
 """
 
 
@@ -57,7 +54,7 @@ def spec_of(script, loads=(), **values):
 def test_no_request_passes_its_limit_at_any_size_or_retry(limits):
     config = load_config({"cluster": limits, "processes_per_run": 4})
     asked = [
-        request(config, spec_of(script.stem), size, attempt, {})
+        request(config, spec_of(script.stem), size, attempt)
         for script in SCRIPTS.glob("*.py")
         for size in MIMIC_CXR_INPUTS
         for attempt in range(1, 9)
@@ -68,31 +65,31 @@ def test_no_request_passes_its_limit_at_any_size_or_retry(limits):
 
 
 def test_gpus_are_asked_for_as_the_settings_say():
-    def asked(script, given=(), **settings):
-        found = request(load_config(settings), spec_of(script), 0, 1, dict(given))
+    def asked(script, **settings):
+        found = request(load_config(settings), spec_of(script), 0, 1)
         return {name: value for name, value in found.items() if name not in ("mem_mb", "runtime")}
 
     own = {"cluster": {"gpu_resources": {"slurm_partition": "cards"}}}
     assert asked("train", processes_per_run=4) == {"gpu": 4, "nodes": 1, "cpus_per_task": 4}
     assert asked("generate", processes_per_run=4, **own) == {"gpu": 1, "slurm_partition": "cards"}
     assert asked("fit_head", **own) == asked("train", cluster={"gpus": False}) == {}
-    assert asked("train", {"gres": "gpu:a100:1"}) == {"gres": "gpu:a100:1"}
+    assert asked("train", cluster={"gpu_resources": {"gres": "gpu:a100:1"}}) == {"gres": "gpu:a100:1"}
 
 
 @pytest.mark.workflow
-def test_a_profile_of_the_first_release_still_gives_its_jobs_their_gpus(tmp_path):
-    project = Project.create(tmp_path, processes_per_run=2)
-    (tmp_path / "profiles/slurm/config.yaml").write_text(EARLIER_PROFILE)
-    targets = [f"results/demo/demo/runs/{run}/seed0/predictions.parquet" for run in ("cnn_hlstm-d4", "git-sv")]
-    planned = project.run("--dry-run", "--profile", "profiles/slurm", *targets)
+def test_a_profile_overrules_a_rule_and_its_defaults_stand_for_jobs_without_a_gpu(tmp_path):
+    project = Project.create(tmp_path, processes_per_run=2, cluster={"gpu_resources": {"slurm_partition": "cards"}})
+    (tmp_path / "profiles/slurm/config.yaml").write_text(PROFILE)
+    target = "results/demo/demo/runs/cnn_hlstm-d4/seed0/predictions.parquet"
+    planned = project.run("--dry-run", "--profile", "profiles/slurm", target)
     asked = {
         log: dict(each.split("=") for each in resources.split(", "))
         for log, resources in re.findall(r"log: \S+/logs/(\S+?)(?:/seed0)?\.log.*?resources: (.*?)\n", planned, re.S)
     }
     keys = ("gpu", "nodes", "slurm_partition", "runtime")
-    assert [asked["train/cnn_hlstm"][key] for key in keys] == ["2", "1", "small_cards", "1440"]
-    assert [asked["train/git-sv"][key] for key in keys] == ["2", "1", "big_cards", "2880"]
-    assert asked["score_difficulty/d4"]["gpu"] == "1"
+    assert [asked["train/cnn_hlstm"][key] for key in keys] == ["2", "1", "cards", "2880"]
+    assert [asked["score_difficulty/d4"].get(key) for key in keys] == ["1", None, "cards", "30"]
+    assert [asked["prepare_examples/cmcl"].get(key) for key in keys] == [None, None, "plain", "120"]
     assert "gpu" not in asked["generate/cnn_hlstm-d4"]
 
 

@@ -166,7 +166,7 @@ def test_a_score_follows_whatever_it_reads_and_is_otherwise_left_alone(project):
     first = read_table(project.folder / scores)["score"]
     assert "Nothing to be done" in project.run(scores)
     (project.folder / "sign.txt").write_text("-1")
-    assert "your function now gives other numbers" in project.run(scores)
+    assert "your function gives other numbers" in project.run(scores)
     assert read_table(project.folder / scores)["score"].equals(-first)
 
 

@@ -4,24 +4,35 @@ It imports nothing of a project's own code beforehand. As a program, this file i
 """
 
 import atexit
+import gc
+import json
 import os
 import runpy
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-from cxr_curriculum.runtime import launch
-
-LIBRARIES = ("snakemake.cli", "scipy.stats", "scipy.optimize", "pydicom", "PIL.Image", "matplotlib.figure")
+# Not polars, which starts threads that a fork would lack.
+LIBRARIES = (
+    *("numpy.random", "scipy.sparse", "scipy.stats", "scipy.optimize", "pydantic.main", "yaml", "filelock"),
+    *("torch", "torch._dynamo", "tensorboard.summary.writer.event_file_writer"),
+    *("snakemake.cli", "pydicom", "PIL.Image", "matplotlib.figure"),
+)
 CLIENT = """#!{python} -S
-import runpy, sys
-launch = runpy.run_path({launch!r})
-launch["_end_as"](launch["hand_over"]({address!r}))
+import json, os, socket, sys
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect({address!r})
+    socket.send_fds(server, [b"."], [0, 1, 2])
+    server.sendall(json.dumps([sys.argv, os.getcwd(), dict(os.environ)]).encode() + b"\\n")
+    sys.exit(int(server.recv(8) or 1))
 """
 
 
@@ -31,23 +42,29 @@ def warm_python():
         return sys.executable
     folder = Path(tempfile.mkdtemp(prefix="warm-"))
     client, address = folder / "python", str(folder / "socket")
-    client.write_text(CLIENT.format(python=sys.executable, launch=launch.__file__, address=address))
+    client.write_text(CLIENT.format(python=sys.executable, address=address))
     client.chmod(0o700)
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(address)
         listener.listen()
-        command, environment = [sys.executable, "-P", __file__, str(listener.fileno())], os.environ | launch.ONE_THREAD
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=environment)
+        command = [sys.executable, "-P", __file__, str(listener.fileno())]
+        one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+        server = subprocess.Popen(command, pass_fds=[listener.fileno()], env=os.environ | one_thread)
     atexit.register(shutil.rmtree, folder)
-    atexit.register(server.communicate)
+    atexit.register(server.kill)
     return str(client)
 
 
-def be_python():
-    sys.executable, *arguments = (each for each in sys.argv if each != "-P")
-    os.environ[launch.SWITCH] = "0"
-    for name in [name for name in sys.modules if name.startswith("cxr_curriculum")]:
-        del sys.modules[name]
+def be_python(client):
+    for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
+        os.dup2(stream, number)
+        os.close(stream)
+    arguments, folder, environment = json.loads(client.makefile().readline())
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    sys.executable, *arguments = (each for each in arguments if each != "-P")
     sys.path[:0] = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
@@ -57,18 +74,31 @@ def be_python():
         runpy.run_path(arguments[0], run_name="__main__")
 
 
-if __name__ == "__main__":
-    launch.PRELOADED += LIBRARIES
-    launch._shared = lambda environment: {}
-    launch._can_fork = lambda: True  # Snakemake brings an allocator's idle thread with it
-    launch.serve(socket.socket(fileno=int(sys.argv[1])))
-    status = 0
+def exit_status(client):
     try:
-        be_python()
+        be_python(client)
+        status = 0
     except SystemExit as stop:
         status = stop.code or 0
     except BaseException:
         status = traceback.format_exc()
     if isinstance(status, str):
         print(status, file=sys.stderr)
-    launch._end_fork(status if isinstance(status, int) else 1)
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    return status if isinstance(status, int) else 1
+
+
+if __name__ == "__main__":
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    for library in LIBRARIES:
+        import_module(library)
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while True:
+        with listener.accept()[0] as client:
+            if not os.fork():
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                client.sendall(b"%d" % exit_status(client))
+                os._exit(0)  # without taking torch apart, which is slow

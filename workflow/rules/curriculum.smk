@@ -13,6 +13,8 @@ rule score_difficulty:
         scores=DIFFICULTY.output,
     log:
         WORK + "/logs/score_difficulty/{score}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=DIFFICULTY.spec,
         files=named_files,
@@ -49,3 +51,13 @@ rule order_examples:
         files=named_files,
     shell:
         RUN
+
+
+# Those that take seconds are not worth a place in a cluster's queue.
+use rule score_difficulty as score_difficulty_locally with:
+    wildcard_constraints:
+        score=quick_files(CONFIG, "score_difficulty", "difficulty/{}.parquet"),
+    localrule: True
+
+
+ruleorder: score_difficulty_locally > score_difficulty

@@ -48,7 +48,10 @@ rule tune_encoder:
         curve=ENCODER + "/tuned/curve.csv",
     log:
         WORK + "/logs/tune_encoder{variant}.log",
+    retries: resumable_retries(workflow, CONFIG)
     threads: 8
+    resources:
+        **RESOURCES,
     params:
         spec=tuning_spec,
         files=named_files,
@@ -94,6 +97,8 @@ rule embed_images:
     log:
         WORK + "/logs/embed_images/{encoder}.log",
     threads: 8
+    resources:
+        **RESOURCES,
     params:
         spec=POOLED.spec,
         files=named_files,
@@ -112,6 +117,8 @@ rule embed_regions:
         WORK + "/logs/embed_regions/{encoder}.log",
     priority: 1
     threads: 8
+    resources:
+        **RESOURCES,
     params:
         spec=REGIONS.spec,
         files=named_files,
@@ -128,6 +135,8 @@ rule embed_grids:
     log:
         WORK + "/logs/embed_grids/{encoder}/grids{stage}.log",
     threads: 8
+    resources:
+        **RESOURCES,
     params:
         spec=GRIDS.spec,
         files=named_files,
@@ -146,6 +155,8 @@ rule fit_head:
         head=ENCODER + "/head.safetensors",
     log:
         WORK + "/logs/fit_head{variant}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("fit_head"),
         files=named_files,
@@ -178,6 +189,8 @@ rule score_encoder:
         auroc=ENCODER + "/auroc.csv",
     log:
         WORK + "/logs/score_encoder{variant}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("apply_head"),
         files=named_files,

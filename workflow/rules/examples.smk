@@ -1,7 +1,5 @@
 # Each method's examples, and the files that it wants made from them before it trains.
 
-from cxr_curriculum.engine.lookup import prepared_files
-
 EXAMPLES = Planned(CONFIG, WORK + "/examples/{family}/train.parquet")
 PREPARED = Planned(CONFIG, WORK + "/{file}")
 
@@ -14,6 +12,8 @@ rule prepare_examples:
         exclusions=WORK + "/examples/{family}/exclusions.csv",
     log:
         WORK + "/logs/prepare_examples/{family}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=EXAMPLES.spec,
         files=named_files,
@@ -30,8 +30,20 @@ rule prepare:
         WORK + "/logs/prepare/{file}.log",
     wildcard_constraints:
         file=prepared_files(CONFIG),
+    resources:
+        **RESOURCES,
     params:
         spec=PREPARED.spec,
         files=named_files,
     shell:
         RUN
+
+
+# Those that take seconds are not worth a place in a cluster's queue.
+use rule prepare as prepare_locally with:
+    wildcard_constraints:
+        file=quick_files(CONFIG, "prepare", "{}"),
+    localrule: True
+
+
+ruleorder: prepare_locally > prepare

@@ -61,6 +61,8 @@ rule draw_extremes:
         figures=[file for name in EXTREMES for file in figure_files(WORK, name)],
     log:
         WORK + "/logs/draw_extremes.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: figure_spec("draw_extremes", w, seed=SHOWN_SEED),
         files=named_files,
@@ -79,6 +81,8 @@ rule draw_attention:
         WORK + "/logs/draw_attention/{system}.log",
     wildcard_constraints:
         system=one_of(drawn.attention_systems(CONFIG)),
+    resources:
+        **RESOURCES,
     params:
         spec=attention_spec,
         files=named_files,

@@ -56,6 +56,8 @@ rule extract_sections:
         sections=CATALOGUE + "/sections.parquet",
     log:
         DATA + "/logs/extract_sections.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("extract_sections", extra_headers=CONFIG.datasets[w.dataset].section_headers),
         files=named_files,
@@ -73,6 +75,8 @@ rule decode_images:
         DATA + "/logs/decode_images/{shard}.log",
     wildcard_constraints:
         shard=r"\d+",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: decode_spec(CONFIG, w.dataset, int(w.shard)),
         files=named_files,
@@ -94,6 +98,8 @@ rule assemble_dataset:
         exclusions=DATA + "/exclusions.csv",
     log:
         DATA + "/logs/assemble_dataset.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec(
             "assemble_dataset", **CONFIG.datasets[w.dataset].model_dump(include={"guess_views", "max_lost_share"})
@@ -111,6 +117,8 @@ rule crop_pixels:
         crops=DATA + "/pixels.arrow",
     log:
         DATA + "/logs/crop_pixels.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("crop_pixels"),
         files=named_files,
@@ -144,6 +152,8 @@ rule summarise_dataset:
         ],
     log:
         WORK + "/logs/summarise_dataset.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("summarise_dataset", dataset=w.dataset, labeller=CONFIG.labeller.name),
         files=named_files,
@@ -159,6 +169,8 @@ rule draw_contact_sheet:
         sheet=WORK + "/summary/contact_sheet.png",
     log:
         WORK + "/logs/draw_contact_sheet.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("draw_contact_sheet"),
         files=named_files,

@@ -18,6 +18,8 @@ rule label_studies:
         labels=WORK + "/labels/studies.parquet",
     log:
         WORK + "/logs/label_studies.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: labeller_spec("label_studies", CONFIG.labeller),
         files=named_files,
@@ -33,6 +35,8 @@ rule label_references:
         labels=WORK + "/labels/references-{family}.parquet",
     log:
         WORK + "/logs/label_references/{family}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: labeller_spec("label_reports", CONFIG.labeller, column="reference"),
         files=named_files,
@@ -50,6 +54,8 @@ rule label_predictions:
         WORK + "/logs/label_predictions/{scored}.log",
     wildcard_constraints:
         scored=r"[\w.+-]+",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: labeller_spec("label_reports", CONFIG.labeller, column="prediction"),
         files=named_files,

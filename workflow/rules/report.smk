@@ -42,6 +42,8 @@ rule write_errors:
         page=WORK + "/errors.html",
     log:
         WORK + "/logs/write_errors.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec("write_errors", plan=errors_plan(CONFIG, w.dataset)),
         files=named_files,

@@ -30,6 +30,8 @@ rule write_review_pages:
         pages=[f"{WORK}/review/pages/{rater}.html" for rater in CONFIG.review.raters],
     log:
         WORK + "/logs/write_review_pages.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: spec(
             "write_review_pages",

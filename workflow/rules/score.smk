@@ -25,6 +25,8 @@ rule score:
         WORK + "/logs/score/{scored}.log",
     wildcard_constraints:
         scored=r"[\w.+-]+",
+    resources:
+        **RESOURCES,
     params:
         spec=score_spec,
         files=named_files,

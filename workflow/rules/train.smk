@@ -21,6 +21,9 @@ rule train:
         provenance=RUN_DIR + "/provenance.json",
     log:
         WORK + "/logs/train/{system}/seed{seed}.log",
+    retries: resumable_retries(workflow, CONFIG)
+    resources:
+        **RESOURCES,
     params:
         spec=TRAINING.spec,
         files=named_files,
@@ -54,6 +57,8 @@ rule generate:
         WORK + "/logs/generate/{system}/seed{seed}.log",
     wildcard_constraints:
         system=r"(?!control-|outside-)[\w.-]+",
+    resources:
+        **RESOURCES,
     params:
         spec=PREDICTIONS.spec,
         files=named_files,
@@ -71,6 +76,8 @@ rule control:
         WORK + "/logs/control/{system}/seed{seed}.log",
     wildcard_constraints:
         system=r"control-[\w.-]+",
+    resources:
+        **RESOURCES,
     params:
         spec=PREDICTIONS.spec,
         files=named_files,
@@ -122,8 +129,20 @@ rule apply_export:
         exclusions=DATA + "/applied/{name}/exclusions.csv",
     log:
         DATA + "/logs/apply_export/{name}.log",
+    resources:
+        **RESOURCES,
     params:
         spec=lambda w: apply_spec(Path("exports", w.name)),
         files=named_files,
     shell:
         RUN
+
+
+# Those that take seconds are not worth a place in a cluster's queue.
+use rule control as control_locally with:
+    wildcard_constraints:
+        system=r"control-random-[\w.-]+",
+    localrule: True
+
+
+ruleorder: control_locally > control

@@ -50,16 +50,18 @@ def estimate(
 ) -> None:
     """Time and disk for what a target still needs on this machine, from a few real steps of each job."""
     from cxr_curriculum.commands.estimate import trial as trials
-    from cxr_curriculum.commands.upkeep.results import survey
     from cxr_curriculum.config.reading import project_config
+    from cxr_curriculum.engine.survey import survey
     from cxr_curriculum.errors import UserError
+    from cxr_curriculum.plan.tables import check_design
     from cxr_curriculum.runtime.progress import in_words
 
     settings, targets = [each for each in targets if "=" in each], [each for each in targets if "=" not in each]
     if not targets:
         raise UserError("Name a target, such as results/tables/table4.csv.")
     cores = cores or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    planned = survey(config := project_config(settings), settings, *targets, cores=cores)
+    check_design(config := project_config(settings))
+    planned = survey(targets, settings, cores)
     if not as_json and any(job["due"] for job in planned):
         print("Trying each kind of job on a sample of the studies.", file=sys.stderr)
     found = trials.estimate(config, planned, cores)

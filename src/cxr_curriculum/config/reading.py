@@ -186,7 +186,7 @@ def load_config(user: Mapping[str, Any]) -> Config:
     return config
 
 
-def _overridden(given: Mapping[str, Any], settings: Iterable[str]) -> dict[str, Any]:
+def overridden(given: Mapping[str, Any], settings: Iterable[str]) -> dict[str, Any]:
     """The VALUE of each KEY=VALUE is YAML, and so means what it would in the file."""
     result = dict(given)
     for setting in settings:
@@ -197,19 +197,6 @@ def _overridden(given: Mapping[str, Any], settings: Iterable[str]) -> dict[str, 
     return result
 
 
-def _is_all_text(value: Any) -> bool:
-    if isinstance(value, Mapping | list):
-        return all(map(_is_all_text, value.values() if isinstance(value, Mapping) else value))
-    return isinstance(value, str)
-
-
-def as_typed(config: Mapping[str, Any], command_line: Any) -> dict[str, Any]:
-    """Snakemake reads every value nested in `--config` as text, so those settings are read again as they were typed."""
-    as_text = {key for key, value in command_line.config.items() if _is_all_text(value)}
-    typed = [setting for setting in command_line.config_args or () if setting.partition("=")[0] in as_text]
-    return _overridden(config, typed)
-
-
 def project_config(settings: Sequence[str] = ()) -> Config:
     """For commands: the working folder's config.yaml, and `settings` as KEY=VALUE."""
-    return load_config(_overridden(read_settings(path) if (path := Path("config.yaml")).exists() else {}, settings))
+    return load_config(overridden(read_settings(path) if (path := Path("config.yaml")).exists() else {}, settings))

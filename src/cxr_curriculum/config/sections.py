@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from cxr_curriculum.curriculum.settings import PACINGS, SCORES, Score
 from cxr_curriculum.encoder.registry import KINDS
@@ -89,6 +89,7 @@ class ClusterSettings(Section):
 
     max_minutes: PositiveInt = 1440
     max_memory_mb: PositiveInt = 32000
+    resubmissions: NonNegativeInt = 10  # of a training that stopped, on top of the profile's `retries`
     gpus: bool = True
     # Further resources of the jobs that get a GPU, such as {slurm_partition: gpu}.
     gpu_resources: dict[str, int | str] = Field(default_factory=dict)

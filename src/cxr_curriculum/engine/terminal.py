@@ -1,165 +1,163 @@
-"""What a run shows in place of Snakemake's account of every job: the plan, progress, failures, and the tables.
+"""The logger plugin `cxr`. It shows progress and failures in place of Snakemake's account of every job.
 
 It prints whole lines and never redraws one, so jobs' warnings cannot garble it, and a file reads like the screen.
 """
 
 import logging
-import os
 import re
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from snakemake.logging import DefaultFilter, logger
 from snakemake.settings.enums import Quietness
+from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from cxr_curriculum.runtime.progress import REUSED, failure_in, forget_progress, in_words, log_text, progress_of
+from cxr_curriculum.runtime.progress import REUSED, failure_in, in_words, log_text, progress_of
+from cxr_curriculum.storage import read_table
 
 # Between lines of progress lies a share of the time so far, within these seconds.
 PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 15, 600
-MOST_TABLES, MOST_JOBS = 3, 3  # shown in full, and named in a line of progress
+MOST_JOBS = 3  # that a line of progress names
+MUCH_UNSEEN = 0.1  # of the training examples. A table notes smaller shares too.
 # Snakemake's words on a failure, which repeat ours or hold the job's whole command.
 _REPEATS = re.compile(r"CalledProcessError|Exiting because a job|At least one job did not|Shutting down, this might")
+_RESTART = re.compile(r"Trying to restart job (\d+)")
 
 
-def _say(text: str) -> None:
-    sys.stderr.write(f"{text}\n")
-    sys.stderr.flush()
+def announce(text: str, **facts: Any) -> None:
+    """Say something through Snakemake's log, which keeps it in order. The plugin also reads the `facts`."""
+    logger.info(text, extra={"announced": facts, "quietness": Quietness.PROGRESS})
 
 
-def name_of(job: Any) -> str:
-    """Such as `train cnn_hlstm/seed0`, from the path of its log."""
-    below = str(job.log[0]).partition("/logs/")[2].removesuffix(".log") if job.log else ""
-    return below.replace("/", " ", 1) or job.rule.name
+@dataclass
+class _Running:
+    rule: str
+    log: str
+    is_local: bool
+    files: Sequence[str] = ()  # its inputs and outputs
+    since: float = field(default_factory=time.monotonic)
+
+    @property
+    def name(self) -> str:
+        """Such as `train cnn_hlstm/seed0`, from the path of its log."""
+        return self.log.partition("/logs/")[2].removesuffix(".log").replace("/", " ", 1) or self.rule
 
 
-def table_lines(markdown: str) -> list[str]:
-    """The title, the measured figures, and the notes on how to read them. The file has the rest."""
-    head, *sections = markdown.split("\n## ")
-    shown = [*head.splitlines(), *(sections[0].splitlines()[1:] if sections else ())]
-    notes = [line for section in sections[1:] for line in section.splitlines() if line.startswith("- ")]
-    return [line.removeprefix("# ") for line in (*shown, *notes) if line]
+def _never_seen(files: Sequence[str]) -> str:
+    """A sentence on the training examples that a finished run did not draw, if they are many."""
+    from cxr_curriculum.reporting.tables.training_facts import steps_and_unseen  # which imports polars
+
+    named = {Path(file).name: Path(file) for file in files}
+    with suppress(LookupError, OSError):  # a job of a user's own rule, or files that a later job has replaced
+        unseen = steps_and_unseen(named["trace.parquet"], read_table(named["train.parquet"], ["id"]).height)[1]
+        return f" It never saw {unseen:.0%} of the training examples." if unseen and unseen >= MUCH_UNSEEN else ""
+    return ""
 
 
-class Terminal(logging.Handler):
-    """Follows Snakemake's log records."""
+class Terminal(LogHandlerBase):
+    writes_to_stream, writes_to_file, needs_rulegraph = True, False, False
+    has_filter, has_formatter = True, False
 
-    def __init__(self, workflow: Any) -> None:
-        super().__init__()
-        self.workflow, self.executing, self.ended = workflow, False, threading.Event()
-        self.waiting: dict[int, Any] = {}  # by Snakemake's number; the running ones too
-        self.running: dict[int, float] = {}  # since when
+    def __post_init__(self) -> None:
+        asked = self.common_settings
+        self.stream = sys.stdout if asked.stdout else sys.stderr
+        self.snakemakes_filter = DefaultFilter(
+            asked.quiet, asked.debug_dag, asked.verbose, asked.dryrun, asked.printshellcmds
+        )
+        self.in_full = any((asked.dryrun, asked.quiet, asked.verbose, asked.printshellcmds, asked.debug_dag))
+        self.in_full |= asked.show_failed_logs
+        self.silent = not {Quietness.ALL, Quietness.PROGRESS}.isdisjoint(asked.quiet or ())
+        self.executing, self.ended = False, threading.Event()
+        self.running: dict[int, _Running] = {}  # by Snakemake's number
         self.failures: dict[int, str] = {}
         self.runs: Counter[str] = Counter()
-        self.total, self.started = 0, time.monotonic()
-        output = workflow.output_settings
-        self.silent = output.dryrun or not workflow.is_main_process
-        self.silent |= not {Quietness.ALL, Quietness.PROGRESS}.isdisjoint(output.quiet or ())
-        if self.silent:
-            return
-        logger = workflow.logger_manager.logger
-        logger.addHandler(self)
-        if not (output.quiet or output.verbose or output.printshellcmds or output.debug_dag or output.show_failed_logs):
-            for handler in logger.handlers:
-                if handler.name == "DefaultStreamHandler":  # Snakemake's own log file still gets everything
-                    handler.addFilter(self.shows)
+        self.total, self.done, self.started = 0, 0, time.monotonic()
 
-    def shows(self, record: logging.LogRecord) -> bool:
-        event, text = getattr(record, "event", None), str(record.msg)
-        self.executing |= event == LogEvent.WORKFLOW_STARTED  # --list, --summary and the like never come to this
-        if not self.executing or text.startswith("Nothing to be done"):
+    def _say(self, text: str) -> None:
+        if text:
+            print(text, file=self.stream, flush=True)
+
+    def _passes_on(self, record: logging.LogRecord, event: Any) -> bool:
+        """Whether Snakemake's own line is shown. --list, --summary and the like never start the workflow."""
+        self.executing |= event == LogEvent.WORKFLOW_STARTED
+        if self.in_full or not self.executing or record.msg.startswith("Nothing to be done"):
             return True
-        repeats = event == LogEvent.JOB_ERROR or (self.total and _REPEATS.search(text))
-        return record.levelno >= logging.WARNING and not repeats
-
-    def begin(self) -> None:
-        if self.silent:
-            return
-        dag = self.workflow.dag
-        self.waiting = {dag.jobid(job): job for job in dag.needrun_jobs() if job.log or job.output}
-        self.total, self.started = len(self.waiting), time.monotonic()
-        due = sum(job.rule.name == "train" for job in self.waiting.values())
-        self.runs["up to date"] = sum(job.rule.name == "train" for job in dag.jobs) - due
-        runs = f" Runs to train, or to take from the store: {due}." * bool(due)
-        _say(f"Plan: {self.total} job{'s' * (self.total != 1)}.{runs} --dry-run lists them.")
-        threading.Thread(target=self._keep_telling, daemon=True).start()
+        repeats = event == LogEvent.JOB_ERROR or (self.total and _REPEATS.search(record.msg))
+        return hasattr(record, "announced") or (record.levelno >= logging.WARNING and not repeats)
 
     def emit(self, record: logging.LogRecord) -> None:
-        event, number = getattr(record, "event", None), getattr(record, "jobid", getattr(record, "job_id", -1))
-        if not (job := self.waiting.get(number)):
+        event, told = getattr(record, "event", None), vars(record)
+        if self._passes_on(record, event) and self.snakemakes_filter.filter(record):
+            self._say(self.format(record))
+        facts = told.get("announced", {})
+        if self.silent:
             return
-        if event == LogEvent.JOB_INFO:
-            self.running[number] = time.monotonic()
-            for log in job.log:
-                forget_progress(log)
-        elif event == LogEvent.JOB_FINISHED:
-            self.failures.pop(number, None)
-            self._finished(self.waiting.pop(number), time.monotonic() - self.running.pop(number, self.started))
-        elif event == LogEvent.JOB_ERROR and self.running.pop(number, None):
-            self._failed(number, job, record)
+        if "jobs" in facts:
+            self.total, self.runs["up to date"], self.started = facts["jobs"], facts["current_runs"], time.monotonic()
+            threading.Thread(target=self._keep_telling, daemon=True).start()
+        elif "succeeded" in facts:
+            self._end(facts["succeeded"])
+        elif event == LogEvent.JOB_INFO and told["output"] and told["log"] and self.total:
+            files = [*told["input"], *told["output"]]
+            self.running[told["jobid"]] = _Running(told["rule_name"], str(told["log"][0]), told["local"], files)
+        elif event == LogEvent.JOB_FINISHED and told["job_id"] in self.running:
+            self.failures.pop(told["job_id"], None)
+            self._finished(self.running.pop(told["job_id"]))
+        elif event == LogEvent.JOB_ERROR and told["jobid"] not in self.failures.keys() - self.running.keys():
+            self._failed(told)
+        elif (restart := _RESTART.match(record.msg)) and int(restart[1]) in self.failures:
+            self._say(f"{self.failures[int(restart[1])].partition(' failed: ')[0]} is started again.")
 
-    def _finished(self, job: Any, seconds: float) -> None:
-        reused = any(REUSED in log_text(log) for log in job.log)
-        if job.rule.name == "train":
+    def _finished(self, job: _Running) -> None:
+        self.done += 1
+        if job.rule == "train":
+            reused = REUSED in log_text(job.log)
             self.runs["from the store" if reused else "trained"] += 1
             if not reused:
-                _say(f"Trained {name_of(job).partition(' ')[2]} in {in_words(seconds)}.")
+                took = in_words(time.monotonic() - job.since)
+                self._say(f"Trained {job.name.partition(' ')[2]} in {took}.{_never_seen(job.files)}")
 
-    def _failed(self, number: int, job: Any, record: logging.LogRecord) -> None:
-        logs = [os.path.abspath(log) for log in getattr(record, "log", ()) if Path(log).exists()]  # noqa: PTH100
-        logged = failure_in(job.log[0]) if job.log else None
+    def _failed(self, told: dict[str, Any]) -> None:
+        logs = [str(log) for log in told["log"]]
+        job = self.running.pop(told["jobid"], None) or _Running(told["rule_name"], "".join(logs[:1]), True)
+        logged = failure_in(job.log)
         # Without one, the scheduler may know why. A local job's message is only that its command failed.
-        told = "" if job.is_local else str(getattr(record, "rule_msg", None) or "")
-        cause = logged or told or "It left no message: it was interrupted, or killed, perhaps for lack of memory."
-        where = f"\n  Log: {', '.join(logs)}" * bool(logs)
-        self.failures[number] = f"{name_of(job)} failed: {cause}{where}"
-        seen = logged and job.is_local  # the job has printed it
-        if job.restart_times >= job.attempt:
-            _say(f"{name_of(job)} stopped, and is started again." + f" {cause}" * (not seen))
-        elif self.running or self.workflow.execution_settings.keep_going:  # the end may be hours away
-            _say(f"{name_of(job)} failed.{where}" if seen else self.failures[number])
+        cause = logged or (None if job.is_local else told["rule_msg"])
+        cause = cause or "It left no message: it was interrupted, or killed, perhaps for lack of memory."
+        logs = [str(Path(log).absolute()) for log in logs if Path(log).exists()]
+        where = f"\n  Log: {', '.join(logs)}" if logs else ""
+        self.failures[told["jobid"]] = f"{job.name} failed: {cause}{where}"
+        if self.running or not job.is_local:  # the end may be hours away
+            self._say(f"{job.name} failed.{where}" if logged and job.is_local else self.failures[told["jobid"]])
 
     def progress_line(self) -> str:
         """With no time for the whole: jobs that have not started can take anything from a second to days."""
-        meters = {number: progress_of(job.log[0]) for number in self.running if (job := self.waiting[number]).log}
-        jobs = [
-            name_of(self.waiting[number]) + (f" {meters[number]['share']:.0%}" if meters.get(number) else "")
-            for number in sorted(self.running, key=lambda number: not meters.get(number))
-        ]
-        now = ", ".join(jobs[:MOST_JOBS]) + f" and {len(jobs) - MOST_JOBS} more" * (len(jobs) > MOST_JOBS)
-        done = f"{self.total - len(self.waiting)} of {self.total} jobs done"
-        return f"[{in_words(time.monotonic() - self.started)}] {done}." + f" Now: {now}" * bool(now)
+        shares = [(progress_of(job.log).get("share"), job.name) for job in self.running.values()]
+        jobs = [f"{name} {share:.0%}" for share, name in shares if share is not None]
+        jobs += [name for share, name in shares if share is None]
+        now = f" Now: {', '.join(jobs[:MOST_JOBS])}" if jobs else ""
+        more = f" and {len(jobs) - MOST_JOBS} more" if len(jobs) > MOST_JOBS else ""
+        return f"[{in_words(time.monotonic() - self.started)}] {self.done} of {self.total} jobs done.{now}{more}"
 
     def _keep_telling(self) -> None:
         pause: float = SHORTEST_PAUSE
         while not self.ended.wait(pause):
-            assert self.lock is not None
+            assert self.lock
             with self.lock:  # which `emit` is called under
-                _say(self.progress_line())
+                self._say(self.progress_line())
             pause = min(max(PAUSE_SHARE * (time.monotonic() - self.started), SHORTEST_PAUSE), LONGEST_PAUSE)
 
-    def _show_tables(self, files: Iterable[str]) -> None:
-        asked = (Path(file).with_suffix(".md") for file in files if Path(file).parent.name == "tables")
-        tables = [file for file in dict.fromkeys(asked) if file.exists()]
-        for file in tables:
-            if len(tables) <= MOST_TABLES:
-                _say("\n".join(["", *table_lines(file.read_text(encoding="utf-8"))]))
-            _say(f"In full: {file.absolute()}")
-
-    def end(self, succeeded: bool) -> None:
-        if self.silent:
-            return
+    def _end(self, succeeded: bool) -> None:
         self.ended.set()
-        dag, took = self.workflow.dag, in_words(time.monotonic() - self.started)
-        if succeeded:
-            gathered = [file for job in dag.targetjobs if not job.output for file in job.input]
-            self._show_tables([*map(str, dag.targetfiles), *gathered])
         counts = f" Runs: {self.runs['trained']} trained, {self.runs['from the store']} from the store"
         counts += f", {self.runs['up to date']} up to date." if self.runs["up to date"] else "."
-        _say(f"{'Done in' if succeeded else 'Stopped after'} {took}." + counts * bool(self.runs.total()))
-        for failure in self.failures.values():
-            _say(failure)
+        took = f"{'Done in' if succeeded else 'Stopped after'} {in_words(time.monotonic() - self.started)}."
+        self._say("\n".join([took + (counts if self.runs.total() else ""), *self.failures.values()]))

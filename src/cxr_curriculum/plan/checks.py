@@ -1,26 +1,22 @@
 """What must be in place before any training. `cxr check` runs all of these; a workflow run, those of its jobs."""
 
 import shutil
-import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import combinations
-from typing import Any
 
 from cxr_curriculum.config.reading import Config
-from cxr_curriculum.errors import UserError, stop_on_mistake
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import Metric, registered
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning
 from cxr_curriculum.labelling.requirements import check_labeller
 from cxr_curriculum.plan.digests import find_module
 from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
-from cxr_curriculum.plan.hardware import check_gpus, gpu_names, may_have_gpu
+from cxr_curriculum.plan.hardware import check_gpus, gpu_names
 from cxr_curriculum.plan.ingest import check_root
-from cxr_curriculum.plan.plan import plan_of
-from cxr_curriculum.plan.scores import score_group
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime.store.files import RESULTS, size_of
 
@@ -198,23 +194,3 @@ def opening_line(config: Config, on_cluster: bool) -> str:
     demo = " (generated phantoms, not patients)" if config.datasets[config.dataset].layout == "demo" else ""
     device = "chosen on each node" if on_cluster else ", ".join(gpu_names()) or "cpu"
     return f"Dataset: {config.dataset}{demo}. Preset: {config.preset}. Seeds: {list(config.seeds)}. Device: {device}."
-
-
-@stop_on_mistake()
-def preflight(config: Config, jobs: Collection[Any], on_cluster: bool, own_environment: bool) -> None:
-    """Check what these jobs of Snakemake's will need, and stop before the first if something is missing."""
-    rules = {job.rule.name for job in jobs}
-    variants = {job.wildcards.get("variant") for job in jobs}
-    trainings = [job.wildcards for job in jobs if job.rule.name == "train"]
-    experiments = [each for run in trainings for each in plan_of(config, run.dataset).trained[run.system]]
-    groups = [
-        score_group(config, job.wildcards.scored, job.wildcards.dataset) for job in jobs if job.rule.name == "score"
-    ]
-    metrics = [scorer.name for group in groups for scorer in group.metrics]
-    # Without a card, only `paper` is worth a warning. With one, the torch to ask is the jobs' own.
-    no_gpu_check = own_environment if may_have_gpu() else config.preset != "paper"
-    elsewhere = {"GPU": on_cluster or no_gpu_check, "Java": own_environment}
-    elsewhere |= {f"metric {name}": own_environment for name in config.extensions.metrics}
-    for check in all_checks(config, variants, experiments, metrics):
-        if set(check.rules) & rules and not elsewhere.get(check.name) and (warning := check.run()):
-            print(f"WARNING: {warning}", file=sys.stderr)

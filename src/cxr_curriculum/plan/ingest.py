@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from cxr_curriculum.config.reading import DEMO_ROOT, Config
 from cxr_curriculum.data.files import LISTING_MEMORY
@@ -76,7 +77,7 @@ def download_spec(config: Config) -> str:
     return spec("download_iu_xray", url=settings.download_url, root=config.root("iu_xray"))
 
 
-def labeller_spec(script: str, labeller: LabellerSettings, /, **values: object) -> str:
+def labeller_spec(script: str, labeller: LabellerSettings, /, **values: Any) -> str:
     """`spec` for a script that passes `labeller` to `label_texts`: its code, settings and weights, and no other's."""
     return spec(script, loads=[labeller.module], content=labeller_identity(labeller), labeller=labeller.used, **values)
 

@@ -30,6 +30,7 @@ class Recipe:
     reads: Pretrained | None = None  # a user's own file, or weights on the hub
     machine: Mapping[str, Any] = field(default_factory=dict)  # values that cannot change the result
     rechecked: bool = False  # see `spec`
+    quick: bool = False  # it takes seconds, and so runs beside Snakemake rather than in a cluster's queue
     cells: tuple["Recipe", ...] = ()  # of a grid that picks: the job is the one that its input `choice` names
 
     @property

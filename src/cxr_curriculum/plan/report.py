@@ -24,7 +24,6 @@ from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
 from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
-from cxr_curriculum.plan.specs import one_of
 from cxr_curriculum.plan.tables import tables_of
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
@@ -54,7 +53,7 @@ _STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+"]))
 
 
 def _aggregate_tables(config: Config) -> re.Pattern[str]:
-    return re.compile(one_of([*tables_of(config), "table3"]))
+    return re.compile("|".join(map(re.escape, [*tables_of(config), "table3"])))
 
 
 def _is_known(config: Config, name: str) -> bool:

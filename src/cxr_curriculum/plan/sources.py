@@ -78,9 +78,9 @@ class Sources:
             elif prepared := method.prepared(settings, self.layout).get(need):
                 values = {"function": prepared.function, "values": prepared.values}
                 inputs = self._sources(experiment, prepared.needs)
-                recipe = Recipe(
-                    "prepare", inputs, values, (prepared.function,), "{seed}" in prepared.path, prepared.pretrained
-                )
+                seeded, loads = "{seed}" in prepared.path, (prepared.function,)
+                quick = prepared.device == "cpu" and set(inputs) <= {"train", "studies", "labels"}
+                recipe = Recipe("prepare", inputs, values, loads, seeded, prepared.pretrained, quick=quick)
                 path = prepared.path.replace("{examples}", f"examples/{self.family(experiment)}")
                 sources[need] = self.recipes.claim(f"{self.work}/{path}", recipe)
             else:

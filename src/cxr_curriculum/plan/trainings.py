@@ -59,7 +59,8 @@ class Trainings(Sources):
         reads = Pretrained(str(score.file), ()) if score.file else None
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
-        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), False, reads, machine, rechecked)
+        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, machine=machine)
+        recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick)
         family = self.family(experiment)
         folder = "difficulty" if family == self._first_family else f"difficulty/{family}"
         return self.recipes.claim(f"{self.work}/{folder}/{name}{{variant}}{file}", recipe)

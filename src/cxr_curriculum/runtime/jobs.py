@@ -1,6 +1,6 @@
 """Runs a rule's script: one typed object, a log, clear errors, and no costly work done twice.
 
-python -m cxr_curriculum.runtime.launch SCRIPTS --spec JSON --files JSON --log FILE
+python -m cxr_curriculum.runtime.jobs SCRIPTS --spec JSON --files JSON --log FILE
 """
 
 import argparse
@@ -22,11 +22,11 @@ from typing import Any, ClassVar, get_origin, get_type_hints
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.migrations import first_results as release_1
+from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.migrations.first_results import Files
-from cxr_curriculum.runtime.progress import REUSED
+from cxr_curriculum.runtime.progress import REUSED, forget_progress
 from cxr_curriculum.runtime.schema import merged
-from cxr_curriculum.runtime.store.entries import Entry, Ticket
+from cxr_curriculum.runtime.store.entries import Entry, Submission
 from cxr_curriculum.runtime.store.files import content_of, digest_of
 from cxr_curriculum.runtime.store.reads import recorded_reads
 from cxr_curriculum.runtime.store.receipts import Digests, Receipt, digests_of
@@ -92,14 +92,18 @@ class StoredTask(Task):
         return self.entry.workspace
 
 
-def _from_release_1(task: StoredTask, ticket: Ticket) -> Entry | None:
+def _from_release_1(task: StoredTask, submission: Submission) -> Entry | None:
     job, outputs = task.job, _flat(task.job.outputs)
-    if not task.may_be_kept() or not (date := release_1.accepted_on(outputs[0], ticket.lineage + job.spec["own_code"])):
+    if not task.may_be_kept() or not (
+        date := first_results.accepted_on(outputs[0], submission.lineage + job.spec["own_code"])
+    ):
         return None
     pretrained = [digest for digests in job.spec["content"].values() for digest in digests]
-    if not release_1.adopt(outputs, job.inputs, job.spec["values"], pretrained, task.contents, task.entry.workspace):
+    if not first_results.adopt(
+        outputs, job.inputs, job.spec["values"], pretrained, task.contents, task.entry.workspace
+    ):
         return None
-    adopted = Entry.at(task.entry.kind, task.entry.key, release_1.CODE)
+    adopted = Entry.at(task.entry.kind, task.entry.key, first_results.CODE)
     adopted.save(outputs, task.about() | {"accepted": {task.entry.code: date}})
     return adopted
 
@@ -109,7 +113,7 @@ def _differs_by_upgrade(task: StoredTask, other: Entry) -> bool:
     return other.finished and other.record.get("own_code", own_code) == own_code
 
 
-def _restore(task: StoredTask, ticket: Ticket) -> Entry | None:
+def _restore(task: StoredTask, submission: Submission) -> Entry | None:
     """The entry whose files are now the outputs: this job's own, or one that `cxr keep` accepted for this code."""
     own, outputs = task.entry, _flat(task.job.outputs)
     if own.finished and own.restore(outputs):
@@ -118,7 +122,7 @@ def _restore(task: StoredTask, ticket: Ticket) -> Entry | None:
         log.warning("%s is damaged, so %s is made again.", own.folder / "entry.json", outputs[0])
     others = own.with_other_code()
     kept = next((each for each in others if own.code in each.record["accepted"] and each.restore(outputs)), None)
-    if kept := kept or (None if others else _from_release_1(task, ticket)):
+    if kept := kept or (None if others else _from_release_1(task, submission)):
         if provenance := task.job.outputs.get("provenance"):
             note = {"code_digest": own.code, "date": kept.record["accepted"][own.code]}
             write_json(read_json(provenance) | {"kept": note}, provenance)
@@ -140,17 +144,17 @@ def _run(main: Callable[[Any], None], task: Task, workspace: Path | None = None)
 def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
     """As `_run`, unless the store has the outputs and the user did not force this job."""
     outputs = _flat(task.job.outputs)
-    ticket = Ticket.of(outputs[0])
+    submission = Submission.of(outputs[0])
     with task.entry.lock():
-        if not ticket.forced and (found := _restore(task, ticket)):
+        if not submission.forced and (found := _restore(task, submission)):
             log.info(REUSED)
-            found.note_use(outputs[0], ticket.lineage)
+            found.note_use(outputs[0], submission.lineage)
             task.restored()
             return found.record.get("reads", {})
-        task.entry.note_use(outputs[0], ticket.lineage)
+        task.entry.note_use(outputs[0], submission.lineage)
         read = _run(main, task, task.entry.workspace)
         task.entry.save(outputs, task.about() | {"reads": read})
-        task.entry.note_use(outputs[0], ticket.lineage)  # again, since a forced job's entry is a new folder
+        task.entry.note_use(outputs[0], submission.lineage)  # again, since a forced job's entry is a new folder
     return read
 
 
@@ -160,7 +164,7 @@ def run_task(main: Callable[[Any], None], task: Task) -> None:
     else:
         read = _run(main, task)
     if (written := task.written()) and not written[0].is_absolute():  # a trial writes elsewhere, and leaves none
-        Receipt(digests_of(written), read).save(written[0])
+        Receipt(digests_of(written), read, task.job.spec).save(written[0])
 
 
 def _paths(files: Mapping[str, str | list[str]]) -> Files:
@@ -204,6 +208,7 @@ def _start_log(path: Path) -> None:
     screen.setLevel(logging.WARNING)
     screen.setFormatter(logging.Formatter("%(levelname)s: %(message)s"))
     handlers: list[logging.Handler] = [logging.FileHandler(path, encoding="utf-8"), screen]
+    forget_progress(path)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
     for name in ("cxr_curriculum", "script"):
         logging.getLogger(name).setLevel(logging.INFO)
@@ -241,3 +246,11 @@ def run_job() -> int:
     message = "Done in %.1f s (%.1f s of processor time), peak memory %.0f MB."
     log.info(message, time.monotonic() - started, sum(os.times()[:4]), peak_megabytes())
     return 0
+
+
+if __name__ == "__main__":
+    from cxr_curriculum.runtime import jobs  # scripts know `Task` under this name, not under __main__
+
+    status = jobs.run_job()
+    gc.freeze()  # spares the last collection
+    sys.exit(status)

@@ -13,7 +13,7 @@ from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.inputs import contents_for
 from cxr_curriculum.plan import digests, recipes
 from cxr_curriculum.runtime.store import files
-from cxr_curriculum.runtime.store.entries import Entry, Ticket
+from cxr_curriculum.runtime.store.entries import Entry, Submission
 from cxr_curriculum.storage import read_json, read_table, write_json, write_table
 from cxr_curriculum.training import loop
 from tests.building import DATA, WORK, Builder, write_array, write_pixels
@@ -54,7 +54,7 @@ def test_an_interrupted_run_resumes_after_a_visit_to_other_settings(monkeypatch,
     built()
     assert "Resuming results/demo/demo/runs/nic/seed0 from step 2" in caplog.text
     resumed = WEIGHTS.read_bytes()
-    Ticket(forced=True).issue(WEIGHTS)
+    Submission(forced=True).save(WEIGHTS)
     assert built() == ["nic"] and WEIGHTS.read_bytes() == resumed
     assert sum(entry.is_set_aside and entry.finished for entry in Entry.all()) == 1
 
@@ -223,7 +223,7 @@ def test_clean_spares_what_a_job_may_still_want(lineage, due):
     """The lineage `moved` is that of the wide run after its data has gone to another folder."""
     specs = {}
     for name, settings in (("wide", WIDE), ("narrow", {})):
-        Ticket(name).issue(WEIGHTS)
+        Submission(name).save(WEIGHTS)
         built(**settings)
         recipe, seed = Builder(**settings).plan.recipes.find(str(WEIGHTS))
         specs[name] = json.loads(recipe.spec(seed))

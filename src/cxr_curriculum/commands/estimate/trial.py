@@ -26,12 +26,12 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cxr_curriculum.commands.status.states import Foresight, Job, each_file, unheard
-from cxr_curriculum.commands.upkeep.results import Survey
 from cxr_curriculum.config.reading import Config
-from cxr_curriculum.engine.cluster import first_cell, needs_gpu
+from cxr_curriculum.engine.resources import first_cell, needs_gpu
+from cxr_curriculum.engine.survey import Survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.runtime import jobs, launch
+from cxr_curriculum.runtime import jobs
 from cxr_curriculum.runtime.progress import clock, recorded_marks
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.runtime.store.files import LARGE_FILE_BYTES, RESULTS, place, size_of
@@ -263,13 +263,13 @@ class Trial:
 
 
 def _start_times(torch_jobs: int) -> tuple[Time, Time]:
-    """Of any job's process, and what torch adds to one that needs it. A local run imports that once."""
+    """Of any job's process, and what torch adds to one that needs it."""
     with _stopwatch() as plain:
         subprocess.run([sys.executable, "-c", f"import polars, {jobs.__name__}"], check=True)
     with _stopwatch() as heavy:
-        for module in launch.PRELOADED if torch_jobs else ():
+        for module in ("torch", "torch._dynamo") if torch_jobs else ():
             import_module(module)
-    return plain, heavy / (torch_jobs if torch_jobs >= launch.FEWEST_JOBS else 1)
+    return plain, heavy
 
 
 def _span(config: Config, planned: Survey, seconds: Mapping[str, float], cores: int, cards: int) -> float:
@@ -299,7 +299,9 @@ def estimate(config: Config, planned: Survey, cores: int) -> dict[str, Any]:
             out for job in due if job["rule"] == "embed_images" and Path(out := job["outputs"][0]).parent in regions
         }
         work = [job for job in due if job["outputs"][0] not in spared]
-        with_torch = [job["outputs"][0] for job in work if first_cell(job["spec"])["script"] in launch.TORCH_SCRIPTS]
+        with_torch = [
+            job["outputs"][0] for job in work if first_cell(job["spec"])["script"] in ("train", "generate", "embed")
+        ]
         plain, heavy = _start_times(len(with_torch)) if due else (np.zeros(2), np.zeros(2))
         costs = {output: Cost(plain) for output in spared}
         with _in_a_copy(Path(scratch, "trial")):

@@ -11,22 +11,22 @@ from typing import Any
 
 from filelock import Timeout
 
-from cxr_curriculum.commands.upkeep.results import Survey, acceptance, survey, targets_in_use
+from cxr_curriculum.commands.upkeep.results import acceptance, targets_in_use
 from cxr_curriculum.config.reading import Config
+from cxr_curriculum.engine.dag import PlannedJob as Job
+from cxr_curriculum.engine.survey import Survey, survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.digests import code_files
 from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
-from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime import jobs
-from cxr_curriculum.runtime.migrations import first_results as release_1
+from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.progress import failure_in, progress_of
-from cxr_curriculum.runtime.store.entries import Entry, Ticket, Use
-from cxr_curriculum.runtime.store.receipts import changed
+from cxr_curriculum.runtime.store.entries import Entry, Submission, Use
+from cxr_curriculum.runtime.store.receipts import Receipt, changed
 from cxr_curriculum.storage import read_json
 
-Job = dict[str, Any]  # one of a survey
 # These are not stored, take seconds, and write nothing but their outputs.
 _REHEARSED = (
     *("draw_demo", "catalogue_dataset", "extract_sections", "assemble_dataset", "prepare_examples", "import_head"),
@@ -70,7 +70,7 @@ class Foresight:
     def is_stored(self, job: Job) -> bool:
         """Whether a job that is due will only take its result from the store."""
         output = Path(job["outputs"][0])
-        adopted = release_1.left(output).exists() and release_1.accepted_on(output, acceptance(job))
+        adopted = first_results.left(output).exists() and first_results.accepted_on(output, acceptance(job))
         return not _is_rehearsed(job["spec"]) and bool(adopted or self.outputs(job))
 
     def file(self, path: str) -> Path | None:
@@ -155,18 +155,18 @@ class Status:
 
     def _last_result(self, job: Job) -> tuple[dict[str, Any], float] | None:
         """The spec that its outputs were last made with, and when."""
-        records = self.foresight.records
+        records, output = self.foresight.records, Path(job["outputs"][0])
+        recorded = receipt.spec if (receipt := Receipt.of(output)) else {}
         finished = [(use, entry) for use, entry in self.uses.get(job["outputs"][0], []) if entry in records]
         if finished:
-            (use, entry), recorded = finished[-1], job["recorded"] or {}
+            use, entry = finished[-1]
             code = job["spec"].get("code")
             spec = {
                 "values": records[entry]["values"],
                 "code": code if code in records[entry]["accepted"] else entry.code,
             } | {key: records[entry][key] for key in records[entry].keys() & {"own_code", "reads"}}
             return spec | {key: recorded[key] for key in recorded.keys() & {"content"}}, use.time
-        output = Path(job["outputs"][0])
-        return (job["recorded"], output.stat().st_mtime) if job["recorded"] and output.exists() else None
+        return (recorded, output.stat().st_mtime) if recorded and output.exists() else None
 
     def _own_changes(self, job: Job) -> list[str]:
         last, chosen = self._last_result(job), self.foresight.chosen(job)
@@ -214,7 +214,7 @@ class Status:
             return {"state": "done", "in_place": False}
         # An attempt with other settings says nothing about these.
         begun = [(use, entry) for use, entry in self.uses.get(str(output), []) if use.lineage == job["lineage"]]
-        tried = Ticket.of(output).lineage == job["lineage"] and not output.exists()
+        tried = Submission.of(output).lineage == job["lineage"] and not output.exists()
         if tried and (cause := failure_in(log)):
             return {"state": "failed", "reason": cause, "log": log}
         if begun and not (entry := begun[-1][1]).finished and entry.code == job["spec"].get("code", entry.code):
@@ -226,7 +226,7 @@ class Status:
             }
         if last := self._last_result(job):
             return {"state": "out of date", "reason": self._why(job, last[1])}
-        if output.exists() or release_1.left(output).exists():
+        if output.exists() or first_results.left(output).exists():
             return {"state": "out of date", "reason": "An earlier release made it. `cxr keep` may keep it."}
         return {"state": "not started"}
 
@@ -236,7 +236,7 @@ def _targets(config: Config) -> list[str]:
     plan, targets = plan_of(config, config.dataset), targets_in_use(config)
     for name in plan.trained:
         runs = [plan.run_file(name, "weights.safetensors").format(seed=seed) for seed in config.seeds]
-        if Path(runs[0]).parents[1].exists() or any(Ticket.of(Path(run)).lineage for run in runs):
+        if Path(runs[0]).parents[1].exists() or any(Submission.of(Path(run)).lineage for run in runs):
             targets += runs
     wanted = any("/runs/" in target or "/scores/" in target for target in targets)
     return list(dict.fromkeys(map(str, targets if wanted else table_plan(config, "table4", config.dataset).files())))
@@ -244,8 +244,7 @@ def _targets(config: Config) -> list[str]:
 
 def run_states(config: Config, settings: Sequence[str]) -> list[dict[str, Any]]:
     """`settings` are KEY=VALUE, as `config` was made from."""
-    check_design(config)
-    planned = survey(config, settings, *_targets(config))
+    planned = survey(_targets(config), settings)
     with TemporaryDirectory() as scratch, unheard():
         status = Status(Foresight(planned, Path(scratch)))
         runs = [

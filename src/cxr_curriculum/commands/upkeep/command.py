@@ -18,11 +18,12 @@ def clean(
     as_json: AsJson = False,
 ) -> None:
     """List the stored results that the present settings do not use, with their sizes."""
-    from cxr_curriculum.commands.upkeep.results import survey, unused_results
+    from cxr_curriculum.commands.upkeep.results import targets_in_use, unused_results
     from cxr_curriculum.config.reading import project_config
+    from cxr_curriculum.engine.survey import survey
 
     config = project_config(settings or [])
-    unused, others = unused_results(config, survey(config, settings or []))
+    unused, others = unused_results(config, survey(targets_in_use(config), settings or []))
     if yes:
         unused = [each for each in unused if each.delete()]
     total = sum(each.bytes for each in unused)

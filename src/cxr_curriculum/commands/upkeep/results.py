@@ -1,35 +1,28 @@
 """Looking after the store: which of its results the present settings use, and accepting those of older code."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import Timeout
 
 from cxr_curriculum.config.reading import Config
-from cxr_curriculum.engine.dag import SURVEY
-from cxr_curriculum.errors import UserError, stop_on_mistake
-from cxr_curriculum.installation import PROJECT
+from cxr_curriculum.engine.dag import PlannedJob
+from cxr_curriculum.engine.survey import Survey, survey
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.digests import own_digest, own_files
 from cxr_curriculum.plan.encoder import CHEXPERT
 from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.specs import modules_of, script_digest
 from cxr_curriculum.plan.tables import check_design, tables_of
-from cxr_curriculum.runtime.migrations import first_results as release_1
+from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.store.entries import Entry, Use
 from cxr_curriculum.runtime.store.files import RESULTS, size_of
 from cxr_curriculum.runtime.store.reads import named_in
 from cxr_curriculum.runtime.store.receipts import digests_of
-
-Survey = list[dict[str, Any]]
 
 
 def _datasets(config: Config) -> list[str]:
@@ -37,15 +30,15 @@ def _datasets(config: Config) -> list[str]:
     return list(dict.fromkeys([config.dataset, *config.compare_datasets, *tested]))
 
 
-@stop_on_mistake()
 def targets_in_use(config: Config) -> list[str]:
     """All that the present settings can make and that is wanted: the user's experiments, and whatever was begun."""
+    check_design(config)
     begun = {use.output for entry in Entry.all() for use in entry.uses()}
 
     def is_begun(path: str) -> bool:
         file = Path(path)
         folder_tells = file.name == "weights.safetensors" and file.parent.exists()
-        return path in begun or file.exists() or release_1.left(file).exists() or folder_tells
+        return path in begun or file.exists() or first_results.left(file).exists() or folder_tells
 
     home = plan_of(config, config.dataset)
     own = [name for name in config.experiments if name in home.trained]
@@ -71,27 +64,7 @@ def targets_in_use(config: Config) -> list[str]:
             if dataset == config.dataset
         ]
         targets += filter(is_begun, paths)
-    return list(dict.fromkeys(targets))
-
-
-def survey(config: Config, settings: Sequence[str], *targets: str, cores: int = 1) -> Survey:
-    """The jobs of these targets, or of all that is in use, as Snakemake plans them now. `settings` are KEY=VALUE."""
-    check_design(config)
-    snakefile = Path("Snakefile") if Path("Snakefile").exists() else PROJECT / "Snakefile"
-    command = [sys.executable, "-m", "snakemake", *(targets or ["in_use"]), "--dry-run", "--quiet", "all"]
-    command += ["--snakefile", str(snakefile), "--cores", str(cores), "--rerun-incomplete"]
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "jobs.json")
-        planned = subprocess.run(
-            [*command, *["--config"] * bool(settings), *settings],
-            env=os.environ | {SURVEY: str(file)},
-            capture_output=True,
-            text=True,
-        )
-        if planned.returncode or not file.exists():
-            said = (planned.stderr or planned.stdout).strip().removeprefix("Error: ")
-            raise UserError(said or f"Cannot plan {' '.join(targets) or 'the jobs'}. `snakemake --dry-run` says why.")
-        return json.loads(file.read_text(encoding="utf-8"))
+    return list(dict.fromkeys(map(str, targets)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +75,7 @@ class Unused:
 
     def delete(self) -> bool:
         """False if a job is at work on it."""
-        if self.folder.is_relative_to(release_1.LEFT):
+        if self.folder.is_relative_to(first_results.LEFT):
             shutil.rmtree(self.folder)
             return True
         try:
@@ -124,7 +97,7 @@ def _is_ours(config: Config, output: str) -> bool:
     return dataset in datasets and folder in (config.preset, "pixels", "pixels.arrow")
 
 
-def _in_use(job: dict[str, Any], uses: dict[Entry, list[Use]]) -> list[Entry]:
+def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
     """The result that a job shows or, while it is due and its fingerprint unknown, all that it may turn out to want."""
     spec, output = job["spec"].get("cells", [job["spec"]])[0], job["outputs"][0]
     entries = [entry for entry in uses if entry.kind == spec["script"] and not entry.is_set_aside]
@@ -145,10 +118,10 @@ def _in_use(job: dict[str, Any], uses: dict[Entry, list[Use]]) -> list[Entry]:
 
 def _left_by_release_1(config: Config, jobs: Survey) -> Iterator[Unused]:
     """Only when no job can still adopt a file from there."""
-    if any(job["due"] and release_1.left(Path(job["outputs"][0])).exists() for job in jobs):
+    if any(job["due"] and first_results.left(Path(job["outputs"][0])).exists() for job in jobs):
         return
     for dataset in _datasets(config):
-        whole = release_1.left(RESULTS / dataset)
+        whole = first_results.left(RESULTS / dataset)
         presets = {
             folder.name for folder in whole.glob("*") if (folder / "runs").exists() or (folder / "encoder").exists()
         }
@@ -156,7 +129,7 @@ def _left_by_release_1(config: Config, jobs: Survey) -> Iterator[Unused]:
         if folder.exists():
             yield Unused(
                 folder,
-                f"{RESULTS / folder.relative_to(release_1.LEFT)}, as an earlier release left it",
+                f"{RESULTS / folder.relative_to(first_results.LEFT)}, as an earlier release left it",
                 size_of(folder),
             )
 
@@ -174,7 +147,7 @@ def unused_results(config: Config, jobs: Survey) -> tuple[list[Unused], int]:
     return [*unused, *_left_by_release_1(config, jobs)], len(uses.keys() - ours.keys() - used)
 
 
-def acceptance(job: dict[str, Any]) -> str:
+def acceptance(job: PlannedJob) -> str:
     """What `cxr keep` vouches for in a result that the first release left: its settings, and the user's code."""
     return job["lineage"] + job["spec"].get("own_code", "")
 
@@ -190,18 +163,18 @@ def _untouched_since(moment: float, loads: Sequence[str]) -> bool:
 
 
 def _keep_first_release(config: Config, settings: Sequence[str]) -> list[str]:
-    def is_untouched(job: dict[str, Any]) -> bool:
-        left = release_1.left(Path(job["outputs"][0]))
+    def is_untouched(job: PlannedJob) -> bool:
+        left = first_results.left(Path(job["outputs"][0]))
         return _untouched_since(left.stat().st_mtime if left.exists() else 0, job["spec"].get("loads", ()))
 
-    jobs = [job for job in survey(config, settings) if job["due"] and is_untouched(job)]
-    fresh = [job for job in jobs if not release_1.accepted_on(Path(job["outputs"][0]), acceptance(job))]
-    release_1.accept({job["outputs"][0]: acceptance(job) for job in jobs})
+    jobs = [job for job in survey(targets_in_use(config), settings) if job["due"] and is_untouched(job)]
+    fresh = [job for job in jobs if not first_results.accepted_on(Path(job["outputs"][0]), acceptance(job))]
+    first_results.accept({job["outputs"][0]: acceptance(job) for job in jobs})
     runs = []
-    for job in (job for job in fresh if release_1.accepted_on(Path(job["outputs"][0]), acceptance(job))):
-        recorded = release_1.left(Path(job["outputs"][0]).with_name("provenance.json"))
+    for job in (job for job in fresh if first_results.accepted_on(Path(job["outputs"][0]), acceptance(job))):
+        recorded = first_results.left(Path(job["outputs"][0]).with_name("provenance.json"))
         is_run = job["rule"] == "train" and recorded.exists() and "values" in job["spec"]
-        if is_run and release_1.same_settings(json.loads(recorded.read_bytes()), job["spec"]["values"]):
+        if is_run and first_results.same_settings(json.loads(recorded.read_bytes()), job["spec"]["values"]):
             runs.append(str(Path(job["outputs"][0]).parent))
     return runs
 
@@ -215,8 +188,8 @@ def _has_the_same_own_code(entry: Entry) -> bool:
 
 def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
     """Accept the results that differ from the present ones by this package's code alone. Gives the runs' folders."""
-    release_1.take_over()
-    runs = _keep_first_release(config, settings) if release_1.LEFT.exists() else []
+    first_results.take_over()
+    runs = _keep_first_release(config, settings) if first_results.LEFT.exists() else []
     entries = [entry for entry in Entry.all() if entry.finished and not entry.is_set_aside and entry.record["keepable"]]
     # Of several versions, the one last in use stands for the present one.
     for entry in sorted(entries, key=lambda entry: entry.last_used, reverse=True):

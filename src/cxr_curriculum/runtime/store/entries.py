@@ -24,7 +24,7 @@ ENTRIES = STORE / "entries"
 
 
 @dataclass(frozen=True)
-class Ticket:
+class Submission:
     """What the Snakemake process knows of a job, left in a file because a cluster's node cannot work it out."""
 
     lineage: str = ""  # a digest of the job's settings and of those of all jobs before it
@@ -34,11 +34,11 @@ class Ticket:
     def _file(output: Path) -> Path:
         return STORE / "tickets" / f"{digest_of(str(output))}.json"
 
-    def issue(self, output: Path) -> None:
+    def save(self, output: Path) -> None:
         write_json(vars(self), self._file(output))
 
     @classmethod
-    def of(cls, output: Path) -> "Ticket":
+    def of(cls, output: Path) -> "Submission":
         return cls(**read_record(cls._file(output)) or {})
 
 

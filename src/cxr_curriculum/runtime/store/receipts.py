@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cxr_curriculum.runtime.store.files import STORE, content_of, digest_of, read_record
 from cxr_curriculum.storage import write_json
@@ -37,6 +38,7 @@ def _file(output: Path) -> Path:
 class Receipt:
     written: Digests
     read: Digests
+    spec: dict[str, Any]  # that the job ran with
 
     def save(self, output: Path) -> None:
         """`output` is the job's first."""
