@@ -24,8 +24,8 @@ from cxr_curriculum.methods.git.settings import GitTextSettings, GitTrainingSett
 from cxr_curriculum.methods.git.vision import CLIP_MEAN, CLIP_STD
 from cxr_curriculum.methods.git.wordpiece import SPECIAL
 from cxr_curriculum.runtime.devices import choose_device, mixed_precision
-from cxr_curriculum.training.inference import generate_reports
 from cxr_curriculum.training.loop import start_training, take_step
+from cxr_curriculum.training.protocol import generate_reports
 from cxr_curriculum.training.settings import SearchSettings
 
 TEXT = GitTextSettings()

@@ -17,7 +17,7 @@ from cxr_curriculum.methods.lstm.flat import Nic
 from cxr_curriculum.methods.lstm.words import WordDecoder
 from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.runtime import devices
-from cxr_curriculum.training.processes import ALONE, Team
+from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.state import TrainingState
 
 OWN_METHOD = """
@@ -112,13 +112,13 @@ def forget_moments(restored, state):
     return restored
 
 
-class Deaf(Team):
+class Deaf(ProcessGroup):
     """Its gradients never meet the other process's."""
 
-    def add_up(self, values):
+    def all_reduce(self, values):
         return values
 
-    def synchronised(self, module):
+    def data_parallel(self, module):
         return module
 
 
@@ -142,7 +142,7 @@ FAULTS = [
 @pytest.mark.parametrize(("name", "fault"), FAULTS, ids=[name for name, _ in FAULTS])
 def test_each_check_can_fail(checks, name, fault, monkeypatch):
     monkeypatch.setattr(selftest, "may_have_gpu", lambda: False)
-    monkeypatch.setattr(selftest, "in_processes", lambda work, _: work(ALONE))
+    monkeypatch.setattr(selftest, "in_processes", lambda work, _: work(SINGLE_PROCESS))
     if not name.endswith((".resumes", ".trains")):  # which are slower, and pass above
         assert checks[name]()["ok"]
     fault(monkeypatch)

@@ -10,7 +10,7 @@ from cxr_curriculum.curriculum.difficulty import distance_from_normal, entropy
 from cxr_curriculum.curriculum.ordering import fused, index_of
 from cxr_curriculum.curriculum.pacing import competence, duration_from_curve
 from cxr_curriculum.curriculum.routes import pool_size
-from cxr_curriculum.training.inference import batch_perplexity
+from cxr_curriculum.training.loop import batch_perplexity
 
 
 @pytest.mark.parametrize(("step", "share"), [(0, 0.01), (250, 0.500075), (1000, 1), (5000, 1)])

@@ -14,7 +14,7 @@ from cxr_curriculum.methods.consensus.method import ConsensusMethod
 from cxr_curriculum.methods.consensus.settings import BestTraining, ConsensusSettings
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.training import feed, loop
-from cxr_curriculum.training.inference import generate_reports
+from cxr_curriculum.training.protocol import generate_reports
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 from tests.building import WORK, Builder, write_dataset
 from tests.methods.lstm.toy_reports import REPORTS, toy_examples, toy_model

@@ -14,7 +14,7 @@ from cxr_curriculum.commands.selftest.checks import cut_short
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.miniature import write_miniature
 from cxr_curriculum.storage import read_json, read_table
-from cxr_curriculum.training.processes import ALONE, Team, in_processes
+from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup, in_processes
 from tests.building import WORK, Builder, write_dataset
 
 STILL = {"model": {"dropout": 0}}
@@ -41,17 +41,17 @@ def under(run, name):
     return replace(run, folder=folder, workspace=folder)
 
 
-def work(runs, team):
+def work(runs, group):
     for run in runs.values():
-        under(run, "two")(team)
-    under(runs["routed"], "one_then_two")(team)
-    cut_short(under(runs["routed"], "two_then_one"), 4, team)
-    cut_short(under(runs["dropping"], "two_then_two"), 4, team)
-    under(runs["dropping"], "two_then_two")(team)
-    team.gather(None)
-    if not team.leads:
+        under(run, "two")(group)
+    under(runs["routed"], "one_then_two")(group)
+    cut_short(under(runs["routed"], "two_then_one"), 4, group)
+    cut_short(under(runs["dropping"], "two_then_two"), 4, group)
+    under(runs["dropping"], "two_then_two")(group)
+    group.gather(None)
+    if not group.is_main:
         raise UserError("The second process has a complaint.")
-    team.gather(None)
+    group.gather(None)
 
 
 @pytest.fixture(scope="module")
@@ -68,11 +68,11 @@ def done(tmp_path_factory):
         builder = Builder(experiments=EXPERIMENTS)
         runs = {name: builder.task(WORK / f"runs/{name}/seed0/weights.safetensors").run() for name in EXPERIMENTS}
         for run in runs.values():
-            under(run, "one")(ALONE)
+            under(run, "one")(SINGLE_PROCESS)
         cut_short(under(runs["routed"], "one_then_two"), 4)
         with pytest.raises(UserError) as raised:
             in_processes(partial(work, runs), 2)
-        under(runs["routed"], "two_then_one")(ALONE)
+        under(runs["routed"], "two_then_one")(SINGLE_PROCESS)
     return folder, raised.value, [record.getMessage() for record in records]
 
 
@@ -106,7 +106,7 @@ def test_any_processs_message_reaches_the_user(done):
 def test_shares_cover_a_batch_once_and_the_leader_always_has_one():
     for size in range(1, 6):
         for count in range(1, 12):
-            shares = [list(range(count))[Team(rank, size).share(count)] for rank in range(size)]
+            shares = [list(range(count))[ProcessGroup(rank, size).shard(count)] for rank in range(size)]
             assert [row for share in shares for row in share] == list(range(count))
             assert shares[0] and max(map(len, shares)) - min(map(len, shares)) <= 1
 

@@ -27,7 +27,7 @@ from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.prediction.export import read_export
 from cxr_curriculum.prediction.studies import Study
-from cxr_curriculum.training.inference import pieces
+from cxr_curriculum.training.protocol import pieces
 from cxr_curriculum.training.runs import load_model
 from cxr_curriculum.training.settings import SearchSettings
 

@@ -16,9 +16,8 @@ import numpy as np
 import torch
 
 from cxr_curriculum.curriculum.protocol import Curriculum, Draw
-from cxr_curriculum.training.inference import pieces
-from cxr_curriculum.training.processes import Team
-from cxr_curriculum.training.protocol import Examples
+from cxr_curriculum.training.processes import ProcessGroup
+from cxr_curriculum.training.protocol import Examples, pieces
 
 AHEAD_ON = ("cuda",)  # a CPU has no idle time to fill
 
@@ -51,8 +50,8 @@ def rehearse(curriculum: Curriculum) -> tuple[list[np.ndarray], list[Draw]]:
 
 
 class Feed:
-    def __init__(self, examples: Examples, device: torch.device, piece_size: int, team: Team) -> None:
-        self.examples, self.device, self.piece_size, self.team = examples, device, piece_size, team
+    def __init__(self, examples: Examples, device: torch.device, piece_size: int, group: ProcessGroup) -> None:
+        self.examples, self.device, self.piece_size, self.group = examples, device, piece_size, group
         self._made: dict[Hashable, Future[Any]] = {}
         # Each thread has its own current GPU, which is at first the machine's first.
         enter = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
@@ -88,12 +87,12 @@ class Feed:
             self._thread.shutdown(cancel_futures=True)
 
     def _plain_batches(self, rows: np.ndarray) -> list[Any]:
-        own = rows[self.team.share(len(rows))]
+        own = rows[self.group.shard(len(rows))]
         return [self.examples.batch(own[piece], self.device) for piece in pieces(len(own), self.piece_size)]
 
     def _training_pieces(self, draw: Draw, rng: np.random.Generator) -> tuple[list[Piece], np.random.Generator]:
         examples, count, made = self.examples, len(draw.rows), []
-        own = self.team.share(count)
+        own = self.group.shard(count)
         if own.start:
             examples.pass_over(draw, slice(0, own.start), rng)
         for start in range(own.start, own.stop, self.piece_size):

@@ -20,10 +20,9 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.feed import Feed, Piece
-from cxr_curriculum.training.inference import batch_losses, batch_perplexity, generate_reports
 from cxr_curriculum.training.monitor import Monitor
-from cxr_curriculum.training.processes import ALONE, Team
-from cxr_curriculum.training.protocol import Examples, ReportModel
+from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
+from cxr_curriculum.training.protocol import Examples, ReportModel, batch_losses, generate_reports
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 from cxr_curriculum.training.state import Objective, Progress, TrainingState
 
@@ -56,28 +55,34 @@ def start_training(
     settings: TrainingSettings,
     seed: int,
     workspace: Path,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> TrainingState:
     # Each process drops out its own units. All else is drawn alike in all of them.
-    torch.manual_seed(seed if team.leads else int(np.random.default_rng([seed, 2, team.rank]).integers(2**32)))
+    torch.manual_seed(seed if group.is_main else int(np.random.default_rng([seed, 2, group.rank]).integers(2**32)))
     # Adam's moments for rare words decay into denormal numbers, which are many times slower on a CPU.
     torch.set_flush_denormal(True)
     learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    rng, objective = np.random.default_rng([seed, 1, 1]), team.synchronised(Objective(model))
-    return TrainingState(model.train(), optimizer, curriculum, rng, workspace, team, objective)
+    rng, objective = np.random.default_rng([seed, 1, 1]), group.data_parallel(Objective(model))
+    return TrainingState(model.train(), optimizer, curriculum, rng, workspace, group, objective)
+
+
+def batch_perplexity(nll: np.ndarray, token_counts: np.ndarray) -> float:
+    """The sum of the reports' own perplexities (CMCL, section 5.2)."""
+    with np.errstate(over="ignore"):  # the loop stops a run that has come to this
+        return float(np.exp(nll / token_counts).sum())
 
 
 def _measure(state: TrainingState, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each report's loss and tokens, the very same in every process."""
     assert state.feed
-    nll, tokens = zip(*state.team.gather(batch_losses(state.model, state.feed.to_measure(rows))), strict=True)
+    nll, tokens = zip(*state.group.gather(batch_losses(state.model, state.feed.to_measure(rows))), strict=True)
     return np.concatenate(nll), np.concatenate(tokens)
 
 
 def _backward(state: TrainingState, pieces: list[Piece], device: torch.device) -> Tensor:
     """Leave the whole batch's gradient in the model, and give its loss. Pieces weigh by the tokens that it counted."""
-    shared, whole = state.objective, len(pieces) == state.team.size == 1
+    shared, whole = state.objective, len(pieces) == state.group.size == 1
     sums = torch.zeros(2, device=device)
     for piece in pieces:
         holds_back = isinstance(shared, DistributedDataParallel) and piece is not pieces[-1]
@@ -90,9 +95,9 @@ def _backward(state: TrainingState, pieces: list[Piece], device: torch.device) -
             weight = tokens.float() * piece.counts
             (objective * weight).backward()
         sums += torch.stack([objective.detach() * weight, weight])
-    loss, tokens = state.team.add_up(sums)
+    loss, tokens = state.group.all_reduce(sums)
     gradients = [parameter.grad for parameter in state.model.parameters() if parameter.grad is not None]
-    torch._foreach_mul_(gradients, state.team.size / tokens)  # they have been averaged over the processes
+    torch._foreach_mul_(gradients, state.group.size / tokens)  # they have been averaged over the processes
     return loss / tokens
 
 
@@ -100,7 +105,7 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     """Draw a batch and learn from it. On a GPU the work may still be running when this returns."""
     model, progress, device = state.model, state.progress, next(state.model.parameters()).device
     if state.feed is None or state.feed.examples is not examples:
-        state.feed = Feed(examples, device, settings.piece_size, state.team)
+        state.feed = Feed(examples, device, settings.piece_size, state.group)
     draw = state.curriculum.draw(lambda rows: batch_perplexity(*_measure(state, rows))).first(budget - progress.seen)
     pieces = state.feed.to_learn(draw, state.rng)
     state.feed.look_ahead(state.curriculum, state.rng, budget - progress.seen - len(draw.rows))
@@ -164,10 +169,10 @@ def _check_health(state: TrainingState) -> None:
 def _judge_reports(
     state: TrainingState, validation: Examples, selection: Selection, search: SearchSettings
 ) -> dict[str, float]:
-    team = state.team
-    parts = team.gather(generate_reports(state.model, validation, search, team.share(len(validation.ids))))
+    group = state.group
+    parts = group.gather(generate_reports(state.model, validation, search, group.shard(len(validation.ids))))
     reports = [report for part in parts for report in part]
-    scores = team.from_leader(lambda: validation_scores(validation.references, reports, selection))
+    scores = group.broadcast(lambda: validation_scores(validation.references, reports, selection))
     return scores | {"distinct": len(set(reports)) / len(reports)}
 
 
@@ -177,7 +182,7 @@ def _validate(
     _check_health(state)
     progress = state.progress
     point = {"step": progress.step, "epoch": epoch, "loss": float(np.mean(progress.losses))}
-    own_figures = state.team.from_leader(lambda: state.model.validation_figures(validation))
+    own_figures = state.group.broadcast(lambda: state.model.validation_figures(validation))
     point |= own_figures or _judge_reports(state, validation, settings.selection, search)
     progress.losses.clear()
     progress.curve.append(point)
@@ -206,20 +211,20 @@ def train(
     run_folder: Path,
     workspace: Path,
     checkpoint_seconds: float = 120,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Trained:
     """Train `model`, on the device that it is on, and leave it with the weights that scored best on validation.
 
     The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
     """
-    state = start_training(model, curriculum, settings, seed, workspace, team)
-    state.feed = feed = Feed(training, next(model.parameters()).device, settings.piece_size, team)
+    state = start_training(model, curriculum, settings, seed, workspace, group)
+    state.feed = feed = Feed(training, next(model.parameters()).device, settings.piece_size, group)
     untrained_loss = _probe_loss(state, training, settings)
     if state.restore():
         log.warning("Resuming %s from step %d.", run_folder, state.progress.step)
     progress = state.progress
     points = validation_points(len(training.ids), settings)
-    monitor = Monitor(run_folder, points[-1], progress.curve, progress.seen) if team.leads else None
+    monitor = Monitor(run_folder, points[-1], progress.curve, progress.seen) if group.is_main else None
     next_save = time.monotonic() + checkpoint_seconds
 
     with closing(feed), closing(monitor) if monitor else nullcontext():
@@ -234,7 +239,7 @@ def train(
                 progress.stopped_early = _out_of_patience(progress, points, len(training.ids), settings.patience)
                 if monitor:
                     monitor.validated(point)
-            if team.gather((now := time.monotonic()) >= next_save)[0]:  # by the leader's clock
+            if group.gather((now := time.monotonic()) >= next_save)[0]:  # by the main process's clock
                 _check_health(state)
                 state.save()
                 # GIT-base's state takes gigabytes: on a slow disk, wait longer. Zero asks for a save at every step.

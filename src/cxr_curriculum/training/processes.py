@@ -28,12 +28,12 @@ from cxr_curriculum.runtime.devices import DEVICE, choose_device, choose_devices
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")
-PATIENCE = timedelta(days=1)  # for the leader's validation or checkpoint; torchrun ends all when one dies
+PATIENCE = timedelta(days=1)  # for the main process's validation or checkpoint; torchrun ends all when one dies
 _RECORD = "cxr-log:"  # starts a line of a worker's output that holds a log record
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """The processes of one training. Each makes the same calls in the same order.
 
     Python's values travel through gloo on the CPU, so they never wait for a GPU. A GPU's tensors go through NCCL.
@@ -43,12 +43,12 @@ class Team:
     size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """The leader alone writes files."""
+    def is_main(self) -> bool:
+        """The main process alone writes files."""
         return self.rank == 0
 
-    def share(self, count: int) -> slice:
-        """This process's run of `count` things. The leader's is never empty."""
+    def shard(self, count: int) -> slice:
+        """The consecutive items, out of `count`, that this process takes. The main process always gets one."""
         return slice(*(-(-count * rank // self.size) for rank in (self.rank, self.rank + 1)))
 
     def gather(self, value: Value) -> list[Value]:
@@ -58,30 +58,31 @@ class Team:
             distributed.all_gather_object(values, value)
         return values
 
-    def from_leader(self, compute: Callable[[], Value]) -> Value:
-        values: list[Any] = [compute() if self.leads else None]
+    def broadcast(self, compute: Callable[[], Value]) -> Value:
+        """Call `compute` in the main process alone, and give its value to all."""
+        values: list[Any] = [compute() if self.is_main else None]
         if self.size > 1:
             distributed.broadcast_object_list(values)
         return values[0]
 
-    def add_up(self, values: Tensor) -> Tensor:
+    def all_reduce(self, values: Tensor) -> Tensor:
         if self.size > 1:
             distributed.all_reduce(values)
         return values
 
-    def synchronised(self, module: nn.Module) -> nn.Module:
-        """Its gradients are averaged over the processes."""
+    def data_parallel(self, module: nn.Module) -> nn.Module:
+        """Wrap `module` so that its gradients are averaged over the processes."""
         # A batch may leave out part of a model, such as HLSTM+att+Dual's LSTM for abnormal sentences.
         return DistributedDataParallel(module, find_unused_parameters=True) if self.size > 1 else module
 
 
-ALONE = Team()
+SINGLE_PROCESS = ProcessGroup()
 
 
-def in_processes(work: Callable[[Team], object], count: int) -> None:
+def in_processes(work: Callable[[ProcessGroup], object], count: int) -> None:
     """Call `work` in each of `count` processes, on a device each. It must pickle. The first error is raised here."""
     if count == 1:
-        work(ALONE)
+        work(SINGLE_PROCESS)
         return
     devices = list(map(str, choose_devices(count)))
     log.info("Training in %d processes, on %s.", count, ", ".join(devices))
@@ -135,31 +136,31 @@ def _end_with_the_job() -> None:
 
 
 def work_in(folder: Path) -> None:
-    """A worker's whole life."""
+    """Join the process group, and do the work that `in_processes` left in `folder`."""
     threading.Thread(target=_end_with_the_job, daemon=True).start()
-    team = Team(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
+    group = ProcessGroup(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     sys.stderr = sys.stdout  # which the job shows; torchrun's own tracebacks go to the log alone
     handler = logging.StreamHandler()
     handler.setFormatter(_ForTheJob())
-    logging.basicConfig(handlers=[handler if team.leads else logging.NullHandler()])
+    logging.basicConfig(handlers=[handler if group.is_main else logging.NullHandler()])
     logging.getLogger("cxr_curriculum").setLevel(logging.INFO)
     try:
         sys.path[:], devices, work = pickle.loads((folder / "work").read_bytes())
-        os.environ[DEVICE] = devices[team.rank]
+        os.environ[DEVICE] = devices[group.rank]
         backend = "cpu:gloo,cuda:nccl" if choose_device().type == "cuda" else "gloo"
-        store = distributed.FileStore(str(folder / "team"), team.size)
-        distributed.init_process_group(backend, store=store, rank=team.rank, world_size=team.size, timeout=PATIENCE)
-        pickle.loads(work)(team)
-        team.gather(None)
+        store = distributed.FileStore(str(folder / "group"), group.size)
+        distributed.init_process_group(backend, store=store, rank=group.rank, world_size=group.size, timeout=PATIENCE)
+        pickle.loads(work)(group)
+        group.gather(None)
         distributed.destroy_process_group()
     except Exception as error:
         told = error if isinstance(error, UserError | OSError) else RuntimeError(traceback.format_exc())
-        (scratch := folder / f"partial-{team.rank}").write_bytes(pickle.dumps(told))
+        (scratch := folder / f"partial-{group.rank}").write_bytes(pickle.dumps(told))
         scratch.rename(folder / f"error-{time.time_ns()}")
         os._exit(1)  # a clean exit would wait for the others
 
 
 if __name__ == "__main__":
-    from cxr_curriculum.training import processes  # `Team` is known under this name, not under __main__
+    from cxr_curriculum.training import processes  # so that `ProcessGroup` is not a class of __main__
 
     processes.work_in(Path(sys.argv[1]))

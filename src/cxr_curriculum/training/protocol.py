@@ -1,6 +1,7 @@
-"""The half of a method that needs torch: what the pipeline asks of any model, and of its examples."""
+"""The half of a method that needs torch: what any model and its examples must do, and how to run one in batches."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.training.inference import generate_reports, report_losses
+from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.settings import SearchSettings
 
 
@@ -111,3 +112,44 @@ class ReportModel(nn.Module):
 
     def setting_name(self, name: str) -> str:
         return f"{self.settings_key}.{name}".removeprefix(".")
+
+
+def pieces(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
+@contextmanager
+def _evaluating(model: ReportModel) -> Iterator[torch.device]:
+    device, was_training = next(model.parameters()).device, model.training
+    model.eval()
+    try:
+        with torch.inference_mode(), mixed_precision(device):
+            yield device
+    finally:
+        model.train(was_training)
+
+
+def generate_reports(
+    model: ReportModel, examples: Examples, search: SearchSettings, part: slice = slice(None)
+) -> list[str]:
+    with _evaluating(model) as device, explain_out_of_memory(model.setting_name("search.batch_size")):
+        rows = np.arange(len(examples.ids))[part]
+        batches = (examples.batch(rows[piece], device) for piece in pieces(len(rows), search.batch_size))
+        return [report for batch in batches for report in model.generate(batch, search.beam_size)]
+
+
+def report_losses(
+    model: ReportModel, examples: Examples, rows: np.ndarray, batch_size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each report's negative log-likelihood, and the number of tokens that it is summed over."""
+    device = next(model.parameters()).device
+    return batch_losses(model, (examples.batch(rows[piece], device) for piece in pieces(len(rows), batch_size)))
+
+
+def batch_losses(model: ReportModel, batches: Iterable[Any]) -> tuple[np.ndarray, np.ndarray]:
+    with _evaluating(model):
+        losses = [model(batch) for batch in batches]
+    if not losses:
+        return np.zeros(0), np.zeros(0, np.int64)
+    nll = torch.cat([loss.report_nll for loss in losses]).double().cpu().numpy()
+    return nll, torch.cat([loss.token_counts for loss in losses]).cpu().numpy()

@@ -21,10 +21,9 @@ from cxr_curriculum.runtime import registry
 from cxr_curriculum.runtime.devices import choose_device, describe
 from cxr_curriculum.runtime.weights import EXPORTED_BASE
 from cxr_curriculum.storage import atomic, read_json, write_json, write_table
-from cxr_curriculum.training.inference import report_losses
 from cxr_curriculum.training.loop import Trained, train
-from cxr_curriculum.training.processes import ALONE, Team
-from cxr_curriculum.training.protocol import ReportModel
+from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
+from cxr_curriculum.training.protocol import ReportModel, report_losses
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 _LIBRARIES = ("torch", "numpy", "polars")
@@ -98,7 +97,7 @@ class Run:
     def inputs(self) -> Inputs:
         return Inputs.of({name: file for name, file in self.files.items() if name not in ("order", "duration")})
 
-    def __call__(self, team: Team = ALONE) -> None:
+    def __call__(self, group: ProcessGroup = SINGLE_PROCESS) -> None:
         inputs, order, duration = self.inputs(), self.files.get("order"), self.files.get("duration")
         model = start_model(self.model, self.blueprint, inputs, self.seed).to(choose_device())
         examples = model.examples(inputs["train"], inputs, training=True)
@@ -113,11 +112,11 @@ class Run:
             run_folder=self.folder,
             workspace=self.workspace,
             checkpoint_seconds=self.checkpoint_seconds,
-            team=team,
+            group=group,
         )
-        if team.leads:
+        if group.is_main:
             model.after_training(inputs["val"], inputs)
-            write_run(self.folder, model, trained, {**self.origin, "processes": team.size})
+            write_run(self.folder, model, trained, {**self.origin, "processes": group.size})
 
 
 def training_losses(

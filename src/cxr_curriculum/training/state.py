@@ -15,7 +15,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
 from cxr_curriculum.training.feed import Feed
-from cxr_curriculum.training.processes import Team
+from cxr_curriculum.training.processes import ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel
 
 _NO_STEPS = pl.DataFrame(schema={"step": pl.Int64, "loss": pl.Float64, "rows": pl.List(pl.Int64)})
@@ -78,8 +78,8 @@ class TrainingState:
     curriculum: Curriculum
     rng: np.random.Generator
     folder: Path
-    team: Team
-    objective: nn.Module  # an `Objective`, whose gradients the team shares
+    group: ProcessGroup
+    objective: nn.Module  # an `Objective`, whose gradients the group shares
     feed: Feed | None = None
     progress: Progress = field(default_factory=Progress)
     recent_trace: list[dict[str, Any]] = field(default_factory=list)
@@ -88,8 +88,8 @@ class TrainingState:
     def save(self) -> None:
         self._flush_trace()
         cuda_rng = torch.cuda.get_rng_state() if next(self.model.parameters()).is_cuda else None
-        (torch_rng, cuda_rng), *others = self.team.gather((torch.get_rng_state(), cuda_rng))
-        if not self.team.leads:
+        (torch_rng, cuda_rng), *others = self.group.gather((torch.get_rng_state(), cuda_rng))
+        if not self.group.is_main:
             return
         state = {
             VERSION_KEY: FORMAT_VERSION,
@@ -118,8 +118,8 @@ class TrainingState:
 
     def restore(self) -> bool:
         path = self.folder / "checkpoint.pt"
-        found = self._whole_checkpoint(path) if self.team.leads else None
-        if self.team.from_leader(lambda: found is None):
+        found = self._whole_checkpoint(path) if self.group.is_main else None
+        if self.group.broadcast(lambda: found is None):
             return False
         state = found or torch.load(path, map_location="cpu", weights_only=True)
         self.model.load_state_dict(state["model"])
@@ -128,8 +128,8 @@ class TrainingState:
         self.progress = Progress(**state["progress"])
         self.rng.bit_generator.state = state["rng"]
         saved = [(state["torch_rng"], state["cuda_rng"]), *state.get("other_rngs", [])]
-        if self.team.rank < len(saved):  # a process that has joined since keeps the stream that it was seeded with
-            torch_rng, cuda_rng = saved[self.team.rank]
+        if self.group.rank < len(saved):  # a process that has joined since keeps the stream that it was seeded with
+            torch_rng, cuda_rng = saved[self.group.rank]
             torch.set_rng_state(torch_rng)
             if cuda_rng is not None and next(self.model.parameters()).is_cuda:
                 torch.cuda.set_rng_state(cuda_rng)
@@ -137,7 +137,7 @@ class TrainingState:
 
     def whole_trace(self) -> pl.DataFrame:
         self._flush_trace()
-        return self.team.from_leader(self._read_trace)
+        return self.group.broadcast(self._read_trace)
 
     def _trace_part(self, number: int) -> Path:
         return self.folder / f"trace-{number}.parquet"
@@ -149,7 +149,7 @@ class TrainingState:
     def _flush_trace(self) -> None:
         """The trace goes to disk in parts, so that a checkpoint does not grow with the steps taken."""
         if self.recent_trace:
-            if self.team.leads:
+            if self.group.is_main:
                 trace, part = pl.DataFrame(self.recent_trace), self._trace_part(self.progress.trace_parts)
                 with writing(part):
                     write_table(trace, part)

@@ -35,10 +35,9 @@ from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.plan.hardware import may_have_gpu
 from cxr_curriculum.runtime.devices import choose_device, has_bf16, release_cards, why_no_gpu
 from cxr_curriculum.storage import read_table
-from cxr_curriculum.training.inference import report_losses
 from cxr_curriculum.training.loop import start_training, take_step
-from cxr_curriculum.training.processes import ALONE, Team, in_processes
-from cxr_curriculum.training.protocol import Examples, ReportModel
+from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup, in_processes
+from cxr_curriculum.training.protocol import Examples, ReportModel, report_losses
 from cxr_curriculum.training.runs import Run, load_model, start_model
 from cxr_curriculum.training.settings import SearchSettings
 
@@ -66,7 +65,7 @@ class _Cut(Exception):
     pass
 
 
-def cut_short(run: Run, steps: int, team: Team = ALONE) -> None:
+def cut_short(run: Run, steps: int, group: ProcessGroup = SINGLE_PROCESS) -> None:
     """Leave the run as if it were killed in the middle of the step after these."""
     left = iter(range(steps))
 
@@ -75,7 +74,7 @@ def cut_short(run: Run, steps: int, team: Team = ALONE) -> None:
             raise _Cut
 
     with suppress(_Cut), _before_each_step(count):
-        replace(run, checkpoint_seconds=0)(team)
+        replace(run, checkpoint_seconds=0)(group)
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:
@@ -216,11 +215,13 @@ def _untrained(run: Run, device: torch.device) -> ReportModel:
     return start_model(run.model, run.blueprint, run.inputs(), run.seed).to(device)
 
 
-def _loop_gradient(run: Run, device: torch.device, piece_size: int | None = None, team: Team = ALONE) -> Tensor:
+def _loop_gradient(
+    run: Run, device: torch.device, piece_size: int | None = None, group: ProcessGroup = SINGLE_PROCESS
+) -> Tensor:
     """What the optimiser is given at the first step."""
     model, inputs, gradients = _untrained(run, device), run.inputs(), []
     settings = run.training.model_copy(update={"micro_batch_size": piece_size, "max_gradient_norm": None})
-    state = start_training(model.learner, Plain(BATCH, BATCH, 0), settings, 0, run.workspace, team)
+    state = start_training(model.learner, Plain(BATCH, BATCH, 0), settings, 0, run.workspace, group)
     _without_dropout(model.learner)
     with _before_each_step(lambda _: gradients.append(_gradient(model.learner))):
         take_step(state, model.examples(inputs["train"], inputs, training=True), settings, budget=BATCH)
@@ -231,9 +232,9 @@ def _gradient_limit(device: torch.device) -> float:
     return FP32_LIMIT if device == CPU else BF16_LIMIT if has_bf16(device) else TF32_LIMIT
 
 
-def _shared_gradients(runs: Mapping[str, Run], file: Path, team: Team) -> None:
-    gradients = {name: _loop_gradient(run, choose_device(), team=team) for name, run in runs.items()}
-    if team.leads:
+def _shared_gradients(runs: Mapping[str, Run], file: Path, group: ProcessGroup) -> None:
+    gradients = {name: _loop_gradient(run, choose_device(), group=group) for name, run in runs.items()}
+    if group.is_main:
         save_file(gradients, file)
 
 

@@ -15,8 +15,7 @@ from cxr_curriculum.methods.lstm.settings import LstmSettings
 from cxr_curriculum.methods.lstm.vocabulary import END, START, Vocabulary
 from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm, flat_losses
 from cxr_curriculum.methods.search import search
-from cxr_curriculum.training.inference import report_losses
-from cxr_curriculum.training.protocol import Examples, Losses, ReportModel
+from cxr_curriculum.training.protocol import Examples, Losses, ReportModel, report_losses
 
 CONDITION_SPREAD = 0.5  # of the first weights: torch's default for a linear layer is lost among the words' embeddings
 

@@ -25,8 +25,7 @@ from cxr_curriculum.methods.findings.head import stated_findings, validation_thr
 from cxr_curriculum.methods.lstm.settings import LstmSettings
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
 from cxr_curriculum.runtime.schema import QuietDefaults
-from cxr_curriculum.training.inference import report_losses
-from cxr_curriculum.training.protocol import ReportModel
+from cxr_curriculum.training.protocol import ReportModel, report_losses
 from cxr_curriculum.training.settings import SearchSettings
 
 log = logging.getLogger(__name__)
