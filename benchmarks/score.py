@@ -19,7 +19,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from cxr_curriculum.evaluation.protocols import tokenise
+from cxr_curriculum.evaluation.overlap.protocols import tokenise
 
 PAIRS, BASELINE_PAIRS = 100_000, 2000
 # One choice from each slot makes a sentence. There are 20 million of the abnormal kind, so few of them repeat.

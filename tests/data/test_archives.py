@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from cxr_curriculum.data import limits
-from cxr_curriculum.data.archives import members
+from cxr_curriculum.data.reading.archives import members
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
 from tests.data.ingesting import ingest, official_files, packed, write

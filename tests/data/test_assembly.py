@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from cxr_curriculum.data import files
 from cxr_curriculum.data.assembly import with_study_order
 from cxr_curriculum.data.catalogue import Catalogue
-from cxr_curriculum.data.decoding import write_crops
+from cxr_curriculum.data.imaging.pixels import PixelStore, iter_pixels
+from cxr_curriculum.data.imaging.shards import write_crops
 from cxr_curriculum.data.layouts import iu_xray
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.pixels import PixelStore, iter_pixels
+from cxr_curriculum.data.reading import files
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
 from tests.data.imaging.image_files import Q, compressed, dicom, flat, frontal, saved

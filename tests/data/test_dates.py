@@ -4,7 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from cxr_curriculum.data.dates import read_dates
+from cxr_curriculum.data.reading.dates import read_dates
 from cxr_curriculum.errors import UserError
 
 

@@ -2,11 +2,11 @@ import random
 
 import numpy as np
 
+from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.layouts.demo import write_report, write_study
 from cxr_curriculum.data.layouts.phantoms import Findings, draw_frontal
-from cxr_curriculum.data.pixels import iter_pixels
-from cxr_curriculum.data.sections import extract_sections
 from cxr_curriculum.data.settings import DemoSettings
+from cxr_curriculum.data.text.sections import extract_sections
 from cxr_curriculum.storage import read_json
 from tests.data.ingesting import ingest, script
 

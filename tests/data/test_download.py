@@ -3,8 +3,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from cxr_curriculum.data.archives import MAX_DOWNLOAD_BYTES, download_archive
 from cxr_curriculum.data.layouts.iu_xray import read_catalogue
+from cxr_curriculum.data.reading.archives import MAX_DOWNLOAD_BYTES, download_archive
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
 from tests.data.ingesting import official_files, packed, script

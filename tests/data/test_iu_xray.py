@@ -4,9 +4,9 @@ import pytest
 
 from cxr_curriculum.data.layouts.iu import official
 from cxr_curriculum.data.layouts.iu_xray import read_catalogue
-from cxr_curriculum.data.sections import with_sections
+from cxr_curriculum.data.reading.tree import list_files
 from cxr_curriculum.data.settings import IuXraySettings
-from cxr_curriculum.data.tree import list_files
+from cxr_curriculum.data.text.sections import with_sections
 from cxr_curriculum.errors import UserError
 from tests.data.ingesting import (
     annotation,

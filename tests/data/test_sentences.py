@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxr_curriculum.data.words import count_abnormal, is_abnormal, r2gen_tokens, sentence_words, split_sentences
+from cxr_curriculum.data.text.words import count_abnormal, is_abnormal, r2gen_tokens, sentence_words, split_sentences
 
 NORMAL_WORDS = ("no", "normal", "clear", "stable")
 PIECES = [

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxr_curriculum.curriculum.difficulty import scores_from_file
-from cxr_curriculum.data import limits, sheets
-from cxr_curriculum.data.sheets import read_sheet
+from cxr_curriculum.data import limits
+from cxr_curriculum.data.reading import sheets
+from cxr_curriculum.data.reading.sheets import read_sheet
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import read_csv, write_csv
 

@@ -4,7 +4,7 @@ import pytest
 from cxr_curriculum.data import summary
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.sections import with_sections
+from cxr_curriculum.data.text.sections import with_sections
 from cxr_curriculum.reporting.tables.dataset_summary import summary_page
 
 STUDIES = pl.DataFrame(

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation import java
+from cxr_curriculum.evaluation.overlap import java
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.requirements import has_java
 from cxr_curriculum.evaluation.tally import tally

@@ -14,9 +14,9 @@ from pycocoevalcap.cider.cider import Cider
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation import radeval_adapter, radeval_worker
-from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, bleu_counts
 from cxr_curriculum.evaluation.cider import cider
 from cxr_curriculum.evaluation.metrics import METRICS, chosen, registered, scorers, selection
+from cxr_curriculum.evaluation.overlap.bleu import BLEU_COUNTS, bleu_counts
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.selection import report_scores, validation_scores
 from cxr_curriculum.evaluation.settings import OwnMetric, Scorer, ScoringSettings, selection_modules

@@ -7,7 +7,7 @@ import pytest
 
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.prediction_files import Reading, read_predictions, read_runs
+from cxr_curriculum.evaluation.reading.prediction_files import Reading, read_predictions, read_runs
 from cxr_curriculum.methods.git.examples import target
 from cxr_curriculum.runtime.registry import load
 

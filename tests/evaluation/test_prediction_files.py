@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.prediction_files import Reading, on_test_set, read_predictions, read_runs
+from cxr_curriculum.evaluation.reading.prediction_files import Reading, on_test_set, read_predictions, read_runs
 
 HEADER = "id,reference,prediction\n"
 TEST = pl.DataFrame(

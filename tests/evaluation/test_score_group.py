@@ -5,7 +5,7 @@ from cxr_curriculum.evaluation import report_counts
 from cxr_curriculum.evaluation.cider import cider
 from cxr_curriculum.evaluation.groups import Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers
-from cxr_curriculum.evaluation.report_text import labels_of
+from cxr_curriculum.evaluation.reading.report_text import labels_of
 from cxr_curriculum.evaluation.score_group import score_group
 from cxr_curriculum.evaluation.settings import ScoringSettings, ShortenedReferences
 from cxr_curriculum.labelling.labeller import label_texts

@@ -12,9 +12,9 @@ from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu import BLEU
 
+from cxr_curriculum.evaluation.overlap.rouge import longest_common_subsequence
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.requirements import find_wordnet, has_wordnet
-from cxr_curriculum.evaluation.rouge import longest_common_subsequence
 from cxr_curriculum.evaluation.selection import validation_scores
 from cxr_curriculum.evaluation.tally import tally
 from tests.evaluation.made_up import PREDICTION, REFERENCE, findings, written
@@ -118,14 +118,14 @@ def test_nltk_meteor_and_selection_with_it():
 
 @needs_wordnet
 def test_nltk_meteor_matches_synonyms_and_parts_full_stops_from_words():
-    from cxr_curriculum.evaluation.meteor_nltk import nltk_meteor
+    from cxr_curriculum.evaluation.overlap.meteor_nltk import nltk_meteor
 
     assert nltk_meteor("a car. a lung.", "a auto .\na lungs .") == pytest.approx(1 - 0.5 / 6**3)
     assert nltk_meteor(REFERENCE, "") == 0
 
 
 def test_wordnet_is_read_from_an_archive_as_nltk_downloads_it(tmp_path, monkeypatch):
-    from cxr_curriculum.evaluation.meteor_nltk import read_wordnet
+    from cxr_curriculum.evaluation.overlap.meteor_nltk import read_wordnet
 
     (tmp_path / "corpora").mkdir()
     nouns = {

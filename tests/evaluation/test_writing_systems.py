@@ -5,8 +5,8 @@ from typing import get_args
 
 import pytest
 
-from cxr_curriculum.data.words import r2gen_tokens
-from cxr_curriculum.evaluation.protocols import tokenise
+from cxr_curriculum.data.text.words import r2gen_tokens
+from cxr_curriculum.evaluation.overlap.protocols import tokenise
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.requirements import has_java
 from cxr_curriculum.evaluation.settings import Protocol

@@ -8,7 +8,7 @@ import pytest
 
 from cxr_curriculum.data.layouts.iu.records import study_id
 from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.labelling.labeller import report_text
 from cxr_curriculum.labelling.mesh import mesh_labels
 from cxr_curriculum.labelling.rules import label_report

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.labelling.rules import label_report
 from cxr_curriculum.methods.findings.claims import PLAIN_NORMAL, PLAIN_STATEMENTS
 from cxr_curriculum.methods.git import examples as gitcxr

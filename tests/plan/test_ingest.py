@@ -4,9 +4,9 @@ import os
 import pytest
 
 from cxr_curriculum.config.reading import load_config
-from cxr_curriculum.data import files
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.layouts import iu_xray
+from cxr_curriculum.data.reading import files
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan import listing
 from cxr_curriculum.plan.ingest import catalogue_spec, check_root, pixel_shards

@@ -17,7 +17,7 @@ from cxr_curriculum.commands.cli import app
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.prediction_files import read_runs
+from cxr_curriculum.evaluation.reading.prediction_files import read_runs
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.methods.registry import completed_export
 from cxr_curriculum.prediction.batch import predict_studies

@@ -8,7 +8,7 @@ import polars as pl
 from cxr_curriculum.curriculum.ordering import index_of
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum
 from cxr_curriculum.curriculum.settings import CurriculumChoice, ScheduleSettings
-from cxr_curriculum.data.decoding import write_shard
+from cxr_curriculum.data.imaging.shards import write_shard
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.plan.figures import trained_rows

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from cxr_curriculum.data.pixels import iter_pixels
+from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.installation import PROJECT
 from tests.data.imaging.image_files import flat
 from tests.data.ingesting import kaggle_files, write

@@ -137,7 +137,7 @@ CHANGES = {
         ["draw_training"],
     ),
     "a metric": (
-        editing("evaluation/rouge.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
+        editing("evaluation/overlap/rouge.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
         "",
         "0",
         ["score"],

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.data.decoding import write_crops
+from cxr_curriculum.data.imaging.shards import write_crops
 from cxr_curriculum.runtime.jobs import StoredTask
 from cxr_curriculum.storage import read_table
 

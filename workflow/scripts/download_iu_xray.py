@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from cxr_curriculum.data.archives import download_archive
+from cxr_curriculum.data.reading.archives import download_archive
 from cxr_curriculum.runtime.jobs import Task
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.data.pixels import iter_pixels
+from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.reporting.figures.contact_sheet import choose_tiles, contact_sheet
 from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import atomic, read_table

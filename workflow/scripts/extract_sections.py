@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS
-from cxr_curriculum.data.sections import with_sections
 from cxr_curriculum.data.summary import header_advice
+from cxr_curriculum.data.text.sections import with_sections
 from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_table, write_table
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.evaluation.prediction_files import on_test_set, read_predictions
+from cxr_curriculum.evaluation.reading.prediction_files import on_test_set, read_predictions
 from cxr_curriculum.methods.git.examples import IMPRESSION_MARKER, target
 from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.runtime.registry import load

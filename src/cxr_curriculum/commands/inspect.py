@@ -37,8 +37,8 @@ def inspect(
 
 
 def _inspect_report(file: Path, encoding: str) -> dict:
-    from cxr_curriculum.data.sections import parse_report
-    from cxr_curriculum.data.words import count_abnormal
+    from cxr_curriculum.data.text.sections import parse_report
+    from cxr_curriculum.data.text.words import count_abnormal
     from cxr_curriculum.methods.lstm.settings import CmclSettings
 
     try:

@@ -30,7 +30,7 @@ def _read_reports(path: Path, encoding: str) -> "pl.DataFrame":
     """`line`, `text`, and `id` if the file has ids."""
     import polars as pl
 
-    from cxr_curriculum.data.sheets import MissingColumn, read_sheet
+    from cxr_curriculum.data.reading.sheets import MissingColumn, read_sheet
     from cxr_curriculum.labelling.labeller import report_text
 
     read = partial(read_sheet, path, encoding=encoding, line_column="line", keep_absent=False, prose=True)

@@ -69,7 +69,7 @@ class Options:
     bertscore_prefix_space: Annotated[bool | None, _bertscore("As bert-score did under transformers 4.")] = None
 
     def runs(self, *files: Path) -> "list[pl.DataFrame]":
-        from cxr_curriculum.evaluation.prediction_files import Reading, read_runs
+        from cxr_curriculum.evaluation.reading.prediction_files import Reading, read_runs
 
         columns = self.id_column, self.reference_column, self.prediction_column, self.patient_column
         reading = Reading(self.encoding, *columns, self.strip_debris, self.protocol)

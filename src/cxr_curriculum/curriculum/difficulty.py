@@ -10,8 +10,8 @@ import polars as pl
 from numpy.lib.format import open_memmap
 
 from cxr_curriculum.data.inputs import IMAGE_COLUMNS, image_rows, sentence_column
-from cxr_curriculum.data.sheets import as_numbers, read_sheet
-from cxr_curriculum.data.words import count_abnormal, r2gen_tokens
+from cxr_curriculum.data.reading.sheets import as_numbers, read_sheet
+from cxr_curriculum.data.text.words import count_abnormal, r2gen_tokens
 from cxr_curriculum.errors import UserError
 
 BLOCK = 8192  # embeddings in memory at a time

@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda, with_study_time
+from cxr_curriculum.data.imaging.pages import PAGE_PROBLEM
+from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
 from cxr_curriculum.data.leaks import Pixels, leaking_images
-from cxr_curriculum.data.pages import PAGE_PROBLEM
-from cxr_curriculum.data.pixels import iter_pixels
 
 log = logging.getLogger(__name__)
 

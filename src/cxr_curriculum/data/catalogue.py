@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from cxr_curriculum.data.lines import closed, unwrap
+from cxr_curriculum.data.text.lines import closed, unwrap
 from cxr_curriculum.errors import UserError
 
 SPLITS = ("train", "val", "test")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from cxr_curriculum.data.catalogue import SECTIONS
-from cxr_curriculum.data.lines import NARROWEST_WRAP, dangles, is_finished, opens_statement
+from cxr_curriculum.data.text.lines import NARROWEST_WRAP, dangles, is_finished, opens_statement
 
 # The kinds of header besides the four sections.
 COMPARISON, TECHNIQUE, NOTE = "comparison", "technique", "note"  # their own text is not kept

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.data.words import sentence_words
+from cxr_curriculum.data.text.words import sentence_words
 from cxr_curriculum.runtime.store.files import content_of, remembered
 from cxr_curriculum.storage import read_json, read_table
 
@@ -21,7 +21,7 @@ PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower")
 
 def _open(path: Path) -> Any:
     if path.suffix == ".arrow":
-        from cxr_curriculum.data.pixels import PixelStore
+        from cxr_curriculum.data.imaging.pixels import PixelStore
 
         return PixelStore(path)
     if path.suffix == ".npy":
@@ -79,7 +79,7 @@ def rows_digest(path: Path, rows: np.ndarray) -> str:
 
 
 def _each_image(shard: Path) -> bytes:
-    from cxr_curriculum.data.pixels import iter_pixels
+    from cxr_curriculum.data.imaging.pixels import iter_pixels
 
     return b"".join(
         _short(image.encode()) + _short(b"%d %b" % (len(pixels), pixels.tobytes()))

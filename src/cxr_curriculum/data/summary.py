@@ -4,7 +4,7 @@ import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS, SPLITS
 from cxr_curriculum.data.observations import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN
-from cxr_curriculum.data.sections import NO_SECTION, UNKNOWN_HEADER
+from cxr_curriculum.data.text.sections import NO_SECTION, UNKNOWN_HEADER
 
 _SPLIT = pl.col("split").cast(pl.Enum(SPLITS))
 MOST_HEADERS = 50

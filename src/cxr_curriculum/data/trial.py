@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SPLITS, Catalogue
-from cxr_curriculum.data.decoding import decode_shard
-from cxr_curriculum.data.sections import with_sections
+from cxr_curriculum.data.imaging.shards import decode_shard
 from cxr_curriculum.data.settings import AnyDataset
 from cxr_curriculum.data.summary import header_advice
+from cxr_curriculum.data.text.sections import with_sections
 from cxr_curriculum.errors import UserError
 
 SAMPLE_IMAGES, SAMPLE_REPORTS = 20, 200

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.resize import squash
-from cxr_curriculum.data.pixels import iter_pixels
 from cxr_curriculum.encoder.interface import STAGES, Encoder, load_backbone
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError

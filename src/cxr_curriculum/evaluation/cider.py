@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cxr_curriculum.evaluation.bleu import ORDERS
-from cxr_curriculum.evaluation.ngrams import ngram_counts, token_numbers
+from cxr_curriculum.evaluation.overlap.bleu import ORDERS
+from cxr_curriculum.evaluation.overlap.ngrams import ngram_counts, token_numbers
 
 SIGMA = 6.0  # of the penalty for a difference in length
 

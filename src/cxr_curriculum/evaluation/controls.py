@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
 
 CANDIDATES = 25

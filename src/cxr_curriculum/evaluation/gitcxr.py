@@ -7,10 +7,10 @@ from statistics import fmean
 from rouge_score.tokenize import tokenize
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from cxr_curriculum.evaluation.bleu import Tokens, bleu_counts
-from cxr_curriculum.evaluation.rouge import rouge_l
+from cxr_curriculum.evaluation.overlap.bleu import Tokens, bleu_counts
+from cxr_curriculum.evaluation.overlap.rouge import rouge_l
+from cxr_curriculum.evaluation.overlap.writing_systems import spaced, words
 from cxr_curriculum.evaluation.selection import bleu_scores
-from cxr_curriculum.evaluation.writing_systems import spaced, words
 
 _tokenise_13a = Tokenizer13a()
 
@@ -37,7 +37,7 @@ def nlg_scores(pairs: Sequence[tuple[str, str]], meteor: bool) -> dict[str, floa
     bleu = bleu_scores([gitcxr_bleu_counts(*pair) for pair in pairs], coco=False)
     others = {"rouge_l": fmean(gitcxr_rouge_l(*pair) for pair in pairs)}
     if meteor:
-        from cxr_curriculum.evaluation.meteor_nltk import nltk_meteor
+        from cxr_curriculum.evaluation.overlap.meteor_nltk import nltk_meteor
 
         others["meteor_nltk"] = fmean(nltk_meteor(*pair) for pair in pairs)
     return {"score": sum(others.values()) / 4 + sum(bleu.values()) / 8, **bleu, **others}

@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, ORDERS, Tokens
-from cxr_curriculum.evaluation.java import METEOR_COUNTS, meteor_counts
-from cxr_curriculum.evaluation.ngrams import ngram_counts, token_numbers
-from cxr_curriculum.evaluation.protocols import plain, tokenise, without_markers
+from cxr_curriculum.evaluation.overlap.bleu import BLEU_COUNTS, ORDERS, Tokens
+from cxr_curriculum.evaluation.overlap.java import METEOR_COUNTS, meteor_counts
+from cxr_curriculum.evaluation.overlap.ngrams import ngram_counts, token_numbers
+from cxr_curriculum.evaluation.overlap.protocols import plain, tokenise, without_markers
+from cxr_curriculum.evaluation.overlap.rouge import COCO_BETA, rouge_l
 from cxr_curriculum.evaluation.requirements import java_warning, wordnet_warning
-from cxr_curriculum.evaluation.rouge import COCO_BETA, rouge_l
 from cxr_curriculum.evaluation.selection import report_scores
 from cxr_curriculum.evaluation.settings import Protocol, Scorer
 
@@ -43,7 +43,7 @@ def _gitcxr_means(pairs: list[Pair], nltk: bool) -> pl.DataFrame:
     means = pl.DataFrame({"rouge_l": [gitcxr_rouge_l(*pair) for pair in pairs]})
     if not nltk:
         return means.with_columns(meteor_nltk=pl.lit(None, pl.Float64))
-    from cxr_curriculum.evaluation.meteor_nltk import nltk_meteor
+    from cxr_curriculum.evaluation.overlap.meteor_nltk import nltk_meteor
 
     return means.with_columns(meteor_nltk=pl.Series([nltk_meteor(*pair) for pair in pairs], dtype=pl.Float64))
 

@@ -7,10 +7,10 @@ import polars as pl
 
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.evaluation.groups import Group, Run
-from cxr_curriculum.evaluation.prediction_files import on_test_set
-from cxr_curriculum.evaluation.protocols import shortened, tokenise
+from cxr_curriculum.evaluation.overlap.protocols import shortened, tokenise
+from cxr_curriculum.evaluation.reading.prediction_files import on_test_set
+from cxr_curriculum.evaluation.reading.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.report_counts import report_counts
-from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.labelling.given import given_labels
 from cxr_curriculum.storage import read_table
 

@@ -13,8 +13,8 @@ from typing import Any
 import polars as pl
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.reading.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
-from cxr_curriculum.evaluation.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
 from cxr_curriculum.evaluation.tally import distinct_share, foreign_note, is_collapsed, tally, variants
 from cxr_curriculum.evaluation.uncertainty import TOO_FEW, Estimate, estimates

@@ -6,9 +6,9 @@ from importlib import import_module
 
 import numpy as np
 
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.bleu import ORDERS, Tokens, bleu_counts, corpus_bleu
+from cxr_curriculum.evaluation.overlap.bleu import ORDERS, Tokens, bleu_counts, corpus_bleu
 from cxr_curriculum.evaluation.settings import NLG_SELECTION, PAPER_SELECTIONS, Scorer, Selection
 from cxr_curriculum.runtime.registry import load
 

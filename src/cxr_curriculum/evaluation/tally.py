@@ -8,8 +8,8 @@ import polars as pl
 
 from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.evaluation import clinical
-from cxr_curriculum.evaluation.bleu import BLEU_COUNTS, ORDERS, corpus_bleu
-from cxr_curriculum.evaluation.java import METEOR_COUNTS, corpus_meteor
+from cxr_curriculum.evaluation.overlap.bleu import BLEU_COUNTS, ORDERS, corpus_bleu
+from cxr_curriculum.evaluation.overlap.java import METEOR_COUNTS, corpus_meteor
 from cxr_curriculum.evaluation.report_counts import METRIC, UNMARKED, VARIANT
 from cxr_curriculum.evaluation.settings import Uncertain
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.sections import plain_report
+from cxr_curriculum.data.text.sections import plain_report
 from cxr_curriculum.labelling.language import has_foreign_sentence, is_foreign, language_of
 from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.runtime.registry import load

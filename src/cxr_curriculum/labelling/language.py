@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
-from cxr_curriculum.data.words import lower_case
+from cxr_curriculum.data.text.words import lower_case
 
 _NAMES = (
     "ar Arabic, bg Bulgarian, bn Bengali, ca Catalan, cs Czech, da Danish, de German, el Greek, es Spanish, "

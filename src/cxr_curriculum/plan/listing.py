@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from cxr_curriculum.data.files import recall, remember, remembered_digests, walk
+from cxr_curriculum.data.reading.files import recall, remember, remembered_digests, walk
 
 
 @cache

@@ -17,8 +17,8 @@ from tqdm import tqdm
 from cxr_curriculum.data.catalogue import EXCLUSION_SCHEMA
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.report_file import REXRANK_SECTIONS
-from cxr_curriculum.evaluation.report_sections import rexrank_references
+from cxr_curriculum.evaluation.reading.report_file import REXRANK_SECTIONS
+from cxr_curriculum.evaluation.reading.report_sections import rexrank_references
 from cxr_curriculum.prediction.export import Export, code_behind, read_export
 from cxr_curriculum.prediction.studies import Listing, Study, read_studies, text_of
 from cxr_curriculum.prediction.writer import BATCH_SIZE, PAGE, ReportWriter, Written

@@ -18,11 +18,11 @@ import torch
 from cxr_curriculum.data.imaging.decode import image_bytes, read_image
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
+from cxr_curriculum.data.imaging.pages import PAGE_NOTE, looks_like_page
 from cxr_curriculum.data.imaging.resize import centre_crop
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
 from cxr_curriculum.data.imaging.views import cmcl_pair, view_code
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.data.pages import PAGE_NOTE, looks_like_page
 from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.prediction.export import read_export

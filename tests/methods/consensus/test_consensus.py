@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxr_curriculum.evaluation.bleu import bleu_counts, corpus_bleu
-from cxr_curriculum.evaluation.rouge import COCO_BETA, rouge_l
+from cxr_curriculum.evaluation.overlap.bleu import bleu_counts, corpus_bleu
+from cxr_curriculum.evaluation.overlap.rouge import COCO_BETA, rouge_l
 from cxr_curriculum.methods.consensus.candidates import StandIns
 
 TEXTS = st.lists(st.sampled_from([4, 5, 300, 70_000]), min_size=1, max_size=90).map(tuple)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from cxr_curriculum.data.words import sentence_words
+from cxr_curriculum.data.text.words import sentence_words
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.batches import LstmExamples
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS

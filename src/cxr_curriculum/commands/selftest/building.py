@@ -11,9 +11,9 @@ import polars as pl
 import pyarrow as pa
 
 from cxr_curriculum.config.reading import Config
+from cxr_curriculum.data.imaging.pixels import BATCH_ROWS
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.pixels import BATCH_ROWS
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.runtime import jobs

@@ -25,7 +25,7 @@ from cxr_curriculum.commands.selftest.building import WORK, Builder, write_image
 from cxr_curriculum.config.reading import Config, load_config
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.data.words import r2gen_tokens
+from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.encoder.features import ImageEncoder
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.encoder.resnet.network import ResNet

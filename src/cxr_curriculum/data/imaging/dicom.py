@@ -21,9 +21,9 @@ from pydicom.uid import (
     JPEGExtended12Bit,
 )
 
-from cxr_curriculum.data.dicom_tags import described_view, other_part
 from cxr_curriculum.data.imaging import decoded as greyscale
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage, check_shape
+from cxr_curriculum.data.imaging.dicom_tags import described_view, other_part
 from cxr_curriculum.data.imaging.geometry import pixel_aspect, shuttered, with_square_pixels
 from cxr_curriculum.data.imaging.views import FRONTAL_VIEWS, LATERAL_VIEWS, view_code
 from cxr_curriculum.data.settings import PixelRecipe

@@ -8,8 +8,8 @@ import polars as pl
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.layouts.chexpert_files import Download, listed_images, parse_labels
 from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.reading.sheets import read_sheet
 from cxr_curriculum.data.settings import ChexpertSettings
-from cxr_curriculum.data.sheets import read_sheet
 from cxr_curriculum.errors import UserError
 
 _BATCH = re.compile(r"(?i)batch[ _-]?(\d)")

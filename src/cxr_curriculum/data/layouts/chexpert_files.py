@@ -9,9 +9,9 @@ from typing import Self
 
 import polars as pl
 
-from cxr_curriculum.data.archives import ARCHIVE_SUFFIXES
-from cxr_curriculum.data.files import is_clutter
 from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.reading.archives import ARCHIVE_SUFFIXES
+from cxr_curriculum.data.reading.files import is_clutter
 from cxr_curriculum.errors import UserError
 
 SEARCH_DEPTH = 5  # as in chexpertplus/PNG/png_chexpert_plus_chunk_0/PNG/train

@@ -6,8 +6,8 @@ import polars as pl
 
 from cxr_curriculum.data.catalogue import Catalogue, excluded, split_by_patient
 from cxr_curriculum.data.layouts.chexpert_files import Download, listed_images
+from cxr_curriculum.data.reading.sheets import read_sheet
 from cxr_curriculum.data.settings import ChexpertPlusSettings
-from cxr_curriculum.data.sheets import read_sheet
 from cxr_curriculum.errors import UserError
 
 TABLE = "df_chexpert_plus_240401.csv"

@@ -12,9 +12,9 @@ from PIL import Image
 from pydicom.uid import ComputedRadiographyImageStorage, generate_uid
 
 from cxr_curriculum.data.catalogue import Catalogue, split_by_patient
-from cxr_curriculum.data.files import content_digest
 from cxr_curriculum.data.imaging.decoded import to_bytes
 from cxr_curriculum.data.layouts.phantoms import Findings, Side, draw_frontal, draw_lateral
+from cxr_curriculum.data.reading.files import content_digest
 from cxr_curriculum.data.settings import DemoSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import read_json

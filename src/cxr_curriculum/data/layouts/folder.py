@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import Catalogue, excluded, split_by_patient
-from cxr_curriculum.data.dicom_tags import Description
+from cxr_curriculum.data.imaging.dicom_tags import Description
 from cxr_curriculum.data.layouts.folder_files import FileTree
 from cxr_curriculum.data.layouts.folder_joins import join_images
 from cxr_curriculum.data.layouts.folder_sheet import IDS, find_sheet, read_rows

@@ -10,11 +10,11 @@ from typing import IO
 
 import pydicom
 
-from cxr_curriculum.data import dicom_tags
-from cxr_curriculum.data.archives import ARCHIVE_SUFFIXES
-from cxr_curriculum.data.dicom_tags import Description
-from cxr_curriculum.data.files import walk
+from cxr_curriculum.data.imaging import dicom_tags
 from cxr_curriculum.data.imaging.decode import RASTER_SIGNATURES, SIGNATURE_BYTES, is_dicom
+from cxr_curriculum.data.imaging.dicom_tags import Description
+from cxr_curriculum.data.reading.archives import ARCHIVE_SUFFIXES
+from cxr_curriculum.data.reading.files import walk
 from cxr_curriculum.errors import UserError
 
 IMAGE_SUFFIXES = (".dcm", ".dicom", ".jpg", ".jpeg", ".png")

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import excluded
+from cxr_curriculum.data.reading.sheets import MissingColumn, column_key, read_sheet
 from cxr_curriculum.data.settings import FolderColumns, FolderSettings
-from cxr_curriculum.data.sheets import MissingColumn, column_key, read_sheet
 from cxr_curriculum.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS
-from cxr_curriculum.data.dates import read_clock, read_dates
 from cxr_curriculum.data.layouts.folder_sheet import IDS, as_number, check_ids, find_sheet
+from cxr_curriculum.data.reading.dates import read_clock, read_dates
+from cxr_curriculum.data.reading.sheets import MissingColumn, read_list, read_sheet
 from cxr_curriculum.data.settings import FolderSettings
-from cxr_curriculum.data.sheets import MissingColumn, read_list, read_sheet
 from cxr_curriculum.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from pathlib import Path
 from cxr_curriculum.data.catalogue import Catalogue, split_by_patient
 from cxr_curriculum.data.layouts.iu import kaggle, official, r2gen
 from cxr_curriculum.data.layouts.iu.records import Record, image_id
+from cxr_curriculum.data.reading.tree import File, list_files
 from cxr_curriculum.data.settings import IuXraySettings
-from cxr_curriculum.data.tree import File, list_files
 from cxr_curriculum.errors import UserError
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from cxr_curriculum.data.catalogue import Catalogue, excluded, with_study_time
 from cxr_curriculum.data.layouts.chexpert_files import parse_labels
 from cxr_curriculum.data.layouts.mimic_cxr_files import Downloads, read_reports
 from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.reading.sheets import read_sheet
 from cxr_curriculum.data.settings import MimicSettings
-from cxr_curriculum.data.sheets import read_sheet
 from cxr_curriculum.errors import UserError
 
 log = logging.getLogger(__name__)

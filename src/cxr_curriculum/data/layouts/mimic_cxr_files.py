@@ -12,8 +12,8 @@ from typing import Self
 
 import polars as pl
 
-from cxr_curriculum.data.files import is_clutter
 from cxr_curriculum.data.limits import MAX_REPORT_BYTES
+from cxr_curriculum.data.reading.files import is_clutter
 from cxr_curriculum.errors import UserError
 
 SEARCH_DEPTH = 6  # wget writes physionet.org/files/mimic-cxr-jpg/2.1.0/files/p10

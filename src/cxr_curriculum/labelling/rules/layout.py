@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from cxr_curriculum.data.words import split_sentences
+from cxr_curriculum.data.text.words import split_sentences
 from cxr_curriculum.labelling.rules.lexicon import Role
 from cxr_curriculum.labelling.rules.tokens import (
     CONTENT,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-from cxr_curriculum.data.words import lower_case
+from cxr_curriculum.data.text.words import lower_case
 from cxr_curriculum.labelling.rules.lexicon import ENTRIES, SPELT_OUT, YEAR, Role, Status
 
 REACH = 6  # tokens in which a word's company is sought; it keeps time linear

@@ -15,8 +15,8 @@ import torch
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cdist
 
-from cxr_curriculum.evaluation.bleu import ORDERS, corpus_bleu
-from cxr_curriculum.evaluation.rouge import COCO_BETA
+from cxr_curriculum.evaluation.overlap.bleu import ORDERS, corpus_bleu
+from cxr_curriculum.evaluation.overlap.rouge import COCO_BETA
 from cxr_curriculum.methods.consensus.drafter import Drafter
 from cxr_curriculum.methods.consensus.sentences import Report, Stock, joined, repetitions, split, stated_by
 from cxr_curriculum.methods.consensus.settings import WritingSettings

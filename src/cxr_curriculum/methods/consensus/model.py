@@ -14,7 +14,7 @@ from torch import nn
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.evaluation.clinical import label_counts, micro
-from cxr_curriculum.evaluation.rouge import COCO_BETA, rouge_l
+from cxr_curriculum.evaluation.overlap.rouge import COCO_BETA, rouge_l
 from cxr_curriculum.evaluation.selection import validation_scores
 from cxr_curriculum.methods.consensus.candidates import Candidates, find_candidates
 from cxr_curriculum.methods.consensus.drafter import Drafter, DraftExamples

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.curriculum.protocol import Draw
+from cxr_curriculum.data.imaging.pixels import PixelStore
 from cxr_curriculum.data.inputs import image_rows
 from cxr_curriculum.data.observations import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN
-from cxr_curriculum.data.pixels import PixelStore
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.git.classifier import WholeBatch
 from cxr_curriculum.methods.git.packing import PackedText

@@ -8,7 +8,7 @@ import polars as pl
 
 from cxr_curriculum.data.imaging.views import FRONTAL_VIEWS, is_frontal, multi_view_slots
 from cxr_curriculum.data.inputs import Inputs
-from cxr_curriculum.data.words import lower_case
+from cxr_curriculum.data.text.words import lower_case
 from cxr_curriculum.methods.git.source import read_pieces
 from cxr_curriculum.methods.git.wordpiece import WordPiece, learn_pieces
 from cxr_curriculum.storage import write_json

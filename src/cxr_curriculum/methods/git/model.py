@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cxr_curriculum.data.imaging.pixels import PixelStore
 from cxr_curriculum.data.inputs import Inputs, image_rows
-from cxr_curriculum.data.pixels import PixelStore
 from cxr_curriculum.methods.findings.reader import FindingsReader, findings_embedding
 from cxr_curriculum.methods.git import source
 from cxr_curriculum.methods.git.architecture import Blueprint, small_architecture

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.data.inputs import image_rows
-from cxr_curriculum.data.words import is_abnormal
+from cxr_curriculum.data.text.words import is_abnormal
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
 from cxr_curriculum.training.protocol import Examples
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from cxr_curriculum.evaluation.java import METEOR_COUNTS, corpus_meteor
+from cxr_curriculum.evaluation.overlap.java import METEOR_COUNTS, corpus_meteor
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.tables.columns import METRICS
 from cxr_curriculum.reporting.tables.layout import Grid, Layout

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from cxr_curriculum.data.words import count_abnormal
+from cxr_curriculum.data.text.words import count_abnormal
 from cxr_curriculum.storage import read_table
 
 

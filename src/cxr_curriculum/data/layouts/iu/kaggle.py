@@ -9,8 +9,8 @@ import polars as pl
 
 from cxr_curriculum.data.imaging.views import FRONTAL_VIEWS, LATERAL_VIEWS, view_code
 from cxr_curriculum.data.layouts.iu.records import Record, image_id, mesh_codes, study_id
-from cxr_curriculum.data.sheets import read_sheet
-from cxr_curriculum.data.tree import File, read_files
+from cxr_curriculum.data.reading.sheets import read_sheet
+from cxr_curriculum.data.reading.tree import File, read_files
 from cxr_curriculum.errors import UserError
 
 REPORTS, PROJECTIONS = "indiana_reports.csv", "indiana_projections.csv"

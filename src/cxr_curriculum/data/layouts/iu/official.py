@@ -8,7 +8,7 @@ from defusedxml import ElementTree
 
 from cxr_curriculum.data.layouts.iu.records import Record, image_id, mesh_codes
 from cxr_curriculum.data.limits import MAX_REPORT_BYTES, REPORT_TOO_LONG
-from cxr_curriculum.data.tree import File, read_files
+from cxr_curriculum.data.reading.tree import File, read_files
 
 
 def report_files(files: Sequence[File]) -> dict[str, File]:

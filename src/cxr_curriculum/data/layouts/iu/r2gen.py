@@ -6,7 +6,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from cxr_curriculum.data.catalogue import SPLITS
 from cxr_curriculum.data.layouts.iu.records import study_id
-from cxr_curriculum.data.tree import File, read_files
+from cxr_curriculum.data.reading.tree import File, read_files
 from cxr_curriculum.errors import UserError
 
 ANNOTATION = "annotation.json"

@@ -14,7 +14,7 @@ from PIL import Image
 
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.evaluation.clinical import positives
-from cxr_curriculum.evaluation.prediction_files import on_test_set
+from cxr_curriculum.evaluation.reading.prediction_files import on_test_set
 from cxr_curriculum.evaluation.report_counts import METRIC
 from cxr_curriculum.reporting.figures.shown import each_stored_image
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, TestSet

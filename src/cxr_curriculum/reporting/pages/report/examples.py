@@ -9,8 +9,8 @@ import polars as pl
 from PIL import Image
 
 from cxr_curriculum.data.imaging.views import cmcl_pair
-from cxr_curriculum.data.words import count_abnormal, split_sentences
-from cxr_curriculum.evaluation.protocols import without_markers
+from cxr_curriculum.data.text.words import count_abnormal, split_sentences
+from cxr_curriculum.evaluation.overlap.protocols import without_markers
 from cxr_curriculum.reporting.figures.shown import shown_examples, stored_images
 from cxr_curriculum.reporting.pages.report.plan import ExampleFiles, Item
 from cxr_curriculum.reporting.tables.columns import METRICS

@@ -10,9 +10,9 @@ import polars as pl
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from cxr_curriculum.data.decoding import source_contents
 from cxr_curriculum.data.imaging.decode import decode_image
 from cxr_curriculum.data.imaging.decoded import UnreadableImage
+from cxr_curriculum.data.imaging.shards import source_contents
 from cxr_curriculum.data.imaging.views import cmcl_pair
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.reporting.pages.review.keys import Key

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from cxr_curriculum.data.files import walk
+from cxr_curriculum.data.reading.files import walk
 from cxr_curriculum.runtime.schema import Name, Section
 
 Names = Annotated[tuple[Name, ...], Field(min_length=1)]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, zip_longest
 
-from cxr_curriculum.data.lines import closed
+from cxr_curriculum.data.text.lines import closed
 
 PRESENT, ABSENT, POSSIBLE, UNASSESSED = "present", "absent", "possible", "not assessed"
 _SPELLINGS = {

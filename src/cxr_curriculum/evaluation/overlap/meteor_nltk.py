@@ -14,8 +14,8 @@ from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
 from nltk.translate.meteor_score import single_meteor_score
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.overlap.writing_systems import spaced
 from cxr_curriculum.evaluation.requirements import WORDNET_REMEDY, find_wordnet
-from cxr_curriculum.evaluation.writing_systems import spaced
 
 _LEXICOGRAPHER_FILES = 45
 # `word_tokenize`, less the downloaded list of English abbreviations.

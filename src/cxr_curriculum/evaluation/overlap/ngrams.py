@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from scipy.sparse import csr_array
 
-from cxr_curriculum.evaluation.bleu import ORDERS
+from cxr_curriculum.evaluation.overlap.bleu import ORDERS
 
 
 def token_numbers(texts: Iterable[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:

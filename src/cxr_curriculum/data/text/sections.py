@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS
-from cxr_curriculum.data.checklists import as_statements
-from cxr_curriculum.data.exams import chest_exam
 from cxr_curriculum.data.headers import (
     ADDENDUM,
     BODY,
@@ -30,9 +28,11 @@ from cxr_curriculum.data.headers import (
     is_bookkeeping,
 )
 from cxr_curriculum.data.limits import MAX_REPORT_CHARACTERS, REPORT_TOO_LONG
-from cxr_curriculum.data.lines import closed, statements, tidy_lines, unwrap
-from cxr_curriculum.data.markup import without_markup
-from cxr_curriculum.data.words import first_sentence
+from cxr_curriculum.data.text.checklists import as_statements
+from cxr_curriculum.data.text.exams import chest_exam
+from cxr_curriculum.data.text.lines import closed, statements, tidy_lines, unwrap
+from cxr_curriculum.data.text.markup import without_markup
+from cxr_curriculum.data.text.words import first_sentence
 
 CONTEXT = ("indication", "history")
 FINDINGS = ("findings", BODY, ORGAN)

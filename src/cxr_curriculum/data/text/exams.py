@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from cxr_curriculum.data.headers import ADDENDUM, BESIDE_VIEW, FINAL, UNKNOWN, VIEW, Extra, Header, candidates
-from cxr_curriculum.data.lines import dangles, is_finished, tidy_lines
+from cxr_curriculum.data.text.lines import dangles, is_finished, tidy_lines
 
 _FAR = (
     "hands?|wrists?|fingers?|thumb|forearm|elbows?|hips?|pelvis|femur|knees?|tibia|fibula|legs?|ankles?|foot|feet|"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.records import is_records, read_text, read_texts
-from cxr_curriculum.data.sheets import SEPARATORS
-from cxr_curriculum.data.workbooks import is_workbook, visible_sheets
+from cxr_curriculum.data.reading.records import is_records, read_text, read_texts
+from cxr_curriculum.data.reading.sheets import SEPARATORS
+from cxr_curriculum.data.reading.workbooks import is_workbook, visible_sheets
 
 _HEADER = re.compile(
     r"(?i)0|(?:(?:(?:report|impression|finding|text|caption|pred(?:iction|icted)?|ref(?:erence)?|gt|re|ground|truth|"

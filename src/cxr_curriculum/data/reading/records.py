@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from cxr_curriculum.data.sheets import MissingColumn, column_key
+from cxr_curriculum.data.reading.sheets import MissingColumn, column_key
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.documents import parse_json
 

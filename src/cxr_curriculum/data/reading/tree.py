@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cxr_curriculum.data.archives import ARCHIVE_SUFFIXES, members
-from cxr_curriculum.data.files import is_clutter, walk
+from cxr_curriculum.data.reading.archives import ARCHIVE_SUFFIXES, members
+from cxr_curriculum.data.reading.files import is_clutter, walk
 from cxr_curriculum.errors import UserError
 
 

@@ -15,7 +15,7 @@ from typing import IO
 
 import polars as pl
 
-from cxr_curriculum.data.workbooks import is_workbook, visible_sheets
+from cxr_curriculum.data.reading.workbooks import is_workbook, visible_sheets
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import without_guards
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.records import SEVERAL, is_records, read_records
-from cxr_curriculum.data.sheets import MissingColumn, read_sheet
+from cxr_curriculum.data.reading.records import SEVERAL, is_records, read_records
+from cxr_curriculum.data.reading.sheets import MissingColumn, read_sheet
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.headerless import read_headerless
-from cxr_curriculum.evaluation.model_output import reports_in
-from cxr_curriculum.evaluation.report_text import debris_removed, without_debris
+from cxr_curriculum.evaluation.reading.headerless import read_headerless
+from cxr_curriculum.evaluation.reading.model_output import reports_in
+from cxr_curriculum.evaluation.reading.report_text import debris_removed, without_debris
 from cxr_curriculum.evaluation.settings import Protocol
 
 # What each column may be called. The first name is preferred to all others.

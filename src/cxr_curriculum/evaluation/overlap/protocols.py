@@ -5,11 +5,11 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from cxr_curriculum.data.words import lower_case, r2gen_tokens, split_sentences
-from cxr_curriculum.evaluation.bleu import Tokens
-from cxr_curriculum.evaluation.java import JARS, filter_lines
+from cxr_curriculum.data.text.words import lower_case, r2gen_tokens, split_sentences
+from cxr_curriculum.evaluation.overlap.bleu import Tokens
+from cxr_curriculum.evaluation.overlap.java import JARS, filter_lines
+from cxr_curriculum.evaluation.overlap.writing_systems import composed, is_segmented, spaced, words
 from cxr_curriculum.evaluation.settings import Protocol, ShortenedReferences
-from cxr_curriculum.evaluation.writing_systems import composed, is_segmented, spaced, words
 
 MASK = "unk"  # what `r2gen` makes of a model's <unk>
 _MARKERS = re.compile(r"\b(?:impression|findings) ?:", re.IGNORECASE)

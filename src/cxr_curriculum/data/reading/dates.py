@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from dateutil import parser
 
-from cxr_curriculum.data.dicom_tags import FIRST_YEAR
+from cxr_curriculum.data.imaging.dicom_tags import FIRST_YEAR
 from cxr_curriculum.data.settings import DateOrder
 from cxr_curriculum.errors import UserError
 

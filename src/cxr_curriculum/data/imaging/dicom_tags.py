@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 from pydicom.valuerep import DA, TM
 
-from cxr_curriculum.data.body_parts import far_part
+from cxr_curriculum.data.imaging.body_parts import far_part
 
 # In order of preference. Each has a tag that ends in Date and one that ends in Time.
 _MOMENTS = ("Study", "Series", "Acquisition", "Content")

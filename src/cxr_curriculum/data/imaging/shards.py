@@ -10,13 +10,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cxr_curriculum.data.archives import members
 from cxr_curriculum.data.imaging.decode import image_bytes
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
+from cxr_curriculum.data.imaging.pages import PAGE_NOTE, looks_like_page
+from cxr_curriculum.data.imaging.pixels import BATCH_ROWS, iter_pixels
 from cxr_curriculum.data.imaging.resize import STORED_SIZE, centre_crop
-from cxr_curriculum.data.pages import PAGE_NOTE, looks_like_page
-from cxr_curriculum.data.pixels import BATCH_ROWS, iter_pixels
+from cxr_curriculum.data.reading.archives import members
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.storage import VERSION_METADATA, atomic
 

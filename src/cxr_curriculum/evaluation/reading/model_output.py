@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.report_text import without_debris
+from cxr_curriculum.evaluation.reading.report_text import without_debris
 
 log = logging.getLogger(__name__)
 

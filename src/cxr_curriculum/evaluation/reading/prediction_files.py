@@ -7,9 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.report_file import Reading, ReportFile, read_report_file
-from cxr_curriculum.evaluation.report_sections import SIDES, impression_and_findings, sections_of, with_whole_reports
-from cxr_curriculum.evaluation.report_text import warn_of_faults
+from cxr_curriculum.evaluation.reading.report_file import Reading, ReportFile, read_report_file
+from cxr_curriculum.evaluation.reading.report_sections import (
+    SIDES,
+    impression_and_findings,
+    sections_of,
+    with_whole_reports,
+)
+from cxr_curriculum.evaluation.reading.report_text import warn_of_faults
 
 log = logging.getLogger(__name__)
 MAX_CHARACTERS = 20_000  # METEOR's alignment is quadratic in a report's length

@@ -8,7 +8,7 @@ import re
 from html.parser import HTMLParser
 from itertools import pairwise
 
-from cxr_curriculum.data.lines import denies_list
+from cxr_curriculum.data.text.lines import denies_list
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")  # copied from a terminal
 _EXCEL_ESCAPE = re.compile(r"_x[0-9A-Fa-f]{4}_")

@@ -6,7 +6,7 @@ import re
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.report_file import REXRANK_SECTIONS, SECTIONS, ReportFile
+from cxr_curriculum.evaluation.reading.report_file import REXRANK_SECTIONS, SECTIONS, ReportFile
 
 log = logging.getLogger(__name__)
 SIDES = ("prediction", "reference")
