@@ -1,13 +1,16 @@
 """A job's spec: its script, its settings, and digests of its code and of the user's files."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter
 
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.digests import code_digest, own_digest
+
+_as_json = TypeAdapter(Any).dump_python
 
 
 def modules_of(loads: Iterable[str]) -> tuple[str, ...]:
@@ -16,6 +19,11 @@ def modules_of(loads: Iterable[str]) -> tuple[str, ...]:
 
 def script_digest(script: str, loads: Iterable[str]) -> str:
     return code_digest(SCRIPTS / f"{script}.py", modules_of(loads))
+
+
+def _left_out(values: Any, chosen: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in values.items() if isinstance(values, dict) and isinstance(chosen, dict) else ():
+        yield from _left_out(value, chosen[key], f"{prefix}{key}.") if key in chosen else [prefix + key]
 
 
 @stop_on_mistake()
@@ -34,7 +42,12 @@ def spec(
     holds digests of the user's own files. As inputs they would be missed when replaced by an older file, and a brace
     in their path would be taken for a wildcard. A job that is `rechecked` is quick, and is tried before every run to
     see whether it still gives the same bytes.
+
+    `defaults` lists the keys that a settings object holds at their default. A result that was stored before such a
+    key existed still matches, so a new setting's default must leave results as they were.
     """
-    described = {"script": script, "loads": list(loads), "content": content or {}, "values": to_jsonable_python(values)}
+    whole, chosen = (_as_json(values, mode="json", exclude_defaults=each) for each in (False, True))
+    described = {"script": script, "loads": list(loads), "content": content or {}, "values": whole}
+    described["defaults"] = list(_left_out(whole, chosen))
     described |= {"code": script_digest(script, loads), "own_code": own_digest(modules_of(loads))}
     return json.dumps(described | {"rechecked": rechecked}, sort_keys=True)

@@ -22,8 +22,7 @@ from typing import Any, ClassVar, get_origin, get_type_hints
 from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.migrations import first_results
-from cxr_curriculum.runtime.migrations.first_results import Files
+from cxr_curriculum.runtime.migrations.first_results import adopted_entry
 from cxr_curriculum.runtime.progress import REUSED, forget_progress
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.runtime.store.entries import Entry, Submission
@@ -33,6 +32,7 @@ from cxr_curriculum.runtime.store.receipts import Digests, Receipt, digests_of
 from cxr_curriculum.storage import read_json, write_json
 
 log = logging.getLogger("cxr_curriculum.runtime.jobs")
+Files = dict[str, Any]  # a path, or a list of them, by name
 
 
 def _flat(files: Files) -> list[Path]:
@@ -41,7 +41,7 @@ def _flat(files: Files) -> list[Path]:
 
 @dataclass
 class Job:
-    """What Snakemake says of the running job. `spec` is the rule's param, as `pipeline.specs.spec` makes it."""
+    """What Snakemake says of the running job. `spec` is the rule's param, as `plan.specs.spec` makes it."""
 
     spec: dict[str, Any] = field(default_factory=dict)
     inputs: Files = field(default_factory=dict)
@@ -80,32 +80,30 @@ class StoredTask(Task):
         """Called when the outputs have come from the store."""
 
     @cached_property
+    def _input_digests(self) -> object:
+        return self.contents(self.job.inputs)
+
+    def key_with(self, values: Mapping[str, Any]) -> str:
+        """The key in the store of a result that was made from this job's inputs with these settings."""
+        return digest_of(values, self.job.spec["content"], list(self.job.outputs), self._input_digests)
+
+    @cached_property
     def entry(self) -> Entry:
         spec = self.job.spec
-        key = digest_of(spec["values"], spec["content"], list(self.job.outputs), self.contents(self.job.inputs))
-        return Entry.at(spec["script"], key, spec["code"])
+        return Entry.at(spec["script"], self.key_with(spec["values"]), spec["code"])
+
+    def with_other_code(self) -> list[Entry]:
+        """The stored results that differ from this job's in their code alone, the last used first."""
+        stored = (each for each in Entry.all(self.entry.kind) if each.finished and not each.is_set_aside)
+        alike = (each for each in stored if each != self.entry and each.has_settings(self.job.spec))
+        same = [each for each in alike if each.key == self.key_with(each.record["values"])]
+        return sorted(same, key=lambda each: each.last_used, reverse=True)
 
     @property
     def workspace(self) -> Path:
         """Holds an unfinished job's state across kills."""
         self.entry.workspace.mkdir(parents=True, exist_ok=True)
         return self.entry.workspace
-
-
-def _from_release_1(task: StoredTask, submission: Submission) -> Entry | None:
-    job, outputs = task.job, _flat(task.job.outputs)
-    if not task.may_be_kept() or not (
-        date := first_results.accepted_on(outputs[0], submission.lineage + job.spec["own_code"])
-    ):
-        return None
-    pretrained = [digest for digests in job.spec["content"].values() for digest in digests]
-    if not first_results.adopt(
-        outputs, job.inputs, job.spec["values"], pretrained, task.contents, task.entry.workspace
-    ):
-        return None
-    adopted = Entry.at(task.entry.kind, task.entry.key, first_results.CODE)
-    adopted.save(outputs, task.about() | {"accepted": {task.entry.code: date}})
-    return adopted
 
 
 def _differs_by_upgrade(task: StoredTask, other: Entry) -> bool:
@@ -120,9 +118,11 @@ def _restore(task: StoredTask, submission: Submission) -> Entry | None:
         return own
     if own.is_damaged:
         log.warning("%s is damaged, so %s is made again.", own.folder / "entry.json", outputs[0])
-    others = own.with_other_code()
+    others = task.with_other_code()
     kept = next((each for each in others if own.code in each.record["accepted"] and each.restore(outputs)), None)
-    if kept := kept or (None if others else _from_release_1(task, submission)):
+    if not others and task.may_be_kept():
+        kept = adopted_entry(own, task.job, outputs, submission.lineage, task.contents, task.about())
+    if kept:
         if provenance := task.job.outputs.get("provenance"):
             note = {"code_digest": own.code, "date": kept.record["accepted"][own.code]}
             write_json(read_json(provenance) | {"kept": note}, provenance)
@@ -152,6 +152,8 @@ def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
             task.restored()
             return found.record.get("reads", {})
         task.entry.note_use(outputs[0], submission.lineage)
+        if not submission.forced and not task.job.spec["own_code"]:  # an interrupted job has no record of that code
+            task.entry.take_up_unfinished()
         read = _run(main, task, task.entry.workspace)
         task.entry.save(outputs, task.about() | {"reads": read})
         task.entry.note_use(outputs[0], submission.lineage)  # again, since a forced job's entry is a new folder
@@ -172,7 +174,7 @@ def _paths(files: Mapping[str, str | list[str]]) -> Files:
 
 
 def job_of(spec: dict[str, Any], inputs: Mapping[str, Any], outputs: Mapping[str, Any], threads: int = 1) -> Job:
-    if "cells" in spec:  # of a grid that picks: this job becomes that of the chosen cell
+    if "cells" in spec:  # a grid with `pick`, whose job is that of the cell that validation chose
         chosen = read_json(Path(inputs["choice"]))["cell"]
         spec, inputs = spec["cells"][chosen], spec["inputs"][chosen]
     inputs = {name: files for name, files in inputs.items() if files and name != "after"}

@@ -190,6 +190,9 @@ def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
     """Accept the results that differ from the present ones by this package's code alone. Gives the runs' folders."""
     first_results.take_over()
     runs = _keep_first_release(config, settings) if first_results.LEFT.exists() else []
+    for entry in Entry.all():
+        if not entry.finished and entry.workspace.exists():
+            entry.accept_unfinished()
     entries = [entry for entry in Entry.all() if entry.finished and not entry.is_set_aside and entry.record["keepable"]]
     # Of several versions, the one last in use stands for the present one.
     for entry in sorted(entries, key=lambda entry: entry.last_used, reverse=True):

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cxr_curriculum.runtime.store.entries import Entry
 from cxr_curriculum.runtime.store.files import RESULTS, STORE, content_of, place, read_record
 from cxr_curriculum.storage import read_json, write_json
 
@@ -130,3 +131,17 @@ def adopt(
     for output in outputs:
         place(left(output), output)
     return True
+
+
+def adopted_entry(
+    own: Entry, job: Any, outputs: Sequence[Path], lineage: str, contents: Callable[[Files], object], about: Files
+) -> Entry | None:
+    """The entry made from what that release left for this `jobs.Job`, if `cxr keep` accepted it and it still fits."""
+    spec = job.spec
+    date = accepted_on(outputs[0], lineage + spec["own_code"])
+    pretrained = [digest for digests in spec["content"].values() for digest in digests]
+    if not date or not adopt(outputs, job.inputs, spec["values"], pretrained, contents, own.workspace):
+        return None
+    adopted = Entry.at(own.kind, own.key, CODE)
+    adopted.save(outputs, about | {"accepted": {own.code: date}})
+    return adopted

@@ -8,16 +8,17 @@ import logging
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock
 
+from cxr_curriculum.installation import VERSION
 from cxr_curriculum.runtime.store.files import STORE, content_of, digest_of, place, read_record
 from cxr_curriculum.runtime.store.receipts import changed
-from cxr_curriculum.storage import read_json, write_json
+from cxr_curriculum.storage import atomic, read_json, write_json
 
 log = logging.getLogger(__name__)
 ENTRIES = STORE / "entries"
@@ -49,6 +50,18 @@ class Use:
     time: float
 
 
+def _agree(stored: Any, wanted: Any, defaults: Collection[str], key: str = "") -> bool:
+    if not (isinstance(stored, dict) and isinstance(wanted, dict)):
+        return stored == wanted
+
+    def agrees(name: str, path: str) -> bool:
+        if name in stored:
+            return _agree(stored[name], wanted[name], defaults, f"{path}.")
+        return any(f"{path}.".startswith(f"{default}.") for default in defaults)
+
+    return stored.keys() <= wanted.keys() and all(agrees(name, key + name) for name in wanted)
+
+
 @dataclass(frozen=True)
 class Entry:
     folder: Path
@@ -58,8 +71,8 @@ class Entry:
         return cls(ENTRIES / kind / f"{key}-{code}")
 
     @classmethod
-    def all(cls) -> Iterator["Entry"]:
-        return (cls(folder) for folder in sorted(ENTRIES.glob("*/*-*")) if folder.is_dir())
+    def all(cls, kind: str = "*") -> Iterator["Entry"]:
+        return (cls(folder) for folder in sorted(ENTRIES.glob(f"{kind}/*-*")) if folder.is_dir())
 
     @property
     def kind(self) -> str:
@@ -94,6 +107,10 @@ class Entry:
     @property
     def record(self) -> dict[str, Any]:
         return read_json(self.folder / "entry.json")
+
+    def has_settings(self, spec: Mapping[str, Any]) -> bool:
+        """Whether it was made with this job's settings. It may lack those that the job has at their default."""
+        return _agree(self.record["values"], spec["values"], spec["defaults"])
 
     def lock(self, wait: bool = True) -> BaseFileLock:
         """One for all entries of a key, held while any of them is read or written."""
@@ -143,6 +160,18 @@ class Entry:
         record = self.record | further
         record["accepted"][code] = time.strftime("%Y-%m-%d")
         write_json(record, self.folder / "entry.json")
+
+    def accept_unfinished(self) -> None:
+        """Let this version of the package carry on from the state of an interrupted job."""
+        write_json({"version": VERSION}, self.folder / "kept.json")
+
+    def take_up_unfinished(self) -> None:
+        """Copy in the state that `accept_unfinished` marked under the same key, unless there is state already."""
+        for marked in self.folder.parent.glob(f"{self.key}-*/kept.json"):
+            state = Entry(marked.parent).workspace
+            if read_record(marked) == {"version": VERSION} and state.exists() and not self.workspace.exists():
+                with atomic(self.workspace) as scratch:
+                    shutil.copytree(state, scratch)
 
     def note_use(self, output: Path, lineage: str) -> None:
         use = Use(str(output), lineage, time.time())
