@@ -174,3 +174,12 @@ def test_a_length_bin_scores_as_its_reports_would_alone(reports):
 
 def test_default_bins_are_round_and_ignore_a_freak_length():
     assert length_edges(np.array([*range(1, 190), 5000])) == list(range(0, 200, 20))
+
+
+def test_a_shuffled_twin_is_paired_with_its_own_runs_seed_by_seed():
+    resampled = np.random.default_rng(0).normal(0, 0.001, 500)
+    by_seed = np.array([0.10, 0.15, 0.20])
+    model = Estimate(by_seed, resampled, 500, system="nic")
+    lower = (by_seed - [0.010, 0.011, 0.012], -resampled, 500)
+    assert Estimate(*lower, system="nic.shuffled").against(model).p < 0.05
+    assert Estimate(*lower, system="git.shuffled").against(model).p > 0.5

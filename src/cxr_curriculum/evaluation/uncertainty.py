@@ -115,6 +115,7 @@ class Estimate:
     resampled: np.ndarray  # the mean over seeds in each resample of patients
     patients: int
     trained: bool = True  # else it is taken as it is, and one run says all
+    system: str = ""
 
     @property
     def mean(self) -> float:
@@ -155,7 +156,10 @@ class Estimate:
             return Difference(size, *interval(resampled), p_patients, p_patients)
         freedom = self.patients - 1
         patient_error = float(resampled.std() * np.sqrt(self.patients / freedom))
-        errors = [seed_error(self.by_seed, baseline.by_seed), (patient_error, freedom)]
+        # A shuffled twin is the same trained runs, so only what the shuffle costs each of them is left to chance.
+        twins = f"{baseline.system}.shuffled" == self.system or f"{self.system}.shuffled" == baseline.system
+        over_seeds = [self.by_seed - baseline.by_seed] if twins else [self.by_seed, baseline.by_seed]
+        errors = [seed_error(*over_seeds), (patient_error, freedom)]
         half, p_seeds = margin(errors), welch_p(self.by_seed, baseline.by_seed)
         return Difference(size, size - half, size + half, margin_p(size, errors), p_patients, p_seeds)
 
@@ -176,6 +180,7 @@ def estimates(
             np.mean([run[name] for run in resampled], axis=0),
             patients,
             trained,
+            scores["system"][0] if "system" in scores.columns else "",
         )
         for name in overall[0]
     }
