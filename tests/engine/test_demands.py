@@ -60,6 +60,33 @@ def test_a_method_declares_which_of_its_files_take_a_gpu(tmp_path):
     assert [place(config, file) for file in ("tower.npy", "examples/cmcl/lengths.parquet")] == ["gpu", "local"]
 
 
+@pytest.mark.parametrize("on_hub", [False, True])
+def test_jobs_that_load_a_checkpoint_ask_for_its_memory(tmp_path, monkeypatch, on_hub):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    repository = tmp_path / "models--some--model"
+    folder = repository / "snapshots/base"
+    folder.mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("base")
+    (folder / "config.json").write_text("{}")
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "one", "b": "two"}}))
+    mine = {"model": "vlm", "weights": "some/model" if on_hub else str(folder), "curriculum": {"scores": ["d4"]}}
+    config = load_config({"experiments": {"mine": mine}, "processes_per_run": 2})
+    run = "runs/mine/seed{seed}"
+    files = ("tower.npy", f"{run}/weights.safetensors", f"{run}/predictions.parquet", TRAINING)
+    specs = [job(config, file)[0] for file in files]
+    recipes = plan_of(config, "demo").recipes.values()
+    specs += [json.loads(each.spec(0)) for each in recipes if "vlm" in str(each.values.get("judge"))]
+    specs.append({"script": "apply_export", "loads": [], "values": {"export": str(folder.parent / "export.json")}})
+
+    before = [request(config, each, 0, 1)["mem_mb"] for each in specs]
+    for shard in ("one", "two"):
+        (folder / shard).write_bytes(bytes(2**20))
+    after = [request(config, each, 0, 1)["mem_mb"] for each in specs]
+
+    assert [more - less for more, less in zip(after, before, strict=True)] == [4, 8, 4, 0, 4, 4]
+
+
 @pytest.mark.parametrize(
     ("metric", "asked"),
     [

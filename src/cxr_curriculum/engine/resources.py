@@ -14,6 +14,7 @@ from cxr_curriculum.evaluation.metrics import registered
 from cxr_curriculum.labelling.settings import LABELLERS
 from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.runtime.demands import Demands
+from cxr_curriculum.runtime.weights import EXPORTED_BASE, checkpoint_memory_mb
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,21 @@ def _prepared_on_a_gpu(config: Config) -> set[str]:
     return {file.function for named in files for file in named.values() if file.device == "gpu"}
 
 
+def _model_memory_mb(config: Config, spec: Mapping[str, Any]) -> int:
+    """For the weights that a job loads. A spec may name only the method, so its largest checkpoint counts."""
+    if export := spec["values"].get("export"):
+        return checkpoint_memory_mb(str(Path(export).parent / EXPORTED_BASE))
+    sizes = [0]
+    for each in experiments_of(config).values():
+        loaders = {each.method.model}
+        if spec["script"] == "prepare":
+            prepared = (each.method.prepared(each.settings, dataset.layout) for dataset in config.datasets.values())
+            loaders = {file.function for named in prepared for file in named.values() if file.pretrained}
+        if loaders.intersection(spec["loads"]):
+            sizes.append(each.method.memory_mb(each.settings))
+    return max(sizes)
+
+
 def _declared(config: Config, spec: Mapping[str, Any]) -> list[Demands]:
     """By the metrics that a job scores or selects on, and by the score, labeller or preparation that it runs."""
     values, loads = spec["values"], spec["loads"]
@@ -79,6 +95,7 @@ def needs_gpu(config: Config, spec: Mapping[str, Any]) -> bool:
 def request(config: Config, spec: Mapping[str, Any], input_mb: float, attempt: int) -> dict[str, Any]:
     """Snakemake's resources for one attempt at a job."""
     limits, needs, declared = config.cluster, _NEEDS.get(spec["script"], ResourceNeeds()), _declared(config, spec)
+    declared.append(Demands(memory_mb=_model_memory_mb(config, spec)))
     processes = config.processes_per_run if spec["script"] == "train" else 1
     memory = (needs.memory + sum(each.memory_mb for each in declared)) * processes + needs.memory_per_mb * input_mb
     minutes = needs.minutes + sum(each.minutes for each in declared) + needs.minutes_per_mb * input_mb

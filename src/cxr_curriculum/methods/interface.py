@@ -126,6 +126,10 @@ class Method:
     def pretrained(self, settings: Any) -> Pretrained | None:
         return None
 
+    def memory_mb(self, settings: Any) -> int:
+        """The memory that its weights take, which a job that loads them adds to its request on a cluster."""
+        return 0
+
     def blueprint(self, settings: Any, difficulty: DifficultySettings) -> Any:
         """What the model's `untrained` is given. A setting that is left out here retrains nothing when it changes."""
         return settings.model_dump(exclude={"examples", "training", "search"})

@@ -108,6 +108,17 @@ def checkpoint_files(folder: Path) -> list[Path]:
     return sorted({file for pattern in _SMALL_FILES for file in folder.glob(pattern)} | set(_tensor_files(folder)))
 
 
+def checkpoint_memory_mb(source: str) -> int:
+    """Twice the size of its tensors on disk, since 16-bit weights may be held in fp32. Nothing is downloaded."""
+    from huggingface_hub import try_to_load_from_cache
+
+    folder = Path(source).expanduser()
+    with suppress(ValueError):  # not a valid hub name
+        if not folder.is_dir() and isinstance(cached := try_to_load_from_cache(source, "config.json"), str):
+            folder = Path(cached).parent
+    return 2 * sum(file.stat().st_size for file in _tensor_files(folder) if file.is_file()) // 2**20
+
+
 def checkpoint_names(source: str) -> tuple[str, ...]:
     """For `identity`. Of the hub's files, any one tells the revision."""
     folder = Path(source).expanduser()

@@ -8,7 +8,7 @@ from typing import Any
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
 from cxr_curriculum.methods.interface import TOWER, Check, ExampleSet, Method, MethodSettings, Prepared, Pretrained
 from cxr_curriculum.methods.vlm.settings import VlmSettings, VlmStart
-from cxr_curriculum.runtime.weights import checkpoint_names, locate
+from cxr_curriculum.runtime.weights import checkpoint_memory_mb, checkpoint_names, locate
 
 
 def check_checkpoint(start: VlmStart) -> str | None:
@@ -56,6 +56,9 @@ class VlmMethod(Method):
 
     def pretrained(self, settings: VlmSettings) -> Pretrained:
         return Pretrained(settings.weights, checkpoint_names(settings.weights))
+
+    def memory_mb(self, settings: VlmSettings) -> int:
+        return checkpoint_memory_mb(settings.weights)
 
     def blueprint(self, settings: VlmSettings, difficulty: DifficultySettings) -> VlmStart:
         return settings.start
