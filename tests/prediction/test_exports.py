@@ -19,13 +19,14 @@ from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.reading.prediction_files import read_runs
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.methods.registry import completed_export
+from cxr_curriculum.methods.interface import ExampleSet
 from cxr_curriculum.prediction.batch import predict_studies
 from cxr_curriculum.prediction.export import read_export, write_code
 from cxr_curriculum.prediction.studies import read_studies
 from cxr_curriculum.prediction.writer import ReportWriter, Study
 from cxr_curriculum.runtime import registry
 from cxr_curriculum.runtime.jobs import job_of, load_script, task_of
+from cxr_curriculum.runtime.migrations.exports import implied_by_family
 from cxr_curriculum.storage import read_csv, write_json, write_table
 from tests.building import WORK, Builder, write_dataset
 from tests.data.imaging.image_files import Q, compressed, dicom, frontal, lateral, raster, saved
@@ -57,7 +58,7 @@ TARGET = "impression : normal. findings : clear."
     ],
 )
 def test_the_export_decides_images_reference_and_context(family, views, context, rows):
-    made = completed_export({"family": family, "views": views}, {"class": "a:B"})["examples"]
+    made = ExampleSet(**implied_by_family(family, views, {"class": "a:B"})["examples"])
     examples, excluded = registry.load(made.function)(STUDIES.filter(split="test"), IMAGES, **made.values)
     assert examples.select("id", "reference", "images", context="context" if context else pl.lit("")).rows() == rows
     assert excluded["id"].to_list() == ["lateral"]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda, with_study_time
+from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda
 from cxr_curriculum.data.imaging.pages import PAGE_PROBLEM
 from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
 from cxr_curriculum.data.leaks import Pixels, leaking_images
+from cxr_curriculum.runtime.migrations.tables import upgraded_studies
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +54,11 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, shards: Sequence[Path]
 
 
 def with_study_order(studies: pl.DataFrame) -> pl.DataFrame:
-    """Fills `study_order` from `study_time` for the patients who have none. Tables may lack either column.
+    """Fills `study_order` from `study_time` for the patients who have none.
 
     Studies of the same time share a place, since neither is known to be the earlier.
     """
-    given = pl.col("study_order") if "study_order" in studies else pl.repeat(None, pl.len(), dtype=pl.Int32)
-    studies = with_study_time(studies).with_columns(study_order=given)
+    studies = upgraded_studies(studies)
     order, by_time = pl.col("study_order"), pl.col("study_time").rank("dense").over("patient_id").cast(pl.Int32)
     return studies.with_columns(pl.when(order.count().over("patient_id") > 0).then(order).otherwise(by_time))
 

@@ -85,16 +85,8 @@ def excluded(ids: Iterable[str], reason: str) -> pl.DataFrame:
     return table.with_columns(reason=pl.repeat(reason, pl.len(), dtype=pl.String))
 
 
-def with_study_time(studies: pl.DataFrame) -> pl.DataFrame:
-    """Tables stored by the first release have no such column."""
-    unknown = pl.lit(None, STUDY_SCHEMA["study_time"])
-    return studies if "study_time" in studies else studies.with_columns(study_time=unknown)
-
-
 def with_addenda(studies: pl.DataFrame) -> pl.DataFrame:
     """For studies whose sections have been found."""
-    if "addendum" not in studies:  # stored by the first release
-        return studies.with_columns(addendum=pl.lit(None, pl.String))
     added = studies.select(pl.when("addendum_counts").then(pl.col("addendum").str.normalize("NFC"))).to_series()
     impressions = [
         f"{closed(own)} {unwrap(more)}" if own and more else own or unwrap(more or "") or None

@@ -14,17 +14,18 @@ from numpy.lib.format import open_memmap
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import tell_damaged, writing
+from cxr_curriculum.runtime.migrations.unfinished import features_look_whole
 from cxr_curriculum.storage import read_json, write_json
 
 SAVE_SECONDS = 30.0
 
 
 def _checksum(path: Path, rows: Sequence[int], expected: int | None) -> int | None:
-    """None if it is not as expected. Release 0.1 kept none, so there only rows of zeros show damage."""
+    """None if it is not as expected."""
     with suppress(ValueError, TokenError):  # from a damaged header, or a file that is cut short
         array = open_memmap(path, "r")
         found = sum(zlib.crc32(array[row].tobytes(), row) for row in rows)
-        if found == expected or (expected is None and all(array[row].any() for row in rows)):
+        if found == expected or (expected is None and features_look_whole(array, rows)):
             return found
     return None
 

@@ -16,7 +16,7 @@ from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import ENVIRONMENT, PACKAGE
 from cxr_curriculum.methods.interface import ExampleSet
-from cxr_curriculum.methods.registry import completed_export
+from cxr_curriculum.runtime.migrations.exports import upgraded_export
 from cxr_curriculum.runtime.schema import ImportPath
 from cxr_curriculum.runtime.store.files import file_digest
 from cxr_curriculum.runtime.weights import EXPORTED_BASE
@@ -57,7 +57,7 @@ def read_export(folder: Path) -> Export:
         for name, digest in stored["sha256"].items():
             if not (folder / name).is_file() or file_digest(folder / name) != digest:
                 raise UserError(f"{folder / name} is missing or has changed. {remedy}")
-        return Export(**stored if "model" in stored else completed_export(stored, read_json(folder / "model.json")))
+        return Export(**upgraded_export(stored, folder))
     except (ValidationError, LookupError, AttributeError):
         raise UserError(f"{path} is damaged. {remedy}") from None
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
+from cxr_curriculum.runtime.migrations.unfinished import adam_state, trace_looks_whole
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
 from cxr_curriculum.training.feed import Feed
 from cxr_curriculum.training.processes import ProcessGroup
@@ -40,20 +41,11 @@ class Progress:
         return max(self.curve, key=lambda point: point["score"])
 
 
-def _by_parameter(moments: dict[Any, Any]) -> dict[int, dict[str, Tensor]]:
-    """Release 0.1 kept Adam's moments as three lists."""
-    if "means" not in moments:
-        return moments
-    rows = zip(moments["steps"], moments["means"], moments["squares"], strict=True)
-    return {number: dict(zip(("step", "exp_avg", "exp_avg_sq"), row, strict=True)) for number, row in enumerate(rows)}
-
-
 def _is_whole(part: Path, checksums: dict[str, int]) -> bool:
-    """Release 0.1 kept no checksums, so its parts are judged by whether their steps can be read."""
     try:
         if part.name in checksums:
             return zlib.crc32(part.read_bytes()) == checksums[part.name]
-        return bool((read_table(part)["step"].diff() == 1).all())
+        return trace_looks_whole(part)
     except (OSError, UserError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return False
 
@@ -123,7 +115,7 @@ class TrainingState:
             return False
         state = found or torch.load(path, map_location="cpu", weights_only=True)
         self.model.load_state_dict(state["model"])
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": _by_parameter(state["optimizer"])})
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": adam_state(state["optimizer"])})
         self.curriculum.load_state_dict(state["curriculum"])
         self.progress = Progress(**state["progress"])
         self.rng.bit_generator.state = state["rng"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.catalogue import Catalogue, excluded, with_study_time
+from cxr_curriculum.data.catalogue import Catalogue, excluded
 from cxr_curriculum.data.layouts.chexpert_files import parse_labels
 from cxr_curriculum.data.layouts.mimic_cxr_files import Downloads, read_reports
 from cxr_curriculum.data.observations import OBSERVATIONS
@@ -124,7 +124,7 @@ def _image_paths(rows: pl.DataFrame, folders: dict[str, list[Path]], suffix: str
 def _with_metadata(rows: pl.DataFrame, downloads: Downloads, suffix: str, encoding: str) -> pl.DataFrame:
     """Each image's view, and the time of its study."""
     if suffix == SUFFIXES["dicom"] and not downloads.table("metadata"):
-        return with_study_time(rows)  # the headers give the views
+        return rows.with_columns(study_time=pl.lit(None, pl.Datetime("us")))  # the headers give the views
     path = downloads.needed_table("metadata")
     sheet = _read_table(path, ["dicom_id", "ViewPosition"], encoding, ("StudyDate", "StudyTime"))
     known = sheet.select(image_id="dicom_id", view="ViewPosition", study_time=_study_times(sheet, path))

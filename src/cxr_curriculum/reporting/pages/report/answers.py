@@ -19,6 +19,7 @@ from cxr_curriculum.reporting.tables.measured import is_trained
 from cxr_curriculum.reporting.tables.paper_layout import readable_names
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, TablePlan
 from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
+from cxr_curriculum.runtime.migrations.tables import has_outdated_test
 from cxr_curriculum.storage import read_table
 
 Row = dict[str, Any]
@@ -153,7 +154,7 @@ def _differences(columns: Row, metrics: Sequence[str], printer: Printer) -> list
     found = []
     for name in metrics:
         size, low, high, p = (float(columns.get(f"{name}_{part}") or "nan") for part in _PARTS)
-        if f"{name}_p_patients" not in columns:  # a table of release 0.1, whose test held the trained models fixed
+        if has_outdated_test(columns, name):
             low = high = p = np.nan
         if not np.isnan(size):
             labelled = name in METRICS and METRICS[name].labelled
