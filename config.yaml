@@ -31,6 +31,16 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #   source: chexpert # or own, or checkpoint
 #   depth: all # or last_stage, or head
 #
+# curriculum: # for the curricula of every method
+#   difficulty:
+#     normal_words: ["no", normal, clear, stable]
+#     d4: mean # or sum
+#   schedule: {initial_competence: 0.01, power: 2, batching: true}
+#   duration: null # T in steps; null takes it from the baseline's curve
+#   fuse: scaled # or raw
+#   bins: 10 # of the length curriculum
+#   fraction: 0.25
+#
 # cmcl: # docs/cmcl.md
 #   model: {width: 512, dropout: 0.3}
 #   findings: none # or prompt: the decoder is told the findings (docs/beyond.md)
@@ -42,19 +52,12 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #     early_epochs: 5 # validated `early_validations` times each
 #     early_validations: 4
 #   search: {beam_size: 1, batch_size: 128}
-#   difficulty:
-#     normal_words: ["no", normal, clear, stable]
-#     d4: mean # or sum
-#   schedule: {initial_competence: 0.01, power: 2, batching: true}
-#   duration: null # T in steps; null takes it from the baseline's curve
-#   fuse: scaled # or raw
 #
 # git: # docs/git-cxr.md
 #   weights: microsoft/git-base-msrvtt-qa # null trains the GIT under `small` from scratch
 #   text: {max_tokens: 192, context_tokens: 45, context_loss: true}
 #   classifier_weight: 0.1
 #   findings: none # or prompt
-#   curriculum: {bins: 10, fraction: 0.25}
 #   training:
 #     epochs: 30
 #     patience: 7

@@ -3,7 +3,7 @@ import re
 import pytest
 import yaml
 
-from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.config.reading import load_config, project_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PROJECT
 
@@ -42,6 +42,12 @@ def test_seeds_as_typed_on_the_command_line(given, seeds):
         ({"datasets": {"ours": {"root": "a"}}}, "`datasets.ours` needs a `layout`"),
         ({"datasets": {"demo": {"section_headers": {"finding": ["Befund"]}}}}, "'findings', 'impression'"),
         ({"cmcl.duration": 5}, "must be written nested"),
+        (
+            {"cmcl": {"schedule": {"power": 1}}, "curriculum": {"schedule": {"power": 3}}},
+            "`curriculum.schedule.power` is 3 and `cmcl.schedule.power` is 1",
+        ),
+        ({"git": {"curriculum": {"bins": 2}}, "curriculum": {"bins": 3}}, "`git.curriculum.bins` is 2"),
+        ({"git": {"curriculum": "length"}}, "`git.curriculum` takes keys"),
         ({"preset": "gpu"}, "gpu is neither a preset nor a file. Did you mean `cpu`?"),
         ({"seeds": [1, 1]}, "repeats a seed"),
         ({"cmcl": {"difficulty": {"normal_words": ["within normal limits"]}}}, "one alphabetic word"),
@@ -54,9 +60,19 @@ def test_mistakes_are_named(given, message):
         load_config(given)
 
 
+@pytest.mark.parametrize(("lower", "upper"), [("cmcl", "curriculum"), ("curriculum", "cmcl")])
+def test_the_later_layer_wins_under_either_name_of_a_curriculum_setting(lower, upper, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text(f"{upper}: {{fuse: raw, schedule: {{power: 3, batching: false}}}}")
+    (tmp_path / "config.yaml").write_text(f"preset: mine.yaml\n{lower}: {{duration: 5, schedule: {{power: 4}}}}")
+    curriculum = project_config([f"{upper}={{duration: null}}", "git={curriculum: {bins: 2}}"]).curriculum
+    assert (curriculum.fuse, curriculum.schedule.power, curriculum.schedule.batching) == ("raw", 4, False)
+    assert (curriculum.duration, curriculum.bins) == (None, 2)
+
+
 def test_a_bare_no_in_yaml_is_the_word():
     given = yaml.safe_load("cmcl: {difficulty: {normal_words: [no, Normal]}}")
-    assert load_config(given).cmcl.difficulty.normal_words == ("no", "normal")
+    assert load_config(given).curriculum.difficulty.normal_words == ("no", "normal")
 
 
 def test_the_values_commented_out_in_config_yaml_are_the_papers():

@@ -1,7 +1,8 @@
 import pytest
 
+from cxr_curriculum.config.parsing import parse_yaml
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.documents import MAX_DEPTH, parse_json, parse_yaml
+from cxr_curriculum.runtime.documents import MAX_DEPTH, parse_json
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 30))
 CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 99))

@@ -13,7 +13,7 @@ def figure_spec(script, wildcards, **values):
 
 
 def attention_spec(wildcards):
-    model, words = experiments_of(CONFIG)[wildcards.system].method.model, CONFIG.cmcl.difficulty.normal_words
+    model, words = experiments_of(CONFIG)[wildcards.system].method.model, CONFIG.curriculum.difficulty.normal_words
     values = {"model": model, "system": wildcards.system, "normal_words": words, "seed": SHOWN_SEED}
     return figure_spec("draw_attention", wildcards, loads=[model], **values)
 

@@ -34,7 +34,9 @@ def main(task: SetDuration) -> None:
     share = steps / budget
     message = f"T for {task.duration.parent.name} is {steps} steps, {share:.1%} of {budget}."
     if share < SHORT_SHARE:
-        log.warning("%s So short a curriculum can hardly have an effect; `cmcl.duration` sets T by hand.", message)
+        log.warning(
+            "%s So short a curriculum can hardly have an effect; `curriculum.duration` sets T by hand.", message
+        )
     elif share > 1:
         log.warning("%s The run ends before its hardest examples are admitted. Lower `duration`.", message)
     else:

@@ -37,9 +37,9 @@ def inspect(
 
 
 def _inspect_report(file: Path, encoding: str) -> dict:
+    from cxr_curriculum.curriculum.settings import DifficultySettings
     from cxr_curriculum.data.text.sections import parse_report
     from cxr_curriculum.data.text.words import count_abnormal
-    from cxr_curriculum.methods.lstm.settings import CmclSettings
 
     try:
         text = None if file.stat().st_size > MAX_REPORT_BYTES else file.read_text(encoding=encoding)
@@ -52,7 +52,7 @@ def _inspect_report(file: Path, encoding: str) -> dict:
     if "\0" in text:
         raise UserError(f"{file} is not {encoding} text: it holds zero bytes. If it is UTF-16, add --encoding utf-16.")
     sections, unknown = parse_report(text)
-    abnormal = count_abnormal(sections.get("findings", ""), CmclSettings().difficulty.normal_words)
+    abnormal = count_abnormal(sections.get("findings", ""), DifficultySettings().normal_words)
     return {"sections": sections, "abnormal_sentences": abnormal} | (
         {"unknown_headers": list(unknown)} if unknown else {}
     )

@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
+from cxr_curriculum.config.parsing import nested, parse_pairs
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.documents import parse_yaml
-from cxr_curriculum.runtime.schema import merged
 
 # Keys of the `folder` layout that the export, or another flag, decides here.
 _NOT_READ = {"root", "frozen", "shards", "pixel_recipe", "max_lost_share", "split_seed", "val_share", "test_share"}
@@ -20,17 +19,12 @@ def _many(text: str, *names: str, **limits: Any) -> Any:
 
 
 def _folder_settings(pairs: list[str]) -> FolderSettings:
-    given: dict[str, Any] = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals or key in _NOT_READ or key.partition(".")[0] not in FolderSettings.model_fields:
-            raise UserError(f"--set {pair}: give KEY=VALUE, with a key that docs/export.md lists.")
-        value: Any = parse_yaml(text, f"--set {key}") if text == "null" or text.startswith(("[", "{")) else text
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        given = merged(given, value)
+    given = parse_pairs(pairs, plain_text=True)
+    for key in given:
+        if key in _NOT_READ or key.partition(".")[0] not in FolderSettings.model_fields:
+            raise UserError(f"--set {key}: give KEY=VALUE, with a key that docs/export.md lists.")
     try:
-        return FolderSettings.model_validate(given | {"test_only": True})
+        return FolderSettings.model_validate(nested(given) | {"test_only": True})
     except ValidationError as error:
         fault = error.errors()[0]
         raise UserError(f"--set {'.'.join(map(str, fault['loc']))}: {fault['msg']}. See docs/own-data.md.") from None

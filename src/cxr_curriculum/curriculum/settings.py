@@ -32,8 +32,13 @@ class ScheduleSettings(Section):
     batching: bool = True
 
 
-class CompetenceDefaults(Section):
-    """Under `cmcl` in config.yaml, for the curricula of every method."""
+class LengthCurriculumSettings(Section):
+    bins: PositiveInt = 10
+    fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.25  # of the training set, drawn for each of its epochs
+
+
+class CurriculumDefaults(LengthCurriculumSettings):
+    """The section `curriculum` of config.yaml, for the curricula of every method."""
 
     difficulty: DifficultySettings = DifficultySettings()
     schedule: ScheduleSettings = ScheduleSettings()
@@ -41,12 +46,7 @@ class CompetenceDefaults(Section):
     fuse: Literal["scaled", "raw"] = "scaled"
 
 
-class LengthCurriculumSettings(Section):
-    bins: PositiveInt = 10
-    fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.25  # of the training set, drawn for each of its epochs
-
-
-class CurriculumSettings(CompetenceDefaults, LengthCurriculumSettings):
+class CurriculumSettings(CurriculumDefaults):
     """An experiment's. With neither scores nor a route, there is no curriculum."""
 
     scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()

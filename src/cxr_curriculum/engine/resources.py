@@ -9,7 +9,7 @@ from typing import Any
 
 from snakemake.iocontainers import Wildcards
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.evaluation.metrics import registered
 from cxr_curriculum.labelling.settings import LABELLERS
 from cxr_curriculum.plan.experiments import experiments_of

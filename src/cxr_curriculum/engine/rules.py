@@ -11,7 +11,8 @@ from typing import Any
 
 from snakemake.settings.types import DeploymentMethod
 
-from cxr_curriculum.config.reading import Config, nearest
+from cxr_curriculum.config.messages import nearest
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.installation import PACKAGE
 from cxr_curriculum.plan.experiments import experiments_of

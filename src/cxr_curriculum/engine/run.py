@@ -4,7 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import Config, load_config, overridden, read_settings
+from cxr_curriculum.config.layers import layered, normalised
+from cxr_curriculum.config.model import Config
+from cxr_curriculum.config.parsing import parse_pairs, read_settings
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.dag import PlannedJob, first_output, planned_jobs
 from cxr_curriculum.engine.rules import uses_conda
 from cxr_curriculum.engine.staleness import retire_copies, warn
@@ -17,6 +20,7 @@ from cxr_curriculum.plan.report import withdraw_full_pages
 from cxr_curriculum.plan.scores import score_group
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime.migrations import first_results
+from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.runtime.store.entries import Submission
 
 MOST_TABLES = 3  # that are shown in full
@@ -31,12 +35,14 @@ def _is_all_text(value: Any) -> bool:
 @stop_on_mistake()
 def checked_config(workflow: Any) -> Config:
     """Snakemake reads every value nested in `--config` as text, so those settings are read again as they were typed."""
-    for file in workflow.configfiles:
-        read_settings(Path(file))
     given = workflow.config_settings
     as_text = {key for key, value in given.config.items() if _is_all_text(value)}
-    typed = [setting for setting in given.config_args or () if setting.partition("=")[0] in as_text]
-    config = load_config(overridden(workflow.config, typed))
+    typed = parse_pairs(setting for setting in given.config_args or () if setting.partition("=")[0] in as_text)
+    # Snakemake has merged the layers, so only they show which of a curriculum setting's two names was given last.
+    files = sorted(map(Path, workflow.configfiles), key=lambda file: file in given.configfiles)
+    curriculum = layered(*map(read_settings, files), merged(given.config, typed)).get("curriculum") or {}
+    settings = normalised(merged(workflow.config, typed), check=False)
+    config = load_config(merged(settings, {"curriculum": curriculum}))
     if not workflow.output_settings.dryrun:
         withdraw_full_pages(config)
     check_design(config)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.config.reading import read_settings
+from cxr_curriculum.config.parsing import read_settings
 from cxr_curriculum.errors import stop_on_mistake
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 from itertools import combinations
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import Metric, registered
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning

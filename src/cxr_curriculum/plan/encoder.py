@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.encoder.registry import KINDS, Kind, kind_of
 from cxr_curriculum.encoder.settings import RESNET, RESNET_50, EncoderSettings
 from cxr_curriculum.errors import UserError, stop_on_mistake

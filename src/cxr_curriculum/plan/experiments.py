@@ -12,12 +12,14 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from cxr_curriculum.config.reading import Config, nearest, read_settings, validated
+from cxr_curriculum.config.layers import ALSO_UNDER_CMCL
+from cxr_curriculum.config.messages import nearest, validated
+from cxr_curriculum.config.model import Config
+from cxr_curriculum.config.parsing import nested, read_settings
 from cxr_curriculum.curriculum.settings import (
     PACINGS,
     SCORE_NEEDS,
     SCORES,
-    CompetenceDefaults,
     CurriculumSettings,
     DifficultySettings,
     Score,
@@ -107,14 +109,10 @@ def _dotted(values: Mapping[Any, Any], prefix: str = "") -> Raw:
 
 
 def _nested(values: Any) -> Any:
-    """A copy, in which `a.b: 1` is `a: {b: 1}`."""
+    """As `nested`, at every depth."""
     if not isinstance(values, Mapping):
         return values
-    result: Raw = {}
-    for dotted_key, value in values.items():
-        key, dot, inner = str(dotted_key).partition(".")
-        result = merged(result, {key: _nested({inner: value} if dot else value)})
-    return result
+    return nested({key: _nested(value) for key, value in values.items()})
 
 
 def _normalised(given: Mapping[Any, Any]) -> Raw:
@@ -270,10 +268,9 @@ class Experiments(dict[str, Experiment]):
             raise UserError(f"`{key}.model`: `{model}` is no model. {nearest(model, self.methods)}")
         method, config = self.methods[model], self.config
 
-        defaults = {each: self._sections["cmcl"][each] for each in CompetenceDefaults.model_fields}
-        # Under `cmcl` these stand beside the model's keys, and so they may here.
-        beside = {each: raw.pop(each) for each in defaults if each in raw and each not in method.Settings.model_fields}
-        given = _over(defaults | self._sections["git"]["curriculum"], beside, CurriculumSettings)
+        # These may stand beside the model's keys, as they may under `cmcl` in config.yaml.
+        beside = {each: raw.pop(each) for each in ALSO_UNDER_CMCL if each in raw.keys() - method.Settings.model_fields}
+        given = _over(self._sections["curriculum"], beside, CurriculumSettings)
         given = _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings)
         curriculum = validated(CurriculumSettings, given, [*within, "curriculum"])
         for score in curriculum.scores:

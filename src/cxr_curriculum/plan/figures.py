@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, with_cmcl
 from cxr_curriculum.plan.plan import plan_of

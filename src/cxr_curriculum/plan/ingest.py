@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import DEMO_ROOT, Config
+from cxr_curriculum.config.model import DEMO_ROOT, Config
 from cxr_curriculum.data.reading.files import LISTING_MEMORY
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.labelling.requirements import labeller_identity

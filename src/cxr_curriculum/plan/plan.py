@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import Config, nearest
+from cxr_curriculum.config.messages import nearest
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.settings import selection_modules
 from cxr_curriculum.methods.interface import IMAGE_NEEDS, TOWER, Pretrained

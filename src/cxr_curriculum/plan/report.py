@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import Config, load_config
+from cxr_curriculum.config.model import Config
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.encoder.settings import RESNET
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.evaluation.metrics import registered
@@ -186,7 +187,7 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
     systems = tuple(shown.values())
     return ExampleFiles(
         count=config.report.examples,
-        normal_words=config.cmcl.difficulty.normal_words,
+        normal_words=config.curriculum.difficulty.normal_words,
         test=work / "examples" / known[systems[0]].family / "test.parquet",
         predictions=list(zip(shown, figures.first_predictions(config, dataset, systems), strict=True)),
         scored=_items(config, work / "tables", ".parquet", _STUDY_TABLES, wanted),

@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.data.reading.files import content_digest
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.plan.experiments import experiments_of, with_cmcl

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.evaluation.groups import Given, Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from cxr_curriculum.config.reading import Config, nearest
+from cxr_curriculum.config.messages import nearest
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, ExampleSet
 from cxr_curriculum.plan.encoder import encoder_kind, encoder_variant, encoders_of

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from cxr_curriculum.config.reading import Config, nearest
+from cxr_curriculum.config.messages import nearest
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.sections import RowSettings, TableSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import chosen, scorers

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.curriculum.settings import CurriculumChoice, DifficultySettings, Score
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import selection

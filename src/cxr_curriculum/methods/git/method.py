@@ -10,11 +10,11 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import wordnet_warning
 from cxr_curriculum.methods.findings.settings import STAGE
 from cxr_curriculum.methods.git import source
-from cxr_curriculum.methods.git.settings import GitMethodSettings, GitStart, GitVariant, SmallGitSettings
+from cxr_curriculum.methods.git.settings import GitSettings, GitStart, GitVariant, SmallGitSettings
 from cxr_curriculum.methods.interface import Check, ExampleSet, Method, Prepared, Pretrained
 
 
-def check_weights(settings: GitMethodSettings) -> None:
+def check_weights(settings: GitSettings) -> None:
     """Refuse pretrained weights that are absent, half-written or unfit, fetching them if they are on the hub."""
     weights = settings.weights
     if weights is None:
@@ -35,7 +35,7 @@ class GitMethod(Method):
     describes_itself = True
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: sections["git"][key] for key in GitMethodSettings.model_fields}
+        return sections["git"]
 
     def examples(self, settings: GitVariant, layout: str) -> ExampleSet:
         function = f"{__package__}.examples:git_examples"

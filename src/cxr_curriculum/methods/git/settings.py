@@ -1,4 +1,4 @@
-"""GIT-CXR's model and length curriculum."""
+"""GIT-CXR's model."""
 
 from typing import Annotated, Literal, Self
 
@@ -11,7 +11,6 @@ from pydantic import (
     model_validator,
 )
 
-from cxr_curriculum.curriculum.settings import LengthCurriculumSettings
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.runtime.schema import QuietDefaults, Section
@@ -67,7 +66,9 @@ class GitTrainingSettings(TrainingSettings):
     selection: Selection = "nlg"
 
 
-class GitMethodSettings(ToldSettings):
+class GitSettings(ToldSettings):
+    """The section `git` of config.yaml."""
+
     weights: str | None = "microsoft/git-base-msrvtt-qa"  # a hub name or a folder; null trains `small` from scratch
     small: SmallGitSettings = SmallGitSettings()
     text: GitTextSettings = GitTextSettings()
@@ -81,13 +82,7 @@ class GitMethodSettings(ToldSettings):
         return self.weights is None and self.small.tower == "encoder"
 
 
-class GitSettings(GitMethodSettings):
-    """The section `git` of config.yaml."""
-
-    curriculum: LengthCurriculumSettings = LengthCurriculumSettings()  # for the length curricula of every method
-
-
-class GitVariant(GitMethodSettings):
+class GitVariant(GitSettings):
     """An experiment's."""
 
     views: Literal["sv", "mv"] = "mv"  # one frontal image, or a frontal and another

@@ -32,7 +32,7 @@ class LstmMethod(Method):
         self.model, self.fields = choice.path, choice.needs
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: sections["cmcl"][key] for key in self.Settings.model_fields}
+        return sections["cmcl"]
 
     def needs(self, settings: LstmMethodSettings) -> tuple[str, ...]:
         return (("pooled", "regions") if "regions" in self.fields else ("pooled",)) + settings.findings_needs

@@ -1,10 +1,9 @@
-"""The LSTM models. In config.yaml they share the section `cmcl` with that paper's curriculum."""
+"""The LSTM models: the section `cmcl` of config.yaml."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from cxr_curriculum.curriculum.settings import CompetenceDefaults
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import MethodSettings
 from cxr_curriculum.runtime.schema import ImportPath, Section
@@ -20,10 +19,6 @@ class LstmSettings(Section):
 
 class LstmMethodSettings(ToldSettings, MethodSettings):
     model: LstmSettings = LstmSettings()
-
-
-class CmclSettings(LstmMethodSettings, CompetenceDefaults):
-    pass
 
 
 class ModelChoice(Section):

@@ -105,7 +105,7 @@ def cautions(
         Caution(
             "Very short curriculum",
             f"A curriculum that lasts under {SHORT_SHARE:.0%} of training can hardly have an effect. "
-            "The setting cmcl.duration fixes its length T by hand.",
+            "The setting curriculum.duration fixes its length T by hand.",
             list(_short(runs)),
         ),
     ]
