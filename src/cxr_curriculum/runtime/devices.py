@@ -109,7 +109,7 @@ def why_no_gpu() -> str | None:
     driver = f"NVIDIA driver {oldest} or newer" if oldest else "a recent NVIDIA driver"
     return (
         f"torch finds none{cause}. It is built for CUDA {cuda}, which needs {driver}. Check `nvidia-smi` and "
-        "CUDA_VISIBLE_DEVICES; then update the driver, or install torch's build for an older CUDA (docs/gpu.md)."
+        "CUDA_VISIBLE_DEVICES; then update the driver, or install torch's build for an older CUDA (docs/cluster.md)."
     )
 
 
@@ -126,7 +126,7 @@ def try_card(device: torch.device) -> None:
         if 10 * major + minor < min(built, default=0):
             remedy = (
                 f"Its compute capability is {major}.{minor}, and torch's build for CUDA {torch.version.cuda} starts at "
-                f"{min(built) / 10}. Install the build for CUDA 12.6 (docs/gpu.md), or set {DEVICE}=cpu."
+                f"{min(built) / 10}. Install the build for CUDA 12.6 (docs/cluster.md), or set {DEVICE}=cpu."
             )
         cause = str(error).partition("\n")[0].rstrip(".")
         raise UserError(f"torch cannot compute on the {describe(device)} ({device}): {cause}. {remedy}") from None
