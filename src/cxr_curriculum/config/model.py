@@ -24,28 +24,30 @@ DEMO_ROOT = Path("results/demo/raw")
 
 
 class Config(Section):
-    dataset: Name = "demo"
-    data_dir: Path | None = None
-    preset: str = "paper"  # of a user's own file, its name without the suffix
+    dataset: Name = "demo"  # `demo`, `iu_xray`, `mimic_cxr`, `chexpert_plus`, or a name under `datasets`
+    data_dir: Path | None = None  # the folder that holds `iu_xray/`, `mimic_cxr/` and the other downloads
+    preset: str = "paper"  # `paper`, `cpu`, `demo` or your own file; if unset, the demo dataset takes `demo`
+    # Each experiment is trained once with each seed.
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(listed), Field(min_length=1)] = (0, 1, 2)
+    # The datasets of Tables 1 and 2; empty means `dataset` alone.
     compare_datasets: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
-    checkpoint_seconds: NonNegativeFloat = 120  # between saves of a training in progress
-    processes_per_run: Hardware[PositiveInt] = 1  # of one training, each on a GPU of its own
-    cluster: ClusterSettings = ClusterSettings()
-    datasets: dict[Name, AnyDataset]
-    labeller: LabellerSettings = LabellerSettings()
-    encoder: EncoderSettings = EncoderSettings()
-    curriculum: CurriculumDefaults = CurriculumDefaults()
-    cmcl: LstmMethodSettings = LstmMethodSettings()
-    git: GitSettings = GitSettings()
-    best: BestSettings = BestSettings()
-    vlm: VlmSettings = VlmSettings()
-    experiments: RawExperiments = Field(default_factory=dict)
-    tables: dict[str, TableSettings] = Field(default_factory=dict)
-    scoring: ScoringSettings = ScoringSettings()
-    report: ReportSettings = ReportSettings()
-    review: ReviewSettings = ReviewSettings()
-    extensions: Extensions = Extensions()
+    checkpoint_seconds: NonNegativeFloat = 120  # between saves of a training in progress; more if saving is slow
+    processes_per_run: Hardware[PositiveInt] = 1  # processes of one training, each on a GPU of its own
+    cluster: ClusterSettings = ClusterSettings()  # what a job may ask of a scheduler
+    datasets: dict[Name, AnyDataset]  # where each dataset is, and how it is read
+    labeller: LabellerSettings = LabellerSettings()  # turns reports into the 14 observations
+    encoder: EncoderSettings = EncoderSettings()  # the image encoder and its 14-way head
+    curriculum: CurriculumDefaults = CurriculumDefaults()  # defaults for every experiment's curriculum
+    cmcl: LstmMethodSettings = LstmMethodSettings()  # CMCL's LSTM models
+    git: GitSettings = GitSettings()  # GIT-CXR's transformer
+    best: BestSettings = BestSettings()  # our own recipe
+    vlm: VlmSettings = VlmSettings()  # a pretrained vision-language model, tuned with LoRA
+    experiments: RawExperiments = Field(default_factory=dict)  # your own experiments, by name
+    tables: dict[str, TableSettings] = Field(default_factory=dict)  # your own tables, by name
+    scoring: ScoringSettings = ScoringSettings()  # metrics and their intervals
+    report: ReportSettings = ReportSettings()  # the HTML report
+    review: ReviewSettings = ReviewSettings()  # the blind comparison by clinicians
+    extensions: Extensions = Extensions()  # your own code and predictions, by name
 
     def __hash__(self) -> int:
         """So that what is planned from a configuration can be cached."""

@@ -25,26 +25,28 @@ def _one_or_more(files: object) -> object:
 
 
 class OwnCode(Section):
-    path: ImportPath
+    path: ImportPath  # where it is, as `module:name`
 
 
 class OutsidePredictions(Section):
     """Someone else's predictions, as a row of any table."""
 
-    file: Annotated[tuple[Path, ...], BeforeValidator(_one_or_more), Field(min_length=1)]  # one for each seed
-    tables: Names = ()  # get it as a further row
+    # A file of ids and predictions, or one for each seed.
+    file: Annotated[tuple[Path, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+    tables: Names = ()  # tables that get it as a further row
     views: Literal["sv", "mv"] = "mv"  # which of GIT-CXR's two test sets the ids belong to
-    encoding: str = "utf-8-sig"
+    encoding: str = "utf-8-sig"  # the text encoding of the files
 
 
 class Extensions(Section):
-    methods: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
+    methods: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Method`
+    # Subclasses of `LstmModel`.
     models: dict[Name, Annotated[ModelChoice, _given_as("path")]] = Field(default_factory=dict)
-    encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
-    difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)
-    pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)
-    metrics: dict[Name, OwnMetric] = Field(default_factory=dict)
-    predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)
+    encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Encoder`
+    difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)  # difficulty scores
+    pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
+    metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics
+    predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)  # someone else's predictions
 
     @model_validator(mode="after")
     def _free_names(self) -> Self:
@@ -59,23 +61,25 @@ class Extensions(Section):
 
 
 class RowSettings(Section):
-    system: str  # an experiment, NAME.shuffled, constant, random, nearest, or outside predictions
-    name: str | None = None  # in the column `setting`; default: as `system`
-    against: str | None = None  # default: the table's
+    system: str  # an experiment, `NAME.shuffled`, `constant`, `random`, `nearest`, or outside predictions
+    name: str | None = None  # the row's name in the column `setting`; null means `system`
+    against: str | None = None  # the row that this one is tested against; null means the table's
 
 
 class TableSettings(Section):
+    # The rows, each a system's name or a mapping.
     rows: Annotated[
         tuple[Annotated[RowSettings, _given_as("system")], ...], BeforeValidator(listed), Field(min_length=1)
     ]
-    title: str | None = None
+    title: str | None = None  # the caption
     against: str | None = None  # the row that the others are tested against
-    metrics: Names = ()  # default: all that are scored
+    metrics: Names = ()  # the metrics to show; empty means the usual ones and `scoring.metrics`
     test_on: Names = ()  # further datasets, on which the same trained runs are scored
-    columns: tuple[Literal["model", "curriculum", "difficulties", "route"], ...] = ()  # said of each row
-    across_datasets: bool = False  # its rows are trained anew on each of `compare_datasets`
-    against_published: bool = False  # a paper's own rows are in the CSV too
-    by_observation: bool = False  # one system, and a row for each observation
+    # Further columns that describe each row.
+    columns: tuple[Literal["model", "curriculum", "difficulties", "route"], ...] = ()
+    across_datasets: bool = False  # train the rows anew on each of `compare_datasets`
+    against_published: bool = False  # for a paper's table: put its published rows into the CSV file too
+    by_observation: bool = False  # for a table of one row: give a line for each of the 14 observations
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -87,11 +91,11 @@ class TableSettings(Section):
 class ClusterSettings(Section):
     """What a job may ask of a scheduler. None of it changes a result."""
 
-    max_minutes: PositiveInt = 1440
-    max_memory_mb: PositiveInt = 32000
-    resubmissions: NonNegativeInt = 10  # of a training that stopped, on top of the profile's `retries`
-    gpus: bool = True
-    # Further resources of the jobs that get a GPU, such as {slurm_partition: gpu}.
+    max_minutes: PositiveInt = 1440  # the longest time that a job asks for
+    max_memory_mb: PositiveInt = 32000  # the most memory that a job asks for
+    resubmissions: NonNegativeInt = 10  # further retries of a training or tuning, if the profile has `retries`
+    gpus: bool = True  # false on a cluster without GPUs
+    # Further resources of the jobs that get a GPU, such as `{slurm_partition: gpu}`.
     gpu_resources: dict[str, int | str] = Field(default_factory=dict)
 
 

@@ -22,38 +22,43 @@ Word = Annotated[str, BeforeValidator(_word)]
 
 
 class DifficultySettings(Section):
+    # d3 counts the sentences that hold none of these words.
     normal_words: Annotated[tuple[Word, ...], Field(min_length=1)] = ("no", "normal", "clear", "stable")
-    d4: Literal["mean", "sum"] = "mean"
+    d4: Literal["mean", "sum"] = "mean"  # whether d4 is a report's mean or summed loss over its tokens
 
 
 class ScheduleSettings(Section):
-    initial_competence: Annotated[float, Field(gt=0, le=1)] = 0.01
-    power: PositiveFloat = 2
-    batching: bool = True
+    initial_competence: Annotated[float, Field(gt=0, le=1)] = 0.01  # the share of examples in use at the first step
+    power: PositiveFloat = 2  # the root that the pacing `root` takes
+    batching: bool = True  # fill each batch with examples of similar difficulty
 
 
 class LengthCurriculumSettings(Section):
-    bins: PositiveInt = 10
-    fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.25  # of the training set, drawn for each of its epochs
+    bins: PositiveInt = 10  # on the route `length`: the number of bins
+    # On the route `length`: the share of the training set that is drawn for each epoch.
+    fraction: Annotated[float, Field(ge=0.01, le=1)] = 0.25
 
 
 class CurriculumDefaults(LengthCurriculumSettings):
     """The section `curriculum` of config.yaml, for the curricula of every method."""
 
-    difficulty: DifficultySettings = DifficultySettings()
-    schedule: ScheduleSettings = ScheduleSettings()
-    duration: PositiveInt | None = None  # T in steps; default: from the baseline's validation curve
+    difficulty: DifficultySettings = DifficultySettings()  # options of the scores d3 and d4
+    schedule: ScheduleSettings = ScheduleSettings()  # how the share of examples in use grows
+    duration: PositiveInt | None = None  # T in steps; null takes it from the baseline's validation curve
+    # On the route `fuse`: whether scores are scaled to [0, 1] before their sum.
     fuse: Literal["scaled", "raw"] = "scaled"
 
 
 class CurriculumSettings(CurriculumDefaults):
     """An experiment's. With neither scores nor a route, there is no curriculum."""
 
+    # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), or your own.
     scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
-    route: Route | None = None  # default: single for one score, dynamic for several
-    reverse: bool = False  # hardest first
-    pacing: str = "root"
-    reweighted: bool = False  # on the route `length`: a classifier's loss undoes the choice of examples
+    # How scores take turns; null means `single` for one and `dynamic` for several; `length` is GIT-CXR's curriculum.
+    route: Route | None = None
+    reverse: bool = False  # start with the hardest examples
+    pacing: str = "root"  # `root` (CMCL's), `linear`, `geometric`, `steps` (four equal rises), or your own
+    reweighted: bool = False  # on the route `length`: weight GIT's classifier loss to undo the label shift
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -91,10 +96,10 @@ class Score(Demands):
     A need is one of SCORE_NEEDS, a key of DifficultySettings, or a file that the method prepares.
     """
 
-    path: ImportPath | None = None
-    needs: tuple[str, ...] = ()
-    file: Path | None = None
-    encoding: str = "utf-8-sig"
+    path: ImportPath | None = None  # the function, as `module:function`
+    needs: tuple[str, ...] = ()  # the function's further arguments, such as `pooled` or `losses`
+    file: Path | None = None  # in place of `path`, a CSV file with the columns `id` and `score`
+    encoding: str = "utf-8-sig"  # the text encoding of that file
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -28,16 +28,15 @@ class DatasetSettings(Section):
     # A function from the name that others give a study or an image to the ids that it may have here.
     own_ids: ClassVar[str | None] = None
 
-    root: Path | None = None  # default: <data_dir>/<name>
+    root: Path | None = None  # the dataset's folder; null means `<data_dir>/<name>`
     frozen: bool = False  # trust that the folder never changes, and skip listing it
-    shards: Shards = 8
-    encoding: str = "utf-8-sig"
-    pixel_recipe: PixelRecipe = "windowed"  # for DICOM; `equalised` is how MIMIC-CXR-JPG was made
+    shards: Shards = 8  # the number of jobs that decode the images
+    encoding: str = "utf-8-sig"  # the text encoding of tables and reports
+    pixel_recipe: PixelRecipe = "windowed"  # how DICOM becomes 8-bit; `equalised` follows MIMIC-CXR-JPG
     guess_views: bool = False  # guess frontal or lateral from the pixels where no view is given
-    max_lost_share: Annotated[float, Field(ge=0, le=1)] = 0.05  # of the images, missing or unreadable
-    section_headers: dict[SectionName, tuple[str, ...]] = Field(
-        default={}
-    )  # further ones, such as {findings: [Befund]}
+    max_lost_share: Annotated[float, Field(ge=0, le=1)] = 0.05  # the share of images that may be missing or unreadable
+    # Further headers of free text, such as `{findings: [Befund]}`; those under `other` only end a section.
+    section_headers: dict[SectionName, tuple[str, ...]] = Field(default={})
 
     @field_validator("encoding")
     @classmethod
@@ -54,18 +53,19 @@ class DatasetSettings(Section):
 
 
 class DemoSettings(DatasetSettings):
-    layout: Literal["demo"] = "demo"
+    layout: Literal["demo"] = "demo"  # generated phantoms
     shards: Shards = 2
-    studies: Annotated[int, Field(ge=10)] = 320
+    studies: Annotated[int, Field(ge=10)] = 320  # how many studies are drawn
 
 
 class IuXraySettings(DatasetSettings):
     own_ids: ClassVar[str | None] = "cxr_curriculum.data.layouts.iu.records:own_ids"
 
-    layout: Literal["iu_xray"] = "iu_xray"
-    r2gen_split: bool = True  # use annotation.json's split when that file is there
-    split_seed: int = 0  # of the 70/10/20 split that is used otherwise
-    download_url: HttpUrl = HttpUrl("https://openi.nlm.nih.gov/imgs/collections/")  # for download_iu_xray alone
+    layout: Literal["iu_xray"] = "iu_xray"  # IU X-Ray, as Kaggle, Open-i or R2Gen gives it
+    r2gen_split: bool = True  # use the split of `annotation.json` when that file is there
+    split_seed: int = 0  # the seed of the 70/10/20 split that is used otherwise
+    # Where the target `download_iu_xray` finds the archives.
+    download_url: HttpUrl = HttpUrl("https://openi.nlm.nih.gov/imgs/collections/")
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -78,29 +78,33 @@ def _listed(value: object) -> object:
 
 
 class MimicSettings(DatasetSettings):
-    layout: Literal["mimic_cxr"] = "mimic_cxr"
+    layout: Literal["mimic_cxr"] = "mimic_cxr"  # MIMIC-CXR and MIMIC-CXR-JPG
     shards: Shards = 128
     second_root: Path | None = None  # the other download, when MIMIC-CXR and MIMIC-CXR-JPG lie apart
-    images: Literal["auto", "jpeg", "dicom"] = "auto"  # auto: JPEG if there is any
-    subset: Annotated[tuple[PatientPrefix, ...], BeforeValidator(_listed)] = ()  # p10 is a tenth, p100 a hundredth
+    images: Literal["auto", "jpeg", "dicom"] = "auto"  # which files are read; `auto` takes JPEG if there is any
+    # Starts of the patients' folder names to keep: `p10` is about a tenth, `p100` a hundredth.
+    subset: Annotated[tuple[PatientPrefix, ...], BeforeValidator(_listed)] = ()
 
     def other_paths(self) -> tuple[Path, ...]:
         return (self.second_root.expanduser(),) if self.second_root else ()
 
 
 class ChexpertSettings(DatasetSettings):
-    layout: Literal["chexpert"] = "chexpert"
+    layout: Literal["chexpert"] = "chexpert"  # CheXpert, which has labels and no reports
     shards: Shards = 64
 
 
 class ChexpertPlusSettings(DatasetSettings):
-    layout: Literal["chexpert_plus"] = "chexpert_plus"
+    layout: Literal["chexpert_plus"] = "chexpert_plus"  # CheXpert Plus
     shards: Shards = 128
-    images: Literal["auto", "png", "dicom", "jpeg"] = "auto"  # auto: the format that most patients have
+    # Which files are read; `auto` takes the format that most patients have.
+    images: Literal["auto", "png", "dicom", "jpeg"] = "auto"
     partial: bool = False  # leave out the patients who were not downloaded
-    split_seed: NonNegativeInt = 0
-    val_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.02  # of the published training patients
-    test_share: Annotated[float, Field(ge=0, lt=0.5)] = 0  # of the same, tested beside the published `valid`
+    split_seed: NonNegativeInt = 0  # the seed that draws validation and further test patients
+    # The share of the published training patients that becomes validation.
+    val_share: Annotated[float, Field(gt=0, lt=0.5)] = 0.02
+    # The share of the published training patients that is added to the test split.
+    test_share: Annotated[float, Field(ge=0, lt=0.5)] = 0
 
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -113,18 +117,18 @@ class FolderColumns(Section):
     """
 
     path: Column = "path"  # an image, or a folder of images, relative to the root
-    accession: Column = "accession"  # joins rows to images when there is no `path`
-    patient_id: Column = "patient_id"  # else the DICOM header's
-    study_id: Column = "study_id"  # else the accession number, else one study for each path
+    accession: Column = "accession"  # the accession number, which joins rows to images when there is no `path`
+    patient_id: Column = "patient_id"  # the patient; without it, the DICOM header's
+    study_id: Column = "study_id"  # the study; without it, the accession number, or else one study for each path
     report: Column = "report"  # free text with section headers
-    findings: Column = "findings"
-    impression: Column = "impression"
-    indication: Column = "indication"
-    history: Column = "history"
-    view: Column = "view"  # of the row's images; else the DICOM header's
-    split: Column = "split"
-    study_date: Column = "study_date"  # with or without the time; else the DICOM header's
-    study_time: Column = "study_time"
+    findings: Column = "findings"  # the findings, which beat those in `report`
+    impression: Column = "impression"  # the impression, which beats that in `report`
+    indication: Column = "indication"  # the indication, which beats that in `report`
+    history: Column = "history"  # the history, which beats that in `report`
+    view: Column = "view"  # the view of the row's images; without it, the DICOM header's
+    split: Column = "split"  # `train`, `val` or `test`; without it, patients are split at random
+    study_date: Column = "study_date"  # the date, with or without the time; without it, the DICOM header's
+    study_time: Column = "study_time"  # the time of day
     report_type: Column = "report_type"  # marks a row as an addendum, where its text does not
 
     @model_validator(mode="after")
@@ -142,22 +146,25 @@ class FolderColumns(Section):
 
 
 class FolderSettings(DatasetSettings):
-    layout: Literal["folder"] = "folder"
-    guess_views: bool = True  # or the order of the files' names would decide which image is the frontal
+    layout: Literal["folder"] = "folder"  # your own images, with one sheet of reports
+    guess_views: bool = True  # guess missing views from the pixels; otherwise the first file by name is the frontal
     reports: Path = Path("reports.csv")  # a CSV file or a workbook, inside the root or by its absolute path
-    columns: FolderColumns = FolderColumns()
-    path_prefix: str = ""  # what stands for the root at the start of the sheet's paths, such as D:\export
-    date_order: DateOrder | None = None  # needed only when no date in the sheet shows it
-    addenda: Literal["apart", "impression"] = "apart"  # impression: a further row's addendum is added to it
-    addendum_words: tuple[Annotated[str, StringConstraints(pattern=r"\w")], ...] = ()  # further ones
-    exclude: Path | tuple[str, ...] = ()  # study ids or accession numbers, or a file of them or of patient ids
-    radiographs_only: bool = True
+    columns: FolderColumns = FolderColumns()  # your sheet's name for each column; null ignores a column
+    path_prefix: str = ""  # what stands for the root at the start of the sheet's paths, such as `D:\export`
+    date_order: DateOrder | None = None  # the order of day, month and year, if no date in the sheet shows it
+    addenda: Literal["apart", "impression"] = "apart"  # `impression` appends an addendum's row to the impression
+    # Further words that mark a row as an addendum.
+    addendum_words: tuple[Annotated[str, StringConstraints(pattern=r"\w")], ...] = ()
+    # Study ids or accession numbers to leave out, or a file of them or of patient ids.
+    exclude: Path | tuple[str, ...] = ()
+    radiographs_only: bool = True  # leave out other modalities, dose sheets, forms, captures and raw detector data
     chest_only: bool = True  # leave out images whose DICOM header names a part far from the chest
+    # The DICOM modalities to keep; digitised films and files without a modality stay too.
     modalities: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ("CR", "DX", "DR", "RG", "XR")
-    test_only: bool = False  # every study is a test study, for a model trained elsewhere
-    split_seed: NonNegativeInt = 0
-    val_share: Share = 0.1  # of the patients
-    test_share: Share = 0.2
+    test_only: bool = False  # make every study a test study, for a model trained elsewhere
+    split_seed: NonNegativeInt = 0  # the seed of the random split
+    val_share: Share = 0.1  # the share of patients for validation, without a column `split`
+    test_share: Share = 0.2  # the share of patients for testing, without a column `split`
 
     @field_validator("exclude", mode="before")
     @classmethod

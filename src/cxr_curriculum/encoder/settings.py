@@ -15,12 +15,12 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 class TuningSettings(Section):
     """For the depths `all` and `last_stage`."""
 
-    epochs: PositiveInt = 3
-    batch_size: PositiveInt = 32
-    learning_rate: PositiveFloat = 1e-4
-    head_learning_rate: PositiveFloat = 1e-3
-    weight_decay: NonNegativeFloat = 0.01  # decoupled, as in AdamW
-    seed: NonNegativeInt = 0  # one encoder serves the runs of every seed
+    epochs: PositiveInt = 3  # passes over the labelled images
+    batch_size: PositiveInt = 32  # images in each optimiser step
+    learning_rate: PositiveFloat = 1e-4  # the backbone's peak learning rate
+    head_learning_rate: PositiveFloat = 1e-3  # the head's peak learning rate
+    weight_decay: NonNegativeFloat = 0.01  # decoupled weight decay on the backbone, as in AdamW
+    seed: NonNegativeInt = 0  # the seed of the images' order; one encoder serves the runs of every seed
 
 
 class CheckpointSettings(Section):
@@ -28,18 +28,21 @@ class CheckpointSettings(Section):
 
     weights: str  # a file, a folder or a hub name
     labels: tuple[str, ...]  # the name of each output, in order
-    mean: Annotated[tuple[float, ...], Field(min_length=1)] = IMAGENET_MEAN  # of pixels between 0 and 1
+    # The mean that it subtracts from pixels between 0 and 1.
+    mean: Annotated[tuple[float, ...], Field(min_length=1)] = IMAGENET_MEAN
+    # The standard deviation that it then divides by.
     std: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = IMAGENET_STD
 
 
 class EncoderSettings(Section):
     weights: str = RESNET_50  # where training starts: a hub name, a folder or a file
-    kind: Name | None = None  # what reads them; by default, told from the weights
-    source: Literal["chexpert", "own", "checkpoint"] = "chexpert"  # whose labels it learns from
+    kind: Name | None = None  # what reads them: `resnet`, `transformers` or your own; null tells from the weights
+    # Whose labels it learns from: CheXpert's or the dataset's own; a `checkpoint` is used as it is.
+    source: Literal["chexpert", "own", "checkpoint"] = "chexpert"
     depth: Literal["all", "last_stage", "head"] = "all"  # how much of it learns
     gpu_batch_size: PositiveInt = 64  # images on a GPU at a time; larger training batches are accumulated
-    tuning: TuningSettings = TuningSettings()
-    checkpoint: CheckpointSettings | None = None
+    tuning: TuningSettings = TuningSettings()  # fine-tuning, at the depths `all` and `last_stage`
+    checkpoint: CheckpointSettings | None = None  # a ResNet-50 classifier trained elsewhere, for `source: checkpoint`
 
     @property
     def start(self) -> str:

@@ -20,25 +20,26 @@ def listed(names: object) -> object:
 class ShortenedReferences(Section):
     """R2Gen's own references, at its values for IU X-Ray. For MIMIC-CXR it uses 100 and 10."""
 
-    max_tokens: PositiveInt = 60
+    max_tokens: PositiveInt = 60  # references are cut to this length
     min_word_count: PositiveInt = 3  # words that are rarer in training are masked
 
 
 class BertScoreSettings(Section):
     model: str = "FacebookAI/roberta-base"  # a hub name or a folder
-    layer: NonNegativeInt | None = None  # default: the one that BERTScore's authors chose for the model
-    rescale: bool = False  # so that unrelated sentences score about 0
-    baseline: Annotated[float, Field(lt=1)] | None = None  # what they score before that; default: the authors' figure
+    layer: NonNegativeInt | None = None  # the layer to compare; null means the one that BERTScore's authors chose
+    rescale: bool = False  # rescale, so that unrelated sentences score about 0
+    # What unrelated sentences score before rescaling; null means the authors' figure.
+    baseline: Annotated[float, Field(lt=1)] | None = None
     idf: bool = False  # weigh tokens by their rarity among the references
-    prefix_space: bool = False  # RoBERTa's first word gets a space, as bert-score gave it under transformers 4
+    prefix_space: bool = False  # give RoBERTa's first word a space, as bert-score did under transformers 4
 
 
 class OwnMetric(Demands):
     """A function from references and predictions, two lists of texts, to one number for each report."""
 
-    path: ImportPath
-    higher_is_better: bool = True
-    definition: str = ""
+    path: ImportPath  # `module:function`, from references and predictions to a number for each report
+    higher_is_better: bool = True  # false if lower scores are better
+    definition: str = ""  # how the HTML report explains it
 
     @model_validator(mode="before")
     @classmethod
@@ -77,8 +78,9 @@ def selection_modules(selection: Selection) -> list[str]:
 
 
 class ScoringSettings(Section):
-    metrics: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()  # besides those that every table has
-    bertscore: BertScoreSettings = BertScoreSettings()
+    # Further metrics for every table, such as `cider` or `bertscore`.
+    metrics: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    bertscore: BertScoreSettings = BertScoreSettings()  # options of BERTScore
     uncertain: Uncertain = "negative"  # how F1 counts an uncertain label
-    resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000  # of the bootstrap
-    r2gen_references: ShortenedReferences | None = None  # default: whole references
+    resamples: Annotated[int, Field(ge=100, le=100_000)] = 2000  # resamples of the bootstrap
+    r2gen_references: ShortenedReferences | None = None  # shorten references as R2Gen does; null keeps them whole

@@ -32,10 +32,11 @@ LABELLERS = {
 
 
 class LabellerSettings(Section):
+    # CheXbert, or the rule labeller.
     name: Literal[*LABELLERS] = "chexbert"  # type: ignore[valid-type]
-    weights: str = "StanfordAIMI/RRG_scorers"  # CheXbert's file, or a folder or hub name that holds chexbert.pth
-    bert: str = "google-bert/bert-base-uncased"  # folder or hub name with CheXbert's config.json and vocab.txt
-    batch_size: Hardware[PositiveInt] = 64
+    weights: str = "StanfordAIMI/RRG_scorers"  # CheXbert's file, or a folder or hub name that holds `chexbert.pth`
+    bert: str = "google-bert/bert-base-uncased"  # a folder or hub name with CheXbert's `config.json` and `vocab.txt`
+    batch_size: Hardware[PositiveInt] = 64  # reports that CheXbert labels at a time
 
     @property
     def module(self) -> str:

@@ -22,7 +22,9 @@ TOWER = "tower"  # a method's own features of the images: see `Prepared`
 
 
 class ExampleSettings(Section):
+    # An example is a study's pair of images, or each image; null means `single` on MIMIC-CXR and CheXpert Plus.
     images: Literal["pair", "single"] | None = None
+    # Rarer words are left out of the vocabulary; null means 10 on MIMIC-CXR and CheXpert Plus, else 3.
     min_word_count: PositiveInt | None = None
 
     def on(self, layout: str) -> "ExampleSettings":
@@ -37,9 +39,9 @@ class ExampleSettings(Section):
 class MethodSettings(Section):
     """Subclass this for a method's own keys."""
 
-    examples: ExampleSettings = ExampleSettings()
-    training: TrainingSettings = TrainingSettings()
-    search: SearchSettings = SearchSettings()
+    examples: ExampleSettings = ExampleSettings()  # how studies become examples
+    training: TrainingSettings = TrainingSettings()  # the training loop
+    search: SearchSettings = SearchSettings()  # decoding
 
 
 class ExampleSet(BaseModel, frozen=True):

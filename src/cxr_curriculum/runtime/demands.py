@@ -12,6 +12,6 @@ Device = Literal["cpu", "gpu"]
 class Demands(Section):
     """A job that runs the code asks a scheduler for these, on top of its own. Changing one reruns nothing."""
 
-    device: Hardware[Device] = "cpu"
-    memory_mb: Hardware[NonNegativeInt] = 0
-    minutes: Hardware[NonNegativeInt] = 0
+    device: Hardware[Device] = "cpu"  # `gpu` gets the job that runs it a card
+    memory_mb: Hardware[NonNegativeInt] = 0  # memory that it needs beyond the job's own
+    minutes: Hardware[NonNegativeInt] = 0  # time that it needs beyond the job's own

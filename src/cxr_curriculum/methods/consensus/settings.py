@@ -30,19 +30,22 @@ class BestTraining(Section):
 
 
 class WritingSettings(Section):
-    drafts: Annotated[int, Field(ge=1, le=256)] = 64  # of each style; as many again stand in for the reference
-    revisions: Annotated[int, Field(ge=0, le=32)] = 8  # rounds
+    drafts: Annotated[int, Field(ge=1, le=256)] = 64  # drafts of each style; as many again stand in for the reference
+    revisions: Annotated[int, Field(ge=0, le=32)] = 8  # rounds of revision
 
 
 class BestSettings(QuietDefaults, Section):
     quiet = ("thresholds",)
-    stage: Annotated[int, Field(ge=1, le=4)] = 2  # of the encoder, whose maps are read
+    stage: Annotated[int, Field(ge=1, le=4)] = 2  # the encoder's stage whose maps are read
+    # The number of writing styles that the training reports are sorted into.
     styles: Annotated[int, Field(ge=1, le=128)] = 32
-    model: DrafterSettings = DrafterSettings()
-    training: BestTraining = BestTraining()
-    writing: WritingSettings = WritingSettings()
-    penalty: PositiveFloat | None = None  # of the findings' head; null chooses it by the validation loss
-    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)  # by finding
+    model: DrafterSettings = DrafterSettings()  # the LSTM that writes the drafts
+    training: BestTraining = BestTraining()  # the LSTM's training
+    writing: WritingSettings = WritingSettings()  # how a report is made from drafts
+    # The weight penalty of the findings' head; null chooses it by the validation loss.
+    penalty: PositiveFloat | None = None
+    # The probability above which a finding is stated, such as `{Lung Opacity: 0.3}`; others come from validation.
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
 
     @field_validator("thresholds")
     @classmethod
@@ -55,4 +58,4 @@ class BestSettings(QuietDefaults, Section):
 class ConsensusSettings(BestSettings):
     """An experiment's. Its examples are CMCL's, and by default as `cmcl.examples` says."""
 
-    examples: ExampleSettings = ExampleSettings()
+    examples: ExampleSettings = ExampleSettings()  # how studies become examples; by default as under `cmcl`

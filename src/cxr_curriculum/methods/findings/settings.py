@@ -10,7 +10,7 @@ STATED, HEAD = "stated_findings", "findings_reader"  # among a training's inputs
 
 
 class ToldSettings(Section):
-    findings: Literal["none", "prompt"] = "none"
+    findings: Literal["none", "prompt"] = "none"  # `prompt` tells the decoder which findings to state
 
     @property
     def is_told(self) -> bool:

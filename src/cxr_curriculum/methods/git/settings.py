@@ -21,14 +21,16 @@ class SmallGitSettings(QuietDefaults, Section):
     """The GIT that is trained from scratch when `weights` is null."""
 
     quiet = ("tower",)
-    tower: Literal["own", "encoder"] = "own"  # `encoder`: its frozen grids, in place of vision layers on the pixels
-    width: PositiveInt = 128
-    heads: PositiveInt = 4
-    layers: PositiveInt = 2
-    vision_layers: PositiveInt = 1
-    image_size: Annotated[int, Field(ge=16, le=224, multiple_of=16)] = 80  # in patches of 16 pixels, as in GIT-base
+    # `own` learns vision layers on the pixels; `encoder` reads the frozen encoder's grids.
+    tower: Literal["own", "encoder"] = "own"
+    width: PositiveInt = 128  # the width of its layers
+    heads: PositiveInt = 4  # attention heads, which must divide the width
+    layers: PositiveInt = 2  # the decoder's layers
+    vision_layers: PositiveInt = 1  # layers of its own tower; changing this means `tower: own`
+    # The side of the image for its own tower, in pixels; changing this means `tower: own`.
+    image_size: Annotated[int, Field(ge=16, le=224, multiple_of=16)] = 80
     vocabulary: PositiveInt = 2000  # word pieces to learn, at most; every letter is always kept
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1  # the dropout rate
 
     @model_validator(mode="after")
     def _sizing_a_tower_asks_for_it(self) -> Self:
@@ -46,9 +48,9 @@ class SmallGitSettings(QuietDefaults, Section):
 
 
 class GitTextSettings(Section):
-    max_tokens: PositiveInt = 192  # context, report and the two special tokens together
-    context_tokens: NonNegativeInt = 45
-    context_loss: bool = True  # false: the context is read but not predicted
+    max_tokens: PositiveInt = 192  # the limit of context, report and the two special tokens together
+    context_tokens: NonNegativeInt = 45  # the limit of the context
+    context_loss: bool = True  # if false, the context is read but not predicted
 
     @model_validator(mode="after")
     def _room_for_a_report(self) -> Self:
@@ -70,12 +72,12 @@ class GitSettings(ToldSettings):
     """The section `git` of config.yaml."""
 
     weights: str | None = "microsoft/git-base-msrvtt-qa"  # a hub name or a folder; null trains `small` from scratch
-    small: SmallGitSettings = SmallGitSettings()
-    text: GitTextSettings = GitTextSettings()
-    classifier_weight: PositiveFloat = 0.1
-    as_released: bool = False  # follow the released code where by default we do not: see docs/git-cxr.md
-    training: GitTrainingSettings = GitTrainingSettings()
-    search: SearchSettings = SearchSettings()
+    small: SmallGitSettings = SmallGitSettings()  # the model that is trained when `weights` is null
+    text: GitTextSettings = GitTextSettings()  # the token sequence
+    classifier_weight: PositiveFloat = 0.1  # w in the loss (text + w × heads) / (1 + w)
+    as_released: bool = False  # follow the authors' released code where by default we depart from it
+    training: GitTrainingSettings = GitTrainingSettings()  # the training loop
+    search: SearchSettings = SearchSettings()  # decoding
 
     @property
     def reads_grids(self) -> bool:
@@ -87,7 +89,7 @@ class GitVariant(GitSettings):
 
     views: Literal["sv", "mv"] = "mv"  # one frontal image, or a frontal and another
     context: bool = False  # read the history and the indication
-    classifier: bool = False
+    classifier: bool = False  # add the 14 observations' heads as a second loss
 
 
 class GitStart(QuietDefaults, Section):

@@ -13,14 +13,14 @@ STATEMENTS = "cxr_curriculum.methods.lstm.statements:Statements"
 
 
 class LstmSettings(Section):
-    width: PositiveInt = 512
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    width: PositiveInt = 512  # the width of embeddings and hidden states
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3  # the dropout rate
 
 
 class LstmMethodSettings(ToldSettings, MethodSettings):
-    model: LstmSettings = LstmSettings()
+    model: LstmSettings = LstmSettings()  # the decoder's shape
 
 
 class ModelChoice(Section):
-    path: ImportPath
+    path: ImportPath  # the class, as `module:Class`
     needs: tuple[Literal["regions", "abnormal", "tags"], ...] = ()  # the optional fields of its batches

@@ -25,9 +25,10 @@ class Checkpoint(Section):
     """All that an image's features depend on."""
 
     weights: Words = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a hub name or a folder
-    image_size: PositiveInt | None = None  # at most, for a model that reads any size; null is the checkpoint's own
-    processor: dict[str, Any] = Field(default_factory=dict)  # keys of its preprocessor_config.json to override
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    # The largest side, for a model that reads any size; null means the checkpoint's own.
+    image_size: PositiveInt | None = None
+    processor: dict[str, Any] = Field(default_factory=dict)  # keys of its `preprocessor_config.json` to override
+    precision: Literal["auto", "bf16", "fp32"] = "auto"  # the number format of the frozen weights
 
     @property
     def checkpoint(self) -> "Checkpoint":
@@ -35,22 +36,22 @@ class Checkpoint(Section):
 
 
 class LoraSettings(Section):
-    rank: PositiveInt = 16
-    alpha: PositiveFloat | None = None  # null is twice the rank
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    # Names of the language model's linear layers, such as q_proj; null is all of them.
+    rank: PositiveInt = 16  # the rank of the adapters
+    alpha: PositiveFloat | None = None  # their scale; null means twice the rank
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0  # their dropout rate
+    # The language model's linear layers to adapt, such as `q_proj`; null means all.
     targets: Annotated[tuple[Words, ...], BeforeValidator(listed), Field(min_length=1)] | None = None
 
 
 class VlmTextSettings(Section):
-    instruction: Words = "Write the findings of this chest X-ray."
-    report_tokens: PositiveInt = 192  # learnt and written, at most
-    context_tokens: PositiveInt = 64
-    prior_tokens: PositiveInt = 192
+    instruction: Words = "Write the findings of this chest X-ray."  # ends every prompt
+    report_tokens: PositiveInt = 192  # the most tokens of a report that are learnt and written
+    context_tokens: PositiveInt = 64  # the limit of the history and indication
+    prior_tokens: PositiveInt = 192  # the limit of the previous report
 
 
 class VlmTrainingSettings(TuningSettings):
-    epochs: NonNegativeInt = 3  # 0 scores the checkpoint as it is
+    epochs: NonNegativeInt = 3
     learning_rate: PositiveFloat = 2e-4
     warmup_steps: NonNegativeInt = 50
     max_gradient_norm: PositiveFloat | None = 1.0
@@ -64,8 +65,9 @@ class VlmSearchSettings(SearchSettings):
 class VlmStart(Checkpoint):
     """What the model is built from."""
 
-    lora: LoraSettings = LoraSettings()
-    text: VlmTextSettings = VlmTextSettings()
+    lora: LoraSettings = LoraSettings()  # the adapters
+    text: VlmTextSettings = VlmTextSettings()  # the prompt and its limits
+    # 2 reads the frontal and the lateral, and 1 the frontal.
     views: Annotated[Literal[1, 2], BeforeValidator(lambda value: _VIEWS.get(str(value), value))] = 2
     context: bool = False  # read the history and the indication
     prior: bool = False  # read the patient's previous study and its report
@@ -74,9 +76,9 @@ class VlmStart(Checkpoint):
 class VlmSettings(VlmStart, ToldSettings):
     """The section `vlm` of config.yaml, and an experiment's keys."""
 
-    examples: ExampleSettings = ExampleSettings()
-    training: VlmTrainingSettings = VlmTrainingSettings()
-    search: VlmSearchSettings = VlmSearchSettings()
+    examples: ExampleSettings = ExampleSettings()  # how studies become examples
+    training: VlmTrainingSettings = VlmTrainingSettings()  # the training loop
+    search: VlmSearchSettings = VlmSearchSettings()  # decoding
 
     @field_validator("examples")
     @classmethod

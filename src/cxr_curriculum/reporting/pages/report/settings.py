@@ -8,6 +8,6 @@ from cxr_curriculum.runtime.schema import Section
 
 
 class ReportSettings(Section):
-    shareable: bool = False  # leave out all report text, images and study ids
+    shareable: bool = False  # leave all report text, images and study ids out of `report.html`
     include: tuple[str, ...] = ()  # further tables and figures, which are built for the page if need be
-    examples: Annotated[int, Field(ge=1, le=100)] = 6
+    examples: Annotated[int, Field(ge=1, le=100)] = 6  # test studies that are shown, as a seeded sample

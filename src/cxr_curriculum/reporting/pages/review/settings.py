@@ -12,12 +12,12 @@ Names = Annotated[tuple[Name, ...], Field(min_length=1)]
 
 
 class ReviewSettings(Section):
-    raters: Names = ("rater1", "rater2")
-    models: Names = ("cnn_hlstm", "co_attention")  # each against itself with CMCL
-    studies: Annotated[int, Field(ge=1, le=500)] = 100  # on each rater's page, divided evenly among the models
+    raters: Names = ("rater1", "rater2")  # each gets a page; adding one at the end changes no other page
+    models: Names = ("cnn_hlstm", "co_attention")  # each is compared with itself under CMCL
+    studies: Annotated[int, Field(ge=1, le=500)] = 100  # studies on each rater's page, divided evenly among the models
     overlap: NonNegativeInt = 0  # how many of those all raters share, to measure agreement
-    seed: NonNegativeInt = 0  # of the sample and of the reports' sides
-    folder: Path = Path("review")  # keeps every issued key in keys/; returned files go in ratings/
+    seed: NonNegativeInt = 0  # the seed of the sample and of the reports' sides
+    folder: Path = Path("review")  # holds `keys/` and `ratings/`; it cannot be under `results/`
 
     @field_validator("raters", "models")
     @classmethod
