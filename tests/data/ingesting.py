@@ -25,7 +25,7 @@ def ingest(root, settings, out):
     script("catalogue_dataset")(root, settings, settings.shards, **listed, job=Job({"content": {"listing": [""]}}))
     shards = [out / "pixels" / f"shard-{number}" for number in range(settings.shards)]
     for number, shard in enumerate(shards):
-        spec = {"script": "decode_images", "code": "0", "own_code": "", "loads": [], "content": {}}
+        spec = {"script": "decode_images", "code": "0", "own_code": "", "loads": [], "content": {}, "defaults": []}
         spec["values"] = {"shard": number, "recipe": settings.pixel_recipe}
         job = Job(spec, {name: listed[name] for name in ("images", "source")}, {"pixels": shard})
         with chdir(out):  # where its store is

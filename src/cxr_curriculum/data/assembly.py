@@ -11,7 +11,7 @@ from cxr_curriculum.data.imaging.pages import PAGE_PROBLEM
 from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
 from cxr_curriculum.data.leaks import Pixels, leaking_images
-from cxr_curriculum.runtime.migrations.tables import upgraded_studies
+from cxr_curriculum.runtime.migrations.tables import with_time_columns
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def with_study_order(studies: pl.DataFrame) -> pl.DataFrame:
 
     Studies of the same time share a place, since neither is known to be the earlier.
     """
-    studies = upgraded_studies(studies)
+    studies = with_time_columns(studies)
     order, by_time = pl.col("study_order"), pl.col("study_time").rank("dense").over("patient_id").cast(pl.Int32)
     return studies.with_columns(pl.when(order.count().over("patient_id") > 0).then(order).otherwise(by_time))
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from cxr_curriculum.data.text.lines import closed, unwrap
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.migrations.tables import with_addendum_columns
 
 SPLITS = ("train", "val", "test")
 SECTIONS = ("findings", "impression", "indication", "history")
@@ -87,6 +88,7 @@ def excluded(ids: Iterable[str], reason: str) -> pl.DataFrame:
 
 def with_addenda(studies: pl.DataFrame) -> pl.DataFrame:
     """For studies whose sections have been found."""
+    studies = with_addendum_columns(studies)
     added = studies.select(pl.when("addendum_counts").then(pl.col("addendum").str.normalize("NFC"))).to_series()
     impressions = [
         f"{closed(own)} {unwrap(more)}" if own and more else own or unwrap(more or "") or None

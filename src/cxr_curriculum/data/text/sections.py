@@ -33,7 +33,7 @@ from cxr_curriculum.data.text.exams import chest_exam
 from cxr_curriculum.data.text.lines import closed, statements, tidy_lines, unwrap
 from cxr_curriculum.data.text.markup import without_markup
 from cxr_curriculum.data.text.words import first_sentence
-from cxr_curriculum.runtime.migrations.tables import upgraded_studies
+from cxr_curriculum.runtime.migrations.tables import with_addendum_columns
 
 CONTEXT = ("indication", "history")
 FINDINGS = ("findings", BODY, ORGAN)
@@ -241,7 +241,7 @@ def _joined(lines: list[str]) -> str:
 
 def with_sections(studies: pl.DataFrame, extra_headers: Mapping[Any, Sequence[str]]) -> pl.DataFrame:
     """The catalogue's studies without `report`, with `unknown_headers`, and with `problem`: why one is unusable."""
-    studies = upgraded_studies(studies)
+    studies = with_addendum_columns(studies)
     texts = pl.col("report", *SECTIONS, "addendum")
     too_long = pl.sum_horizontal(texts.str.len_chars()) > MAX_REPORT_CHARACTERS
     studies = studies.with_columns(problem=pl.when(too_long).then(pl.lit(REPORT_TOO_LONG)))

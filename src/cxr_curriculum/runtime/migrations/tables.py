@@ -4,15 +4,17 @@ from collections.abc import Container
 
 import polars as pl
 
-_LATER_STUDY_COLUMNS = pl.Schema(
-    {"study_time": pl.Datetime("us"), "study_order": pl.Int32, "addendum": pl.String, "addendum_counts": pl.Boolean}
-)
+
+def _with_empty(table: pl.DataFrame, **columns: pl.DataType) -> pl.DataFrame:
+    return table.with_columns(pl.lit(None, kind).alias(name) for name, kind in columns.items() if name not in table)
 
 
-def upgraded_studies(studies: pl.DataFrame) -> pl.DataFrame:
-    """A stored table of studies, with the columns that came later left empty."""
-    absent = {name: kind for name, kind in _LATER_STUDY_COLUMNS.items() if name not in studies}
-    return studies.with_columns(pl.lit(None, kind).alias(name) for name, kind in absent.items())
+def with_time_columns(studies: pl.DataFrame) -> pl.DataFrame:
+    return _with_empty(studies, study_time=pl.Datetime("us"), study_order=pl.Int32())
+
+
+def with_addendum_columns(studies: pl.DataFrame) -> pl.DataFrame:
+    return _with_empty(studies, addendum=pl.String(), addendum_counts=pl.Boolean())
 
 
 def has_outdated_test(columns: Container[str], metric: str) -> bool:
