@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=config.schema.json
 # Your choices. On the command line: --config dataset=iu_xray preset=cpu 'cmcl={training: {epochs: 5}}'
 
 dataset: demo # demo (drawn phantoms), iu_xray, mimic_cxr, chexpert_plus, or a name under `datasets`
@@ -14,11 +15,11 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #     order: {rows: [cnn_hlstm, cnn_hlstm-d3, hard_first, constant], against: cnn_hlstm}
 # For your own scores, models, methods, metrics and predictions, add `extensions:` (docs/extending.md).
 
-# --- The rest shows the papers' values. presets/ changes some of them; a value that you set here beats both.
+# --- The papers' values, of the keys in docs/settings.md. presets/ changes some; a value that you set here beats both.
 # seeds: [0, 1, 2]
 # compare_datasets: [] # of Tables 1 and 2; empty means `dataset`
 # checkpoint_seconds: 120
-# processes_per_run: 1 # one training over this many GPUs (docs/gpu.md)
+# processes_per_run: 1 # one training over this many GPUs (docs/cluster.md)
 # cluster: {max_minutes: 1440, max_memory_mb: 32000, gpus: true, gpu_resources: {}} # docs/cluster.md
 #
 # labeller: # docs/labels.md

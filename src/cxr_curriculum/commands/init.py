@@ -9,7 +9,7 @@ import typer
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PROJECT
 
-FILES = ("Snakefile", "config.yaml", "profiles/default/config.yaml", "profiles/slurm/config.yaml")
+FILES = ("Snakefile", "config.yaml", "config.schema.json", "profiles/default/config.yaml", "profiles/slurm/config.yaml")
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Made if it does not exist.")]) -> None:

@@ -31,7 +31,7 @@ class Config(Section):
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(listed), Field(min_length=1)] = (0, 1, 2)
     # The datasets of Tables 1 and 2; empty means `dataset` alone.
     compare_datasets: Annotated[tuple[Name, ...], BeforeValidator(listed)] = ()
-    checkpoint_seconds: NonNegativeFloat = 120  # between saves of a training in progress; more if saving is slow
+    checkpoint_seconds: NonNegativeFloat = 120  # seconds between saves of a training; more if saving is slow
     processes_per_run: Hardware[PositiveInt] = 1  # processes of one training, each on a GPU of its own
     cluster: ClusterSettings = ClusterSettings()  # what a job may ask of a scheduler
     datasets: dict[Name, AnyDataset]  # where each dataset is, and how it is read

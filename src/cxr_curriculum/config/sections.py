@@ -45,7 +45,7 @@ class Extensions(Section):
     encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Encoder`
     difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)  # difficulty scores
     pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
-    metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics
+    metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics of your own
     predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)  # someone else's predictions
 
     @model_validator(mode="after")

@@ -18,10 +18,10 @@ def listed(names: object) -> object:
 
 
 class ShortenedReferences(Section):
-    """R2Gen's own references, at its values for IU X-Ray. For MIMIC-CXR it uses 100 and 10."""
+    """R2Gen's own references, at its values for IU X-Ray."""
 
-    max_tokens: PositiveInt = 60  # references are cut to this length
-    min_word_count: PositiveInt = 3  # words that are rarer in training are masked
+    max_tokens: PositiveInt = 60  # references are cut to this length; for MIMIC-CXR, R2Gen uses 100
+    min_word_count: PositiveInt = 3  # words that are rarer in training are masked; for MIMIC-CXR, R2Gen uses 10
 
 
 class BertScoreSettings(Section):

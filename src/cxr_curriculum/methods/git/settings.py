@@ -74,7 +74,7 @@ class GitSettings(ToldSettings):
     weights: str | None = "microsoft/git-base-msrvtt-qa"  # a hub name or a folder; null trains `small` from scratch
     small: SmallGitSettings = SmallGitSettings()  # the model that is trained when `weights` is null
     text: GitTextSettings = GitTextSettings()  # the token sequence
-    classifier_weight: PositiveFloat = 0.1  # w in the loss (text + w × heads) / (1 + w)
+    classifier_weight: PositiveFloat = 0.1  # the w in the loss (text + w × heads) / (1 + w)
     as_released: bool = False  # follow the authors' released code where by default we depart from it
     training: GitTrainingSettings = GitTrainingSettings()  # the training loop
     search: SearchSettings = SearchSettings()  # decoding
