@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import polars as pl
 
+from cxr_curriculum.data.text.sections import parse_report
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.runtime.jobs import Job, load_script, run_task, task_of
 from cxr_curriculum.storage import read_table
@@ -103,3 +104,7 @@ def packed(files, kind):
                 entry.size = len(content)
                 opened.addfile(entry, io.BytesIO(content))
     return archive.getvalue()
+
+
+def extract_sections(text, extra_headers=None):
+    return parse_report(text, extra_headers).sections

@@ -6,9 +6,8 @@ from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.layouts.demo import write_report, write_study
 from cxr_curriculum.data.layouts.phantoms import Findings, draw_frontal
 from cxr_curriculum.data.settings import DemoSettings
-from cxr_curriculum.data.text.sections import extract_sections
 from cxr_curriculum.storage import read_json
-from tests.data.ingesting import ingest, script
+from tests.data.ingesting import extract_sections, ingest, script
 
 
 def test_the_demo_passes_through_ingest_and_its_reports_say_what_was_drawn(tmp_path):

@@ -11,8 +11,8 @@ from cxr_curriculum.data.layouts import mimic_cxr_files as mimic_cxr_reports
 from cxr_curriculum.data.layouts.mimic_cxr import read_catalogue
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.settings import MimicSettings
-from cxr_curriculum.data.text.sections import extract_sections
 from cxr_curriculum.errors import UserError
+from tests.data.ingesting import extract_sections
 
 
 def read(root, **settings):

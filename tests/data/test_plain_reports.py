@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.observations import ABNORMAL
-from cxr_curriculum.data.text.sections import extract_sections, plain_report, with_sections
+from cxr_curriculum.data.text.sections import plain_report, with_sections
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
+from tests.data.ingesting import extract_sections
 
 
 def labels(text):

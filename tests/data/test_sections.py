@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda
 from cxr_curriculum.data.headers import HEADERS
 from cxr_curriculum.data.text.lines import unwrap
-from cxr_curriculum.data.text.sections import extract_sections, parse_report, with_sections
+from cxr_curriculum.data.text.sections import parse_report, with_sections
 from cxr_curriculum.data.text.words import split_sentences
+from tests.data.ingesting import extract_sections
 
 WRAPPED_REPORT = """\
  WET READ: ___ ___ 9:15 PM

@@ -12,7 +12,7 @@ from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu import BLEU
 
-from cxr_curriculum.evaluation.overlap.rouge import longest_common_subsequence
+from cxr_curriculum.evaluation.overlap.rouge import rouge_l
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.evaluation.requirements import find_wordnet, has_wordnet
 from cxr_curriculum.evaluation.selection import validation_scores
@@ -21,7 +21,7 @@ from tests.evaluation.made_up import PREDICTION, REFERENCE, findings, written
 
 BLEUS = ["bleu1", "bleu2", "bleu3", "bleu4"]
 needs_wordnet = pytest.mark.skipif(not has_wordnet(), reason="needs WordNet")
-words = st.lists(st.sampled_from("abcd"), max_size=80)
+words = st.lists(st.sampled_from(["a", "b", "ab", "lung", "肺"]), max_size=80)
 
 
 def metrics(references, predictions, protocol="verbatim"):
@@ -36,8 +36,8 @@ def reports():
 
 
 @given(words, words)
-def test_longest_common_subsequence_equals_the_plain_table(first, second):
-    assert longest_common_subsequence(first, second) == my_lcs(first, second)
+def test_rouge_l_equals_that_of_the_plain_table(first, second):
+    assert rouge_l(first, second) == pytest.approx(2 * my_lcs(first, second) / (len(first + second) or 1))
 
 
 def test_verbatim_equals_pycocoevalcap(reports):

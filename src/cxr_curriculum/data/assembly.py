@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, with_addenda
+from cxr_curriculum.data.catalogue import SECTIONS, Catalogue, among, with_addenda
 from cxr_curriculum.data.imaging.pages import PAGE_PROBLEM
 from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
@@ -31,14 +31,14 @@ def assemble(catalogue: Catalogue, decoded: pl.DataFrame, shards: Sequence[Path]
     studies = with_study_order(catalogue.studies).with_columns(
         problem=pl.coalesce(
             "problem",
-            pl.when(~_among(images["study_id"])).then(pl.lit("study has no readable image")),
+            pl.when(~among(images["study_id"])).then(pl.lit("study has no readable image")),
             # Given labels can still teach the encoder; without them, an empty report would pass for a normal one.
-            pl.when(no_text & ~_among(labelled)).then(pl.lit("report has neither findings nor impression")),
+            pl.when(no_text & ~among(labelled)).then(pl.lit("report has neither findings nor impression")),
         )
     )
     dropped, studies = studies.filter(pl.col("problem").is_not_null()), studies.filter(pl.col("problem").is_null())
     studies, leaks = _without_leaks(studies, images, iter_pixels(shards))
-    kept = _among(studies["study_id"])
+    kept = among(studies["study_id"])
     exclusions = [
         catalogue.exclusions,
         lost.select(id="image_id", reason="problem"),
@@ -63,10 +63,6 @@ def with_study_order(studies: pl.DataFrame) -> pl.DataFrame:
     return studies.with_columns(pl.when(order.count().over("patient_id") > 0).then(order).otherwise(by_time))
 
 
-def _among(study_ids: pl.Series) -> pl.Expr:
-    return pl.col("study_id").is_in(study_ids.implode())
-
-
 def _without_leaks(studies: pl.DataFrame, images: pl.DataFrame, pixels: Pixels) -> tuple[pl.DataFrame, pl.DataFrame]:
     """With the exclusions. The whole study goes, since its report and its other views tell of the same examination."""
     placed = images.select("image_id", "study_id").join(
@@ -82,7 +78,7 @@ def _without_leaks(studies: pl.DataFrame, images: pl.DataFrame, pixels: Pixels) 
         copies.select(id="image_id", reason=pl.format("duplicate: the same image is in the {} split", "other_split")),
         leaking.select(id="study_id", reason=pl.format("study shares an image with the {} split", "other_split")),
     ]
-    return studies.filter(~_among(leaking["study_id"])), pl.concat(exclusions)
+    return studies.filter(~among(leaking["study_id"])), pl.concat(exclusions)
 
 
 def _with_views(images: pl.DataFrame, pixels: Pixels, guess: bool) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """What a dataset's files say, before any image is decoded.
 
-The module `datasets/<layout>.py` has `read_catalogue(root: Path, settings) -> Catalogue`, and is loaded by name.
+The module `layouts/<layout>.py` has `read_catalogue(root: Path, settings) -> Catalogue`, and is loaded by name.
 A layout lists what should be there. The later stages find the sections in `report`, exclude images that are missing
 or unreadable, and exclude the studies that this leaves with no image.
 """
@@ -78,6 +78,10 @@ class Catalogue:
         strays = strays.join(exclusions, left_on="study_id", right_on="id", how="anti", maintain_order="left")
         exclusions = pl.concat([exclusions, excluded(strays["image_id"], "image belongs to no listed study")])
         return cls(studies, images.join(studies, on="study_id", how="semi", maintain_order="left"), labels, exclusions)
+
+
+def among(study_ids: pl.Series) -> pl.Expr:
+    return pl.col("study_id").is_in(study_ids.implode())
 
 
 def excluded(ids: Iterable[str], reason: str) -> pl.DataFrame:

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from cxr_curriculum.runtime.schema import Section
+from cxr_curriculum.runtime.schema import Section, listed
 
 PixelRecipe = Literal["windowed", "equalised"]
 SectionName = Literal["findings", "impression", "indication", "history", "other"]
@@ -73,17 +73,13 @@ Column = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] 
 PatientPrefix = Annotated[str, StringConstraints(pattern=r"^p\d+$")]
 
 
-def _listed(value: object) -> object:
-    return [item.strip() for item in value.split(",")] if isinstance(value, str) else value
-
-
 class MimicSettings(DatasetSettings):
     layout: Literal["mimic_cxr"] = "mimic_cxr"  # MIMIC-CXR and MIMIC-CXR-JPG
     shards: Shards = 128
     second_root: Path | None = None  # the other download, when MIMIC-CXR and MIMIC-CXR-JPG lie apart
     images: Literal["auto", "jpeg", "dicom"] = "auto"  # which files are read; `auto` takes JPEG if there is any
     # Starts of the patients' folder names to keep: `p10` is about a tenth, `p100` a hundredth.
-    subset: Annotated[tuple[PatientPrefix, ...], BeforeValidator(_listed)] = ()
+    subset: Annotated[tuple[PatientPrefix, ...], BeforeValidator(listed)] = ()
 
     def other_paths(self) -> tuple[Path, ...]:
         return (self.second_root.expanduser(),) if self.second_root else ()
@@ -160,7 +156,7 @@ class FolderSettings(DatasetSettings):
     radiographs_only: bool = True  # leave out other modalities, dose sheets, forms, captures and raw detector data
     chest_only: bool = True  # leave out images whose DICOM header names a part far from the chest
     # The DICOM modalities to keep; digitised films and files without a modality stay too.
-    modalities: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ("CR", "DX", "DR", "RG", "XR")
+    modalities: Annotated[tuple[str, ...], BeforeValidator(listed)] = ("CR", "DX", "DR", "RG", "XR")
     test_only: bool = False  # make every study a test study, for a model trained elsewhere
     split_seed: NonNegativeInt = 0  # the seed of the random split
     val_share: Share = 0.1  # the share of patients for validation, without a column `split`

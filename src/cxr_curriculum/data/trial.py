@@ -31,7 +31,7 @@ def try_dataset(root: Path, settings: AnyDataset) -> str | None:
     message = f"{problems.total()} of {len(sample)} sampled images under {root} cannot be read: {causes}."
     if problems.total() == len(sample):
         raise UserError(f"{message} Check that the download or export is complete.")
-    return " ".join(warnings + [message] * bool(problems)) or None
+    return " ".join([*warnings, message] if problems else warnings) or None
 
 
 def _try_reports(root: Path, studies: pl.DataFrame, settings: AnyDataset) -> list[str]:
@@ -44,6 +44,7 @@ def _try_reports(root: Path, studies: pl.DataFrame, settings: AnyDataset) -> lis
         )
     warnings = [] if sample["findings"].count() else ["No sampled report has findings, which CMCL needs."]
     if empty := [split for split in SPLITS if split not in studies["split"]]:
-        remedy = " Check `test_only`, `val_share`, `test_share` and the column `split`." * (settings.layout == "folder")
+        is_folder = settings.layout == "folder"
+        remedy = " Check `test_only`, `val_share`, `test_share` and the column `split`." if is_folder else ""
         warnings.append(f"There is no {' and no '.join(empty)} study, so no table can be trained and tested.{remedy}")
     return warnings

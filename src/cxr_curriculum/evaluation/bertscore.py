@@ -41,11 +41,8 @@ def _load(model: str, layer: int) -> tuple[Any, Any]:
 
 def _token_ids(texts: list[str], tokeniser: Any, prefix_space: bool) -> dict[str, Ids]:
     longest = tokeniser.model_max_length if tokeniser.model_max_length < 1e6 else LONGEST
-    spelt = [" " * prefix_space + text.strip() if text.strip() else "" for text in texts]
-    ids = {
-        text: tuple(tokeniser.encode(each, truncation=True, max_length=longest))
-        for text, each in zip(texts, spelt, strict=True)
-    }
+    spelt = {text: f" {text.strip()}" if prefix_space and text.strip() else text.strip() for text in texts}
+    ids = {text: tuple(tokeniser.encode(each, truncation=True, max_length=longest)) for text, each in spelt.items()}
     if cut := sum(len(each) == longest for each in ids.values()):
         log.warning("BERTScore reads only the first %d tokens of a text; %d texts reach that limit.", longest, cut)
     return ids

@@ -61,11 +61,6 @@ class Metric:
     beyond_texts: str | None = None  # what it needs besides the reports, so that only the workflow's tables have it
     demands: Demands = Demands()  # noqa: RUF009 - it is frozen
 
-    @property
-    def modules(self) -> list[str]:
-        """What scoring it loads by name, for a job's code digest."""
-        return [self.path.partition(":")[0]] if self.path else []
-
 
 def _bertscore_setup(scoring: ScoringSettings) -> dict[str, Any]:
     given, name = scoring.bertscore, Path(scoring.bertscore.model).name
@@ -81,7 +76,7 @@ def _bertscore_setup(scoring: ScoringSettings) -> dict[str, Any]:
             "--bertscore-baseline, to the F of that layer in bert-score's rescale_baseline files."
         )
     said = [f"F1 of {name}", f"layer {layer}", f"rescaled from {baseline:.4f}" if baseline else "not rescaled"]
-    said += ["idf"] * given.idf + ["prefix space"] * given.prefix_space
+    said += [option for option, is_on in (("idf", given.idf), ("prefix space", given.prefix_space)) if is_on]
     options = given.model_dump(exclude={"rescale"}) | {"layer": layer, "baseline": baseline or 0.0}
     return {"options": options, "pairwise": not given.idf, "variant": ", ".join(said)}
 
@@ -284,5 +279,5 @@ def selection(
     options: dict[str, Any] = {"name": name, "protocol": "gitcxr" if name == "meteor_nltk" else "r2gen"}
     if labelled := metrics[name].labelled:
         options |= {"labeller": labeller.model_dump(), "uncertain": scoring.uncertain}
-    path, loads = f"{_HERE}.score_pairs:counted_metric", (labeller.module,) * labelled
+    path, loads = f"{_HERE}.score_pairs:counted_metric", (labeller.module,) if labelled else ()
     return Scorer(name=name, path=path, options=options, whole_set=True, loads=loads)

@@ -78,7 +78,8 @@ def predict_studies(
             protocol, scorable = export.examples.protocol, table.drop_nulls("reference").select("id", "reference")
             total = len(table)
 
-        summary = f"{out}: reports for {len(done)} studies" + f", {earlier} of them from an earlier run" * bool(earlier)
+        resumed = f", {earlier} of them from an earlier run" if earlier else ""
+        summary = f"{out}: reports for {len(done)} studies{resumed}"
         if scorable.is_empty():
             return f"{summary}."
         command = ["cxr", "score", str(out), "--protocol", protocol]

@@ -126,7 +126,7 @@ def write_code(export: Export, folder: Path) -> None:
 def model_card(export: Export, validation: Mapping[str, float], framing: str, decoding: str) -> str:
     images = "FRONTAL" if export.views == 1 else "FRONTAL [LATERAL]"
     context = ' --context "history and indication"' if export.context else ""
-    context += ' [--prior-image FILE --prior-report "its text"]' * export.prior
+    context += ' [--prior-image FILE --prior-report "its text"]' if export.prior else ""
     has_base = any(name.startswith(f"{EXPORTED_BASE}/") for name in export.sha256)
     tokeniser = (
         f"The pretrained checkpoint and its tokeniser are in {EXPORTED_BASE}/, under their own licence"

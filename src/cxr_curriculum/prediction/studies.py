@@ -17,7 +17,7 @@ from cxr_curriculum.data.layouts.folder import catalogue_of
 from cxr_curriculum.data.layouts.folder_files import FileTree
 from cxr_curriculum.data.layouts.folder_sheet import SHEET_SUFFIXES, find_sheet, plain_path, read_rows
 from cxr_curriculum.data.priors import previous_studies
-from cxr_curriculum.data.reading.records import read_text
+from cxr_curriculum.data.reading.sheets import read_text
 from cxr_curriculum.data.settings import FolderColumns, FolderSettings
 from cxr_curriculum.data.text.sections import with_sections
 from cxr_curriculum.errors import UserError

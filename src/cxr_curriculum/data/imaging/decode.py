@@ -61,4 +61,4 @@ def decode_image(content: bytes, recipe: PixelRecipe = "windowed", size: int | N
     # Judged at the stored size, where noise has averaged out.
     small = pixels if min(pixels.shape) <= STORED_SIZE else shorter_side(pixels)
     uniform = greyscale.UNIFORM not in decoded.notes and greyscale.is_uniform(greyscale.sampled(small))
-    return replace(decoded, pixels=pixels, notes=decoded.notes + (greyscale.UNIFORM,) * uniform)
+    return replace(decoded, pixels=pixels, notes=(*decoded.notes, greyscale.UNIFORM) if uniform else decoded.notes)

@@ -1,13 +1,11 @@
 """DICOM to 8-bit grey: decode, modality transform, window or table, invert once, scale, shutter, square pixels."""
 
-import logging
 import math
 import warnings
 from typing import BinaryIO
 
 import numpy as np
 import pydicom
-from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
 from pydicom.uid import (
     HTJ2K,
@@ -23,7 +21,7 @@ from pydicom.uid import (
 
 from cxr_curriculum.data.imaging import decoded as greyscale
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage, check_shape
-from cxr_curriculum.data.imaging.dicom_tags import described_view, other_part
+from cxr_curriculum.data.imaging.dicom_tags import described_view, other_part, tag_values
 from cxr_curriculum.data.imaging.geometry import pixel_aspect, shuttered, with_square_pixels
 from cxr_curriculum.data.imaging.views import FRONTAL_VIEWS, LATERAL_VIEWS, view_code
 from cxr_curriculum.data.settings import PixelRecipe
@@ -36,9 +34,6 @@ VIEW_CODES = {
     **dict.fromkeys(("399033003", "R-10202"), "FRONTAL"),
     **dict.fromkeys(("399067008", "R-102CD", "399173006", "R-10236", "399198007", "R-10232"), "LATERAL"),
 }
-
-# pydicom's log and warnings quote header values, which can name the patient.
-logging.getLogger("pydicom").disabled = True
 
 
 def read_dicom(file: BinaryIO, recipe: PixelRecipe) -> Decoded:
@@ -219,8 +214,7 @@ def _look_up(values: np.ndarray, entries: np.ndarray, first: int) -> np.ndarray:
 
 
 def _first(dataset: pydicom.Dataset, keyword: str) -> object:
-    value = dataset.get(keyword)
-    return next(iter(value), None) if isinstance(value, MultiValue) else value
+    return next(iter(tag_values(dataset, keyword)), None)
 
 
 def _number(dataset: pydicom.Dataset, keyword: str) -> float | None:

@@ -1,14 +1,19 @@
 """What a DICOM header says of an image in a hospital's export: whose it is, when it was taken, and what it shows."""
 
+import logging
 import re
+import warnings
 from datetime import datetime
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.multival import MultiValue
 from pydicom.valuerep import DA, TM
 
 from cxr_curriculum.data.imaging.body_parts import far_part
+
+# pydicom's log and warnings quote header values, which can name the patient.
+logging.getLogger("pydicom").disabled = True
 
 # In order of preference. Each has a tag that ends in Date and one that ends in Time.
 _MOMENTS = ("Study", "Series", "Acquisition", "Content")
@@ -44,6 +49,11 @@ class Description(NamedTuple):
     is_capture: bool = False  # a secondary capture, which may show anything
     study_uid: str | None = None
     other_part: str | None = None  # why it is no image of the chest
+
+
+def read_description(file: BinaryIO) -> Description:
+    with warnings.catch_warnings(action="ignore"):
+        return describe(dcmread(file, stop_before_pixels=True, force=True, specific_tags=TAGS))
 
 
 def describe(header: Dataset) -> Description:
@@ -115,6 +125,12 @@ def _taken(header: Dataset) -> datetime | None:
                 time = None
             return datetime.combine(day, time or datetime.min.time())
     return None
+
+
+def tag_values(header: Dataset, keyword: str) -> list[object]:
+    """A tag's values as a list, whether it has one or several. An absent tag gives [None]."""
+    value = header.get(keyword)
+    return list(value) if isinstance(value, MultiValue) else [value]
 
 
 def _text(header: Dataset, keyword: str) -> str:

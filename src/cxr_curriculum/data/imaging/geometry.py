@@ -5,9 +5,9 @@ import math
 import numpy as np
 from PIL import Image, ImageDraw
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 
 from cxr_curriculum.data.imaging.decoded import check_shape
+from cxr_curriculum.data.imaging.dicom_tags import tag_values
 
 # Each gives the vertical size, then the horizontal (PS3.3, 10.7.1.3 and C.7.6.3.1.7). The first that is valid counts.
 PIXEL_SIZES = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
@@ -33,7 +33,7 @@ def with_square_pixels(pixels: np.ndarray, aspect: float) -> np.ndarray:
 def shuttered(dataset: Dataset, notes: list[str]) -> np.ndarray | None:
     """Which pixels lie outside any of the display shutter's shapes (PS3.3, C.7.6.11). None if none do."""
     hidden = None
-    for shape in filter(None, _values(dataset, "ShutterShape")):
+    for shape in filter(None, tag_values(dataset, "ShutterShape")):
         opening = _opening(str(shape).strip().upper(), dataset)
         if opening is None or not (opening if hidden is None else opening & ~hidden).any():
             notes.append("invalid shutter ignored")
@@ -65,15 +65,10 @@ def _opening(shape: str, dataset: Dataset) -> np.ndarray | None:
     return None
 
 
-def _values(dataset: Dataset, keyword: str) -> list[object]:
-    value = dataset.get(keyword)
-    return list(value) if isinstance(value, MultiValue) else [value]
-
-
 def _numbers(dataset: Dataset, keyword: str) -> list[float]:
     """Empty unless each of the tag's values is a number."""
     try:
-        numbers = [float(str(value)) for value in _values(dataset, keyword)]
+        numbers = [float(str(value)) for value in tag_values(dataset, keyword)]
     except ValueError:
         return []
     return numbers if all(map(math.isfinite, numbers)) else []

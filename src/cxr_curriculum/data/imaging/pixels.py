@@ -43,7 +43,8 @@ class PixelStore:
             for batch in batches
         ]
         # The file is in the shards' order, in full batches but for the last.
-        self._positions = np.argsort(np.concatenate([_row_numbers(batch) for batch in batches]))
+        rows = [np.frombuffer(batch["row"].buffers()[1], np.uint32, len(batch)) for batch in batches]
+        self._positions = np.argsort(np.concatenate(rows))
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -58,7 +59,3 @@ class PixelStore:
     def __reduce__(self) -> tuple[type["PixelStore"], tuple[Path]]:
         """A loader's worker maps the file again rather than receiving a copy."""
         return PixelStore, (self.path,)
-
-
-def _row_numbers(batch: pa.RecordBatch) -> np.ndarray:
-    return np.frombuffer(batch["row"].buffers()[1], np.uint32, len(batch))

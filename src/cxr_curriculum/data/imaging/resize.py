@@ -6,11 +6,6 @@ from PIL import Image
 STORED_SIZE = 224
 
 
-def scaled_shape(shape: tuple[int, ...], size: int) -> tuple[int, int]:
-    """The height and width that keep the aspect and make the shorter side `size`, rounded down as CLIP does."""
-    return size * shape[0] // min(shape), size * shape[1] // min(shape)
-
-
 def _resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     if pixels.shape == (height, width):
         return pixels
@@ -18,7 +13,8 @@ def _resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def shorter_side(pixels: np.ndarray, size: int = STORED_SIZE) -> np.ndarray:
-    return _resized(pixels, *scaled_shape(pixels.shape, size))
+    """Keeps the aspect and makes the shorter side `size`. The longer is rounded down, as CLIP does."""
+    return _resized(pixels, *(size * side // min(pixels.shape) for side in pixels.shape))
 
 
 def squash(pixels: np.ndarray, size: int = STORED_SIZE) -> np.ndarray:

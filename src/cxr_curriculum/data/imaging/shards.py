@@ -24,7 +24,7 @@ Source = tuple[str, str, str | None]  # image id, path, and its name inside that
 
 
 def decode_shard(root: Path, sources: Sequence[Source], recipe: PixelRecipe) -> Iterator[dict[str, Any]]:
-    """Rows for `pixel_files.write_shard`, one a source."""
+    """Rows for `write_shard`, one a source."""
     with closing(IsolatedDecoder(recipe, STORED_SIZE)) as decoder:
         for image, content in source_contents(root, sources):
             yield {"image_id": image, **_row(content if isinstance(content, str) else decoder.decode(content))}
@@ -56,7 +56,7 @@ def _row(decoded: Decoded | str) -> dict[str, Any]:
         "height": decoded.shape[0],
         "width": decoded.shape[1],
         "header_view": decoded.view,
-        "notes": "; ".join([*decoded.notes, *[PAGE_NOTE] * looks_like_page(decoded.pixels)]) or None,
+        "notes": "; ".join([*decoded.notes, PAGE_NOTE] if looks_like_page(decoded.pixels) else decoded.notes) or None,
         "stored_height": len(decoded.pixels),
         "pixels": decoded.pixels.tobytes(),
     }

@@ -17,7 +17,7 @@ TRAINING_BATCHES = (2, 3, 4)
 
 
 def read_catalogue(root: Path, settings: ChexpertSettings) -> Catalogue:
-    download = Download.under(root)
+    download = Download(root)
     release = _release(download)
     parts = [
         _read_part(release / name, split, settings.encoding)

@@ -3,15 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.data.reading.archives import ARCHIVE_SUFFIXES
 from cxr_curriculum.data.reading.files import is_clutter
+from cxr_curriculum.data.reading.sheets import refuse_rows
 from cxr_curriculum.errors import UserError
 
 SEARCH_DEPTH = 5  # as in chexpertplus/PNG/png_chexpert_plus_chunk_0/PNG/train
@@ -24,18 +23,14 @@ _IMAGE_PATH = (
 )
 
 
-@dataclass(frozen=True)
 class Download:
     """Patients' folders are found wherever they lie, since each way of packing the data puts them elsewhere."""
 
-    root: Path
-    folders: list[Path]  # the root and those below it, outermost first, down to but not including the patients'
-    patients: dict[Path, list[str]]  # by the folder that holds them
-
-    @classmethod
-    def under(cls, root: Path) -> Self:
-        folders, patients = [root], defaultdict(list)
-        for folder in folders:  # grows as it is read
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folders = [root]  # and those below it, outermost first, down to but not including the patients'
+        self.patients: dict[Path, list[str]] = defaultdict(list)  # by the folder that holds them
+        for folder in self.folders:  # grows as it is read
             try:
                 with os.scandir(folder) as entries:
                     names = sorted(entry.name for entry in entries if entry.is_dir() and not is_clutter(entry.name))
@@ -43,10 +38,9 @@ class Download:
                 raise UserError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
             for name in names:
                 if _PATIENT.fullmatch(name):
-                    patients[folder].append(name)
+                    self.patients[folder].append(name)
                 elif len(folder.parts) - len(root.parts) < SEARCH_DEPTH:
-                    folders.append(folder / name)
-        return cls(root, folders, dict(patients))
+                    self.folders.append(folder / name)
 
     def files(self, *names: str) -> list[Path]:
         return [folder / name for folder in self.folders for name in names if (folder / name).is_file()]
@@ -82,11 +76,8 @@ def listed_images(sheet: pl.DataFrame, file: Path, path: str, side: str, project
     """A sheet with `line` and the three named columns, with each image's ids, view and the parts of its path added."""
     parts = pl.col(path).str.replace_all("\\", "/", literal=True).str.extract_groups(_IMAGE_PATH)
     sheet = sheet.with_columns(parts=parts).unnest("parts")
-    if len(wrong := sheet.filter(pl.col("listed_path").is_null())):
-        raise UserError(
-            f"{file}, line {wrong['line'][0]}: {path} does not end like train/patient00001/study1/view1_frontal.jpg. "
-            "Use the release's own file."
-        )
+    fault = f"{path} does not end like train/patient00001/study1/view1_frontal.jpg. Use the release's own file."
+    refuse_rows(sheet, pl.col("listed_path").is_null(), file, fault)
     facing, direction = pl.col(side).str.to_uppercase(), pl.col(projection).str.to_uppercase()
     return sheet.with_columns(
         study_id=pl.concat_str("patient_id", "study", separator="_"),
@@ -101,9 +92,8 @@ def parse_labels(sheet: pl.DataFrame, path: Path) -> pl.DataFrame:
     for name in OBSERVATIONS:
         # Spreadsheets in many countries save 1.0 as 1,0.
         number = pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float32, strict=False)
-        wrong = sheet.filter(pl.col(name).is_not_null() & ~number.is_in([1.0, 0.0, -1.0]).fill_null(False))
-        if len(wrong):
-            raise UserError(f"{path}, line {wrong['line'][0]}: {name} must be 1, 0, -1 or empty. Correct that cell.")
+        is_wrong = pl.col(name).is_not_null() & ~number.is_in([1.0, 0.0, -1.0]).fill_null(False)
+        refuse_rows(sheet, is_wrong, path, f"{name} must be 1, 0, -1 or empty. Correct that cell.")
         sheet = sheet.with_columns(number.cast(pl.Int8))
     labels = sheet.unique(["study_id", *OBSERVATIONS], keep="first", maintain_order=True)
     if len(again := labels.filter(~pl.col("study_id").is_first_distinct())):

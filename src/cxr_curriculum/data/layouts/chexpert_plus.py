@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.catalogue import Catalogue, excluded, split_by_patient
+from cxr_curriculum.data.catalogue import Catalogue, among, excluded, split_by_patient
 from cxr_curriculum.data.layouts.chexpert_files import Download, listed_images
-from cxr_curriculum.data.reading.sheets import read_sheet
+from cxr_curriculum.data.reading.sheets import read_sheet, refuse_rows
 from cxr_curriculum.data.settings import ChexpertPlusSettings
 from cxr_curriculum.errors import UserError
 
@@ -20,7 +20,7 @@ PARTIAL_ABOVE = 0.05
 
 
 def read_catalogue(root: Path, settings: ChexpertPlusSettings) -> Catalogue:
-    download = Download.under(root)
+    download = Download(root)
     if not (tables := download.files(TABLE, f"{TABLE}.gz")):
         raise UserError(f"There is no {TABLE} under {root}. Put it there, beside the folder PNG or DICOM.")
     suffix = _image_suffix(download, settings.images)
@@ -30,7 +30,7 @@ def read_catalogue(root: Path, settings: ChexpertPlusSettings) -> Catalogue:
     images = rows.select("image_id", "study_id", "view", "listed_path", path=download.image_paths(rows, suffix))
     absent = images.filter(pl.col("path").is_null())["study_id"].unique(maintain_order=True)
     if settings.partial:
-        present = studies.filter(~pl.col("study_id").is_in(absent.implode()))
+        present = studies.filter(~among(absent))
         return Catalogue.of(present, images, exclusions=excluded(absent, "study was not downloaded"))
     if len(absent) > PARTIAL_ABOVE * len(studies):
         raise UserError(
@@ -64,8 +64,7 @@ def _read_rows(path: Path, encoding: str) -> pl.DataFrame:
         f"{ORDER} must be a whole number": ~order.str.contains(r"^[0-9]{1,9}$"),
     }
     for fault, is_wrong in faults.items():
-        if len(wrong := sheet.filter(is_wrong)):
-            raise UserError(f"{path}, line {wrong['line'][0]}: {fault}. Use the file as downloaded.")
+        refuse_rows(sheet, is_wrong, path, f"{fault}. Use the file as downloaded.")
     sheet = listed_images(sheet.with_columns(split, order.cast(pl.Int32)), path, *IMAGE_COLUMNS)
     return sheet.sort("image_id")
 
@@ -85,8 +84,6 @@ def _with_split(studies: pl.DataFrame, settings: ChexpertPlusSettings) -> pl.Dat
     """The published `valid` is the test split. Validation, of one patient at least, is drawn from `train`."""
     patients = studies.filter(split="train")["patient_id"].unique()
     share = max(settings.val_share, 1 / max(len(patients), 1))
-    drawn = dict(
-        zip(patients, split_by_patient(patients, settings.split_seed, share, settings.test_share), strict=True)
-    )
-    split = pl.col("patient_id").replace_strict(drawn, default=None, return_dtype=pl.String)
+    drawn = split_by_patient(patients, settings.split_seed, share, settings.test_share)
+    split = pl.col("patient_id").replace_strict(patients, drawn, default=None, return_dtype=pl.String)
     return studies.with_columns(split=pl.when(pl.col("split") == "train").then(split).otherwise(pl.lit("test")))

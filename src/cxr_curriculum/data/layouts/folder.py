@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.catalogue import Catalogue, excluded, split_by_patient
+from cxr_curriculum.data.catalogue import Catalogue, among, excluded, split_by_patient
 from cxr_curriculum.data.imaging.dicom_tags import Description
 from cxr_curriculum.data.layouts.folder_files import FileTree
 from cxr_curriculum.data.layouts.folder_joins import join_images
@@ -53,18 +53,18 @@ def catalogue_of(
 
     patients_in_sheet = bool(rows["patient_id"].count())
     unwanted = unwanted_studies(pl.concat([rows.select(IDS), images.select(IDS)]), root, settings)
-    rows, images = (table.filter(~_among(unwanted)) for table in (rows, images))
+    rows, images = (table.filter(~among(unwanted)) for table in (rows, images))
     if rows.is_empty():
         raise UserError(f"`exclude` leaves none of the studies in {sheet}. It should name those to leave out.")
     studies = merge_studies(rows, sheet, settings)
 
-    studies, imageless = _keep(studies, _among(images["study_id"]), "no image matches")
+    studies, imageless = _keep(studies, among(images["study_id"]), "no image matches")
     if studies.is_empty():
         raise UserError(f"{sheet}: none of its studies has an image under {root}. Check `root` and `exclude`.")
     images, others = _radiographs(images, root, settings)
-    studies, blank = _keep(studies, _among(images["study_id"]), "study has no radiograph")
+    studies, blank = _keep(studies, among(images["study_id"]), "study has no radiograph")
     images, elsewhere = _chest_images(images, root)
-    studies, chestless = _keep(studies, _among(images["study_id"]), "study has no image of the chest")
+    studies, chestless = _keep(studies, among(images["study_id"]), "study has no image of the chest")
     if not patients_in_sheet:
         studies = _with_patients_from_headers(studies, images)
     if settings.test_only:
@@ -81,10 +81,6 @@ def catalogue_of(
     exclusions = pl.concat([keyless, listed, imageless, others, blank, elsewhere, chestless, anonymous, unused])
     studies = _with_splits(_with_times_from_headers(studies, images), sheet, settings)
     return Catalogue.of(studies, images, exclusions=exclusions)
-
-
-def _among(studies: pl.Series) -> pl.Expr:
-    return pl.col("study_id").is_in(studies.implode())
 
 
 def _keep(studies: pl.DataFrame, condition: pl.Expr, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,14 +1,8 @@
 """The files of a `folder` dataset, and what their first bytes and DICOM headers say of them."""
 
-import logging
 import os
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import IO
-
-import pydicom
 
 from cxr_curriculum.data.imaging import dicom_tags
 from cxr_curriculum.data.imaging.decode import RASTER_SIGNATURES, SIGNATURE_BYTES, is_dicom
@@ -60,29 +54,8 @@ def _describe(path: Path) -> Description:
         with path.open("rb") as file:
             start = file.read(SIGNATURE_BYTES)
             if is_dicom(start):
-                return _describe_dicom(file)
-    except OSError:
-        return Description(is_image=True)
-    return Description(start.startswith(RASTER_SIGNATURES) or path.suffix.lower() in IMAGE_SUFFIXES)
-
-
-def _describe_dicom(file: IO[bytes]) -> Description:
-    file.seek(0)
-    try:
-        with _silenced():
-            header = pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=dicom_tags.TAGS)
-            return dicom_tags.describe(header)
+                file.seek(0)
+                return dicom_tags.read_description(file)
     except Exception:  # pydicom raises many kinds on a damaged header
         return Description(is_image=True)
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """pydicom quotes the values that it finds invalid, both in warnings and in its log."""
-    logger = logging.getLogger("pydicom")
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.disabled = was_disabled
+    return Description(start.startswith(RASTER_SIGNATURES) or path.suffix.lower() in IMAGE_SUFFIXES)

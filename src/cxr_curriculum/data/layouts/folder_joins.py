@@ -12,7 +12,7 @@ import polars as pl
 from cxr_curriculum.data.catalogue import excluded
 from cxr_curriculum.data.imaging.views import view_code
 from cxr_curriculum.data.layouts.folder_files import FileTree
-from cxr_curriculum.data.layouts.folder_sheet import as_number, joins_by_accession, plain_path
+from cxr_curriculum.data.layouts.folder_sheet import as_number, first_clash, joins_by_accession, plain_path
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
 
@@ -101,7 +101,7 @@ def _by_path(rows: pl.DataFrame, names: _Names, sheet: Path) -> list[Match]:
         images = [path for path in paths if path == name or names.tree.describe(path).is_image] if paths else [name]
         matches += [(path, study, view, line) for path in images]
     if not found_any:
-        other = " To join by accession number, set `columns.path` to null." * bool(rows["accession"].count())
+        other = " To join by accession number, set `columns.path` to null." if rows["accession"].count() else ""
         raise UserError(f"{sheet}: none of its paths exists under {root}. {names.remedy(list(rows['path']))}{other}")
     return matches
 
@@ -135,7 +135,8 @@ def _by_accession(rows: pl.DataFrame, names: _Names, sheet: Path) -> list[Match]
             accession = similar
         paths = files_of.get(accession, [])
         viewed = paths if len(paths) == 1 or not view else names.files(name) if name else []
-        unplaced += [line] * bool(paths and not viewed)
+        if paths and not viewed:
+            unplaced.append(line)
         matches += [(path, study, view if path in viewed else None, line) for path in paths]
     if unplaced:
         log.warning(
@@ -171,10 +172,8 @@ def _tables(matches: list[Match], tree: FileTree, sheet: Path) -> tuple[pl.DataF
         "view": "two views. Name a single image in each row under `columns.path`, or set `columns.view` to null",
     }
     for field, fault in faults.items():
-        values = images.drop_nulls(field).unique(["path", field], keep="first", maintain_order=True)
-        if len(shared := values.filter(pl.col("path").is_duplicated())):
-            first, second = shared.filter(pl.col("path") == shared["path"][0])["line"][:2]
-            raise UserError(f"{sheet}, lines {first} and {second}: one image has {fault}.")
+        if lines := first_clash(images, "path", field):
+            raise UserError(f"{sheet}, {lines}: one image has {fault}.")
     images = images.group_by("study_id", "path").agg(pl.col("view").drop_nulls().first()).sort("study_id", "path")
     used = set(images["path"])
     unused = {path: tree.describe(path).is_image for path in tree.paths if path not in used}

@@ -87,6 +87,14 @@ def check_ids(rows: pl.DataFrame, path: Path) -> None:
             )
 
 
+def first_clash(rows: pl.DataFrame, key: str, field: str) -> str | None:
+    """Names the first two lines that have the same `key` and different values of `field`, as in "lines 2 and 5"."""
+    values = rows.drop_nulls(field).unique([key, field], keep="first", maintain_order=True)
+    clashing = values.filter(pl.col(key).is_duplicated())
+    lines = clashing.filter(pl.col(key) == pl.first(key))["line"]
+    return f"lines {lines[0]} and {lines[1]}" if len(lines) else None
+
+
 def _read_columns(path: Path, settings: FolderSettings, reported: bool) -> pl.DataFrame:
     named = {role: name for role, name in settings.columns.given().items() if name}
     standard = _standard_roles(settings)

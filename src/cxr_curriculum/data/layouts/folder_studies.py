@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import SECTIONS
-from cxr_curriculum.data.layouts.folder_sheet import IDS, as_number, check_ids, find_sheet
+from cxr_curriculum.data.layouts.folder_sheet import IDS, as_number, check_ids, find_sheet, first_clash
 from cxr_curriculum.data.reading.dates import read_clock, read_dates
-from cxr_curriculum.data.reading.sheets import MissingColumn, read_list, read_sheet
+from cxr_curriculum.data.reading.sheets import MissingColumn, read_list, read_sheet, refuse_rows
 from cxr_curriculum.data.settings import FolderSettings
 from cxr_curriculum.errors import UserError
 
@@ -51,7 +51,8 @@ def unwanted_studies(ids: pl.DataFrame, root: Path, settings: FolderSettings) ->
                     f"{place}: {name} is a patient, not a study. To leave out patients, set `exclude` to a file with "
                     "the header patient_id."
                 )
-        unmatched += [place] * (not found)
+        if not found:
+            unmatched.append(place)
     if unmatched:
         log.warning("%d entries to exclude match no study. The first is at %s.", len(unmatched), unmatched[0])
     return pl.Series(sorted(unwanted), dtype=pl.String)
@@ -103,19 +104,17 @@ def merge_studies(rows: pl.DataFrame, path: Path, settings: FolderSettings) -> p
 
 
 def _check_agree(rows: pl.DataFrame, field: str, path: Path, settings: FolderSettings) -> None:
-    values = rows.drop_nulls(field).unique(["study_id", field], keep="first", maintain_order=True)
-    if len(clashing := values.filter(pl.col("study_id").is_duplicated())):
-        first, second = clashing.filter(pl.col("study_id") == clashing["study_id"][0])["line"][:2]
+    if lines := first_clash(rows, "study_id", field):
         remedy = "Correct one"
         if field in TEXTS:
             remedy = (
                 "If one is an addendum, start it with that word or one of `addendum_words`, or say so in the column "
                 "`columns.report_type`. Otherwise keep one"
             )
-        implied = "study_id" not in settings.columns.given()
+        or_null = "" if "study_id" in settings.columns.given() else " (or to null)"
         raise UserError(
-            f"{path}, lines {first} and {second}: the same study has two different values for `{field}`. {remedy}, "
-            f"or set `columns.study_id` to a column that tells the studies apart{' (or to null)' * implied}."
+            f"{path}, {lines}: the same study has two different values for `{field}`. {remedy}, "
+            f"or set `columns.study_id` to a column that tells the studies apart{or_null}."
         )
 
 
@@ -167,23 +166,16 @@ def _without(text: str, known: list[str]) -> str:
 def _with_split_names(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
     if not rows["split"].count():
         return rows
-    split = (
-        pl.col("split")
-        .str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.strip_suffix(".")
-        .replace_strict(SPLIT_NAMES, default=None)
-    )
+    written = pl.col("split")
+    split = written.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    split = split.replace_strict(SPLIT_NAMES, default=None)
     faults = {
-        "the split must be train, val or test": pl.col("split").is_not_null() & split.is_null(),
-        "the split is empty, though other studies have one": pl.col("split").is_null().all().over("study_id"),
+        "the split must be train, val or test": written.is_not_null() & split.is_null(),
+        "the split is empty, though other studies have one": written.is_null().all().over("study_id"),
     }
+    remedy = "name the study under `exclude`, or set `columns.split` to null for a random split by patient"
     for cause, is_faulty in faults.items():
-        if len(wrong := rows.filter(is_faulty)):
-            raise UserError(
-                f"{path}, line {wrong['line'][0]}: {cause}. Correct that cell, name the study under `exclude`, "
-                "or set `columns.split` to null for a random split by patient."
-            )
+        refuse_rows(rows, is_faulty, path, f"{cause}. Correct that cell, {remedy}.")
     return rows.with_columns(split)
 
 

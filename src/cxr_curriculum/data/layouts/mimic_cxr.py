@@ -9,7 +9,7 @@ from cxr_curriculum.data.catalogue import Catalogue, excluded
 from cxr_curriculum.data.layouts.chexpert_files import parse_labels
 from cxr_curriculum.data.layouts.mimic_cxr_files import Downloads, read_reports
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.reading.sheets import read_sheet
+from cxr_curriculum.data.reading.sheets import read_sheet, refuse_rows
 from cxr_curriculum.data.settings import MimicSettings
 from cxr_curriculum.errors import UserError
 
@@ -26,7 +26,7 @@ FORMS = {
 
 
 def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
-    downloads = Downloads.under([root, *settings.other_paths()])
+    downloads = Downloads([root, *settings.other_paths()])
     listed = _listed_images(downloads.needed_table("split"), settings.encoding)
     rows = _subset(listed, settings.subset)
     suffix, folders = _image_folders(downloads, settings.images)
@@ -60,8 +60,8 @@ def _read_table(path: Path, columns: list[str], encoding: str, optional: tuple[s
     sheet = sheet.with_columns(pl.col("^(study|subject)_id$").str.strip_suffix(".0"))
     for name in (name for name in columns if name in FORMS):
         pattern, form = FORMS[name]
-        if len(wrong := sheet.filter(~pl.col(name).str.contains(pattern).fill_null(False))):
-            raise UserError(f"{path}, line {wrong['line'][0]}: {name} must be {form}. Use the file as downloaded.")
+        is_wrong = ~pl.col(name).str.contains(pattern).fill_null(False)
+        refuse_rows(sheet, is_wrong, path, f"{name} must be {form}. Use the file as downloaded.")
     return sheet
 
 
@@ -140,11 +140,8 @@ def _study_times(sheet: pl.DataFrame, path: Path) -> pl.Series:
     clock = pl.when(clock.is_between(0, 240_000)).then(clock)
     seconds = clock // 10_000 * 3600 + clock // 100 % 100 * 60 + clock % 100
     times = sheet.select(day + pl.duration(milliseconds=(1000 * seconds).round().cast(pl.Int64))).to_series()
-    if len(wrong := sheet.filter(times.is_null() & sheet["StudyDate"].is_not_null())):
-        raise UserError(
-            f"{path}, line {wrong['line'][0]}: StudyDate and StudyTime must be like 21500131 and 134501.5. "
-            "Use the file as downloaded."
-        )
+    fault = "StudyDate and StudyTime must be like 21500131 and 134501.5. Use the file as downloaded."
+    refuse_rows(sheet, times.is_null() & sheet["StudyDate"].is_not_null(), path, fault)
     return times
 
 

@@ -4,11 +4,8 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
-from typing import Self
 
 import polars as pl
 
@@ -21,17 +18,12 @@ REPORT_ARCHIVE = "mimic-cxr-reports.zip"
 _GROUP = re.compile(r"p\d\d")
 
 
-@dataclass(frozen=True)
 class Downloads:
-    roots: Sequence[Path]
-    folders: list[Path]  # the roots and the folders below them, down to but not including p10 ... p19
-    groups: list[Path]  # every folder p10 ... p19; each download has its own
-
-    @classmethod
-    def under(cls, roots: Sequence[Path]) -> Self:
-        found = list(dict.fromkeys(folder for root in roots for folder in _folders(root, SEARCH_DEPTH)))
-        groups = [folder for folder in found if _GROUP.fullmatch(folder.name)]
-        return cls(roots, [folder for folder in found if folder not in groups], groups)
+    def __init__(self, roots: Sequence[Path]) -> None:
+        found = dict.fromkeys(folder for root in roots for folder in _folders(root, SEARCH_DEPTH))
+        self.roots = roots
+        self.groups = [folder for folder in found if _GROUP.fullmatch(folder.name)]  # p10 ... p19 of each download
+        self.folders = [folder for folder in found if folder not in self.groups]  # those that may hold the tables
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.roots))
@@ -69,11 +61,8 @@ def _folders(folder: Path, depth: int) -> Iterator[Path]:
                 yield from _folders(child, depth - 1)
 
 
-Source = Callable[[str], bytes | None]  # from a name such as p10/p10000032/s50414267.txt
-
-
-def read_reports(downloads: Downloads, names: Iterable[str], encoding: str) -> pl.Series:
-    """The text of each named report; null where its file is missing."""
+def read_reports(downloads: Downloads, names: pl.Series, encoding: str) -> pl.Series:
+    """The text of each report, named like p10/p10000032/s50414267.txt; null where its file is missing."""
     folders, archive = downloads.holding("s*.txt"), downloads.file(REPORT_ARCHIVE)
     if not folders and not archive:
         raise UserError(
@@ -81,9 +70,10 @@ def read_reports(downloads: Downloads, names: Iterable[str], encoding: str) -> p
             f"MIMIC-CXR (physionet.org/content/mimic-cxr). Put its {REPORT_ARCHIVE} there, packed or not, "
             "or set `second_root` to that download."
         )
-    with _packed(archive) as packed:
-        texts = [_text(name, _loose(folders, name), packed, encoding) for name in names]
-    return pl.Series("report", texts, pl.String)
+    texts = {name: _text(name, content, encoding) for name in names if (content := _loose(folders, name)) is not None}
+    if archive:
+        texts |= {name: _text(name, content, encoding) for name, content in _packed(archive, set(names) - set(texts))}
+    return pl.Series("report", [texts.get(name) for name in names], pl.String)
 
 
 def _loose(folders: dict[str, list[Path]], name: str) -> bytes | None:
@@ -99,31 +89,19 @@ def _loose(folders: dict[str, list[Path]], name: str) -> bytes | None:
     return None
 
 
-@contextmanager
-def _packed(path: Path | None) -> Iterator[Source]:
-    """Members are read in memory, never unpacked."""
-    if path is None:
-        yield lambda name: None
-        return
+def _packed(path: Path, names: Container[str]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each of these reports that the archive has. Nothing is unpacked to disk."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = {"/".join(member.filename.split("/")[-3:]): member for member in archive.infolist()}
-
-            def read(name: str) -> bytes | None:
-                if name not in members:
-                    return None
-                with archive.open(members[name]) as file:
-                    return file.read(MAX_REPORT_BYTES + 1)
-
-            yield read
+            for member in archive.infolist():
+                if (name := "/".join(member.filename.split("/")[-3:])) in names:
+                    with archive.open(member) as file:
+                        yield name, file.read(MAX_REPORT_BYTES + 1)
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise UserError(f"{path} is not a whole zip file. Download it again.") from None
 
 
-def _text(name: str, loose: bytes | None, packed: Source, encoding: str) -> str | None:
-    content = packed(name) if loose is None else loose
-    if content is None:
-        return None
+def _text(name: str, content: bytes, encoding: str) -> str:
     if len(content) > MAX_REPORT_BYTES:
         raise UserError(f"The report {name} is larger than {MAX_REPORT_BYTES:,} bytes. Download it again.")
     try:

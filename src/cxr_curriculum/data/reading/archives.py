@@ -9,9 +9,10 @@ import urllib.request
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 from cxr_curriculum.data import limits
 from cxr_curriculum.errors import UserError
@@ -20,7 +21,6 @@ from cxr_curriculum.storage import atomic
 
 ARCHIVE_SUFFIXES = (".tgz", ".tar.gz", ".tar", ".zip")
 
-T = TypeVar("T")
 Member = tuple[str, int, Callable[[], bytes]]
 
 
@@ -30,11 +30,12 @@ def members(archive: Path) -> Iterator[Member]:
     allowed = min(allowed, limits.MAX_ARCHIVE_BYTES)
     listed = _zip_members(archive) if archive.suffix.lower() == ".zip" else _tar_members(archive, allowed)
     total = 0
-    for count, (name, size, read) in enumerate(iter(partial(_guarded, archive, partial(next, listed, None)), None), 1):
-        total += size
-        if total > allowed or size > limits.MAX_MEMBER_BYTES or count > limits.MAX_ARCHIVE_FILES:
-            raise _too_large(archive)
-        yield name, size, partial(_guarded, archive, read)
+    with _explaining_damage(archive):
+        for count, (name, size, read) in enumerate(listed, start=1):
+            total += size
+            if total > allowed or size > limits.MAX_MEMBER_BYTES or count > limits.MAX_ARCHIVE_FILES:
+                raise _too_large(archive)
+            yield name, size, _explaining_damage(archive)(read)
 
 
 def _too_large(archive: Path) -> UserError:
@@ -45,9 +46,10 @@ def _too_large(archive: Path) -> UserError:
     )
 
 
-def _guarded(archive: Path, action: Callable[[], T]) -> T:
+@contextmanager
+def _explaining_damage(archive: Path) -> Iterator[None]:
     try:
-        return action()
+        yield
     except (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError):
         raise UserError(f"{archive} is truncated, damaged or encrypted. Download it again, or remove it.") from None
 

@@ -1,15 +1,13 @@
 """Parquet, JSON and JSON lines as columns of text, in the shapes in which programs write predictions."""
 
-import gzip
 import math
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from cxr_curriculum.data.reading.sheets import MissingColumn, column_key
+from cxr_curriculum.data.reading.sheets import MissingColumn, column_key, explaining_errors, read_text
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.documents import parse_json
 
@@ -36,16 +34,6 @@ def _parquet_rows(path: Path, keys: set[str]) -> Rows:
         return _numbered(pl.read_parquet(path, columns=names or None, glob=False).iter_rows(named=True), "row")
     except pl.exceptions.PolarsError:
         raise UserError(f"{path} is not a whole Parquet file. Write or copy it again.") from None
-
-
-def read_text(path: Path, encoding: str) -> str:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
-            return file.read().removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        raise UserError(f"{path} is not {encoding} text. Save it as UTF-8, or set its encoding.") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UserError(f"{path} is not a whole gzip file. Download or pack it again.") from None
 
 
 def _keyed_rows(content: dict[str, Any], id_name: str, text_name: str) -> Rows:
@@ -135,10 +123,8 @@ def read_records(
     key_of: dict[str, str] = {}
     cells: dict[str, dict[int, str | None]] = {key: {} for key in keys}
     places = []
-    try:
+    with explaining_errors(path, encoding):
         rows = _parquet_rows(path, keys) if _suffix(path) in PARQUET else _json_rows(path, required, keys, encoding)
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror or 'no such file'}. Check the path.") from None
     for at, (place, row) in enumerate(rows):
         if not isinstance(row, dict):
             raise MissingColumn(f"{path}, {place}: not an object with an id and a text. Give one for each report.")

@@ -6,7 +6,7 @@ import gzip
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -67,15 +67,14 @@ def read_sheet(
     """
     names = [*chain.from_iterable(_choices(required)), *optional]
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
-    with _explained(path, encoding):
+    with explaining_errors(path, encoding):
         if is_workbook(path):
             header, rows = _sheet_with_header(path, required)
             return _table(_data_rows(rows, header, path), _positions(header, names, path, keep_absent), line_column)
         with _open(path, encoding) as file:
             lines = _lines(file, path)
             top = list(islice(lines, HEADER_WITHIN_LINES))
-            advice = f", that commas, semicolons, tabs or bars separate them, and that the file is {encoding} text"
-            header = _find_header(_readings(top, required), required, path, advice)
+            header = _csv_header(top, required, path, encoding)
             lines = chain(top[header.line - 1 :], lines)
             if single := prose and len(header.cells) == 1:
                 header, lines = replace(header, separator="\x1f"), (line if line.strip() else "\n" for line in lines)
@@ -85,7 +84,7 @@ def read_sheet(
 
 def read_list(path: Path, encoding: str) -> list[tuple[int, str]] | None:
     """Each entry of a single column that has no header, with its line. None if there are several columns."""
-    with _explained(path, encoding):
+    with explaining_errors(path, encoding):
         if is_workbook(path):
             rows = [row for _, cells in visible_sheets(path) for row in enumerate(cells, start=1)]
         else:
@@ -99,6 +98,17 @@ def read_list(path: Path, encoding: str) -> list[tuple[int, str]] | None:
     return table.with_columns(_trimmed(pl.col("entry"))).rows()
 
 
+def read_text(path: Path, encoding: str) -> str:
+    with explaining_errors(path, encoding), _open(path, encoding, newline=None) as file:
+        return file.read().removeprefix("\ufeff")
+
+
+def refuse_rows(sheet: pl.DataFrame, faulty: pl.Expr | pl.Series, path: Path, message: str) -> None:
+    """Raises a UserError that names the `line` of the first faulty row, if there is one."""
+    if len(wrong := sheet.filter(faulty)):
+        raise UserError(f"{path}, line {wrong['line'][0]}: {message}")
+
+
 def as_numbers(cells: pl.Series) -> pl.Series:
     """Null where a cell is no number. Commas are decimal if no cell has a point and one cannot mark thousands."""
     cells = cells.str.normalize("NFKC").str.replace_all("−", "-")
@@ -110,7 +120,8 @@ def as_numbers(cells: pl.Series) -> pl.Series:
 
 
 @contextmanager
-def _explained(path: Path, encoding: str) -> Iterator[None]:
+def explaining_errors(path: Path, encoding: str) -> Iterator[None]:
+    """Turns a failure to open, unpack or decode the file into a UserError."""
     try:
         yield
     except UnicodeError as error:
@@ -118,14 +129,12 @@ def _explained(path: Path, encoding: str) -> Iterator[None]:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UserError(f"{path} is not a whole gzip file. Download or pack it again.") from None
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        raise UserError(f"{path} cannot be read: {error.strerror or 'no such file'}. Check the path.") from None
 
 
-def _open(path: Path, encoding: str) -> IO[str]:
+def _open(path: Path, encoding: str, newline: str | None = "") -> IO[str]:
     try:
-        if path.suffix.lower() == ".gz":
-            return gzip.open(path, "rt", encoding=encoding, newline="")
-        return path.open(encoding=encoding, newline="")
+        return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding, newline=newline)
     except LookupError:
         raise UserError(f"{path}: '{encoding}' is not an encoding. Try utf-8-sig, cp1252 or utf-16.") from None
 
@@ -140,20 +149,13 @@ def _lines(file: IO[str], path: Path) -> Iterator[str]:
 def _encoding_message(path: Path, encoding: str, error: UnicodeError) -> str:
     # The decoder reads ahead in blocks, so its error does not know the line.
     with _open(path, "latin-1") as file:
-        lines = enumerate(file, start=1)
-        line = next((number for number, text in lines if not _decodes(text.encode("latin-1"), encoding)), 1)
+        lines = enumerate((text.encode("latin-1") for text in file), start=1)
+        line = next((at for at, raw in lines if raw.decode(encoding, "replace") != raw.decode(encoding, "ignore")), 1)
     return (
-        f"{path}, line {line}: not {encoding} text ({getattr(error, 'reason', error)}). Save the file as 'CSV UTF-8', "
-        "or set its `encoding`: cp1252 for Excel's plain CSV in western Europe, utf-16 for its 'Unicode text'."
+        f"{path}, line {line}: not {encoding} text ({getattr(error, 'reason', error)}). Save the file as UTF-8 "
+        "('CSV UTF-8' in Excel), or set its `encoding`: cp1252 for Excel's plain CSV in western Europe, "
+        "utf-16 for its 'Unicode text'."
     )
-
-
-def _decodes(line: bytes, encoding: str) -> bool:
-    try:
-        line.decode(encoding)
-    except UnicodeError:
-        return False
-    return True
 
 
 def column_key(name: str) -> str:
@@ -189,21 +191,18 @@ def _sheet_with_header(path: Path, required: Wanted) -> tuple[_Header, _Rows]:
     return found.popitem()[1]
 
 
-def _readings(top: list[str], required: Wanted) -> Iterator[_Header]:
-    """Each line as a header, split by the separator that suits it best."""
+def _csv_header(top: list[str], required: Wanted, path: Path, encoding: str) -> _Header:
+    """The first line that has the required columns, when split by the separator that suits it best."""
     declared = re.match(r'"?sep=(.)', top[0], re.IGNORECASE) if top else None
     separators = declared[1] if declared and declared[1] != '"' else SEPARATORS
+    others = []
     for start in range(bool(declared), len(top)):
         readings = (_Header(start + 1, _first_row(top[start:], separator), separator) for separator in separators)
-        yield min(readings, key=lambda header: (len(header.missing(required)), -len(header.cells)))
-
-
-def _find_header(candidates: Iterable[_Header], required: Wanted, path: Path, advice: str) -> _Header:
-    others = []
-    for header in candidates:
+        header = min(readings, key=lambda header: (len(header.missing(required)), -len(header.cells)))
         if header.cells and not header.missing(required):
             return header
         others.append(header)
+    advice = f", that commas, semicolons, tabs or bars separate them, and that the file is {encoding} text"
     raise _no_header(others, required, path, advice)
 
 

@@ -91,10 +91,6 @@ def parse_report(text: str, extra_headers: Mapping[str, Sequence[str]] | None = 
     return ParsedReport(_sections(blocks), unknown)
 
 
-def extract_sections(text: str, extra_headers: Mapping[str, Sequence[str]] | None = None) -> dict[str, str]:
-    return parse_report(text, extra_headers).sections
-
-
 def _has_text(text: str) -> bool:
     return any(map(str.isalnum, text))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.reading.records import is_records, read_text, read_texts
-from cxr_curriculum.data.reading.sheets import SEPARATORS
+from cxr_curriculum.data.reading.records import is_records, read_texts
+from cxr_curriculum.data.reading.sheets import SEPARATORS, read_text
 from cxr_curriculum.data.reading.workbooks import is_workbook, visible_sheets
 
 _HEADER = re.compile(

@@ -32,7 +32,8 @@ def _expression(words: str) -> str:
     parts = []
     for word in words.split():
         choices = word.removeprefix("?").replace("*", r"\w*").replace("_", " ").replace("$", r"\$")
-        parts.append(r"(?:\w+ ){0,2}?" if word == "~" else f"(?:(?:{choices}) ){'?' * word.startswith('?')}")
+        optional = "?" if word.startswith("?") else ""
+        parts.append(r"(?:\w+ ){0,2}?" if word == "~" else f"(?:(?:{choices}) ){optional}")
     return "".join(parts)
 
 

@@ -17,7 +17,9 @@ class Record:
 
     @property
     def tags(self) -> list[str]:
-        return mesh_tags(self.mesh or ())
+        """The codes' headings without their qualifiers: `Opacity/lung/left` is `opacity`."""
+        headings = (" ".join(code.partition("/")[0].lower().split()) for code in self.mesh or ())
+        return [heading for heading in dict.fromkeys(headings) if heading not in NOT_TAGS]
 
 
 def image_id(name: str) -> str:
@@ -37,9 +39,3 @@ def own_ids(name: str) -> tuple[str, str]:
 
 def mesh_codes(terms: Iterable[str]) -> list[str]:
     return [code for term in terms if (code := " ".join(term.split()))]
-
-
-def mesh_tags(terms: Iterable[str]) -> list[str]:
-    """The headings without their qualifiers: `Opacity/lung/left` is `opacity`."""
-    headings = (" ".join(term.partition("/")[0].lower().split()) for term in terms)
-    return [heading for heading in dict.fromkeys(headings) if heading not in NOT_TAGS]
