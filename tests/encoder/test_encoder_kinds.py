@@ -22,7 +22,7 @@ from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PACKAGE
 from cxr_curriculum.plan import digests
-from cxr_curriculum.plan.encoder import check_encoder, describe_backbone, encoders_of, starting_point
+from cxr_curriculum.plan.encoder import check_encoder, describe_backbone, encoder_spec, encoders_of
 from cxr_curriculum.plan.specs import script_digest
 from tests.encoder.tiny_resnet import save_tiny_resnet
 
@@ -158,7 +158,7 @@ print(sum("my_encoder" in each for each in specs), "torch" in sys.modules)"""  #
 
     assert subprocess.check_output([sys.executable, "-c", planning], text=True).split() == ["2", "False"]
     assert check_encoder(config, mine) is None
-    assert starting_point(config, mine)["loads"] == ["my_encoder:SmallConvNet"]
+    assert json.loads(encoder_spec("tune_encoder", config, mine))["loads"] == ["my_encoder:SmallConvNet"]
     assert describe_backbone(mine).startswith("small small.safetensors, last stage")
     with pytest.raises(UserError, match="Choose from resnet, transformers, small"):
         kind_of(EncoderSettings(kind="smal"), {"small": "my_encoder:SmallConvNet"})

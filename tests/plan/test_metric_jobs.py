@@ -2,15 +2,15 @@
 
 import json
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.engine.run import _preflight
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import validation_scores
 from cxr_curriculum.plan import digests
-from cxr_curriculum.plan.checks import all_checks, preflight
+from cxr_curriculum.plan.checks import all_checks
 from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import score_group, table_plan
 from cxr_curriculum.plan.tables import check_design
@@ -69,12 +69,11 @@ def test_a_missing_extra_stops_only_the_workflow_that_needs_it(monkeypatch):
     config = load_config({"tables": {"mine": {"rows": ["cnn_hlstm"], "metrics": ["radgraph"]}}})
 
     def scoring(table):
-        wildcards = SimpleNamespace(scored=table, dataset="demo", get=lambda _: None)
-        return [SimpleNamespace(rule=SimpleNamespace(name="score"), wildcards=wildcards)]
+        return [{"rule": "score", "wildcards": {"scored": table, "dataset": "demo"}}]
 
-    preflight(config, scoring("table4"), False, False)
-    with pytest.raises(SystemExit, match="pip install 'radeval"):
-        preflight(config, scoring("mine"), False, False)
+    _preflight(config, scoring("table4"), False, False)
+    with pytest.raises(UserError, match="pip install 'radeval"):
+        _preflight(config, scoring("mine"), False, False)
 
 
 def test_a_metric_that_only_selects_is_checked_before_training():

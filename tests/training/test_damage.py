@@ -4,7 +4,6 @@ import errno
 import json
 import resource
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -34,7 +33,7 @@ def damage(path, how):
 def test_a_training_resumes_only_from_whole_files(made_up_pixels, tmp_path, checksums, caplog):
     run = Builder().task(WORK / "runs/nic/seed0/weights.safetensors").run()
     run()
-    cut_short(replace(run, folder=tmp_path / "cut", workspace=tmp_path / "cut"), 2)
+    cut_short(run.model_copy(update={"folder": tmp_path / "cut", "workspace": tmp_path / "cut"}), 2)
     if not checksums:  # as release 0.1 wrote it
         state = torch.load(tmp_path / "cut/checkpoint.pt")
         del state["progress"]["trace_checksums"]
@@ -44,7 +43,7 @@ def test_a_training_resumes_only_from_whole_files(made_up_pixels, tmp_path, chec
         if name:
             damage(folder / name, how)
         caplog.clear()
-        replace(run, folder=folder, workspace=folder)()
+        run.model_copy(update={"folder": folder, "workspace": folder})()
         assert (f"{folder / name} is damaged" in caplog.text, "Resuming" in caplog.text) == (bool(name), not name)
         for file in ("weights.safetensors", "trace.parquet"):
             assert (folder / file).read_bytes() == (run.folder / file).read_bytes()

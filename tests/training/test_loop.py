@@ -1,6 +1,5 @@
 import itertools
 import threading
-from dataclasses import replace
 
 import pytest
 import torch
@@ -132,7 +131,7 @@ def test_batches_made_ahead_change_nothing_and_resume_exactly(route, tmp_path, m
     training = {"epochs": 4, "batch_size": 3, "micro_batch_size": 2}
     ours = {"like": "git-mv-c-cls", "curriculum": route and {"route": route} | scored, "training": training}
     in_line = Builder(experiments={"ours": ours}).task(WORK / "runs/ours/seed0/weights.safetensors").run()
-    ahead = replace(in_line, folder=tmp_path, workspace=tmp_path)
+    ahead = in_line.model_copy(update={"folder": tmp_path, "workspace": tmp_path})
     in_line()
 
     made_in_line, make = [], feed.Feed._training_pieces

@@ -1,7 +1,6 @@
 """Two processes on gloo against one. Starting them is slow, so one start serves every test of results."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -38,7 +37,7 @@ ALIKE = ["dual", "routed", "views", "drafts", "adapted"]
 
 def under(run, name):
     (folder := Path(name, run.folder.parent.name).absolute()).mkdir(parents=True, exist_ok=True)
-    return replace(run, folder=folder, workspace=folder)
+    return run.model_copy(update={"folder": folder, "workspace": folder})
 
 
 def work(runs, group):

@@ -2,7 +2,7 @@
 
 import json
 
-from cxr_curriculum.plan.encoder import describe_backbone, encoders_of, head_file, starting_point, tuned_backbone
+from cxr_curriculum.plan.encoder import describe_backbone, encoder_spec, encoders_of, head_file, tuned_backbone
 
 ENCODERS = encoders_of(CONFIG)
 ENCODER = WORK + "/encoder{variant}"
@@ -26,13 +26,13 @@ def encoder_labels(wildcards):
 def tuning_spec(wildcards):
     encoder = ENCODERS[wildcards.variant]
     values = {"weights": encoder.weights, "depth": encoder.depth, "settings": encoder.tuning}
-    return spec("tune_encoder", **starting_point(CONFIG, encoder), **values)
+    return encoder_spec("tune_encoder", CONFIG, encoder, **values)
 
 
 def backbone_spec(wildcards):
     encoder = ENCODERS[wildcards.variant]
     values = {"weights": encoder.start, "description": describe_backbone(encoder), "checkpoint": encoder.checkpoint}
-    return spec("prepare_backbone", **starting_point(CONFIG, encoder), **values)
+    return encoder_spec("prepare_backbone", CONFIG, encoder, **values)
 
 
 rule tune_encoder:

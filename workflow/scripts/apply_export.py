@@ -32,7 +32,7 @@ def main(task: ApplyExport) -> None:
     if listed["member"].is_not_null().any():
         raise UserError(f"An exported model reads image files, and those in {root} are packed. Unpack them.")
     export, test = read_export(task.export.parent), read_table(task.studies).filter(split="test")
-    examples, excluded = registry.load(export.examples.function)(test, listed, **export.examples.values)
+    examples, excluded = registry.load(export.examples.function)(test, listed, **dict(export.examples.values))
     examples = examples.with_columns(context="context" if export.context else pl.lit(""))
     if examples.is_empty():
         reasons = "; ".join(excluded["reason"].unique(maintain_order=True)) or "the test split is empty"

@@ -21,7 +21,7 @@ class PrepareExamples(Task):
 
 def main(task: PrepareExamples) -> None:
     function = registry.load(task.examples.function)
-    examples, excluded = function(read_table(task.studies), read_table(task.images), **task.examples.values)
+    examples, excluded = function(read_table(task.studies), read_table(task.images), **dict(task.examples.values))
     for path in task.splits:
         split = examples.filter(split=path.stem).drop("split")
         log.info("%s: %d examples.", path.stem, len(split))

@@ -1,28 +1,20 @@
 """Train any method's model under any curriculum. It is given the training and validation splits only."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.data.inputs import contents_for
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import read_table
 from cxr_curriculum.training.monitor import Monitor
-from cxr_curriculum.training.settings import SearchSettings, TuningSettings
+from cxr_curriculum.training.settings import RunSettings
 
 if TYPE_CHECKING:
     from cxr_curriculum.training.runs import Run
 
 
-class Train(StoredTask):
+class Train(StoredTask, RunSettings):
     keepable = True
-    model: str
-    blueprint: dict[str, Any]
-    training: TuningSettings
-    search: SearchSettings
-    curriculum: CurriculumChoice
-    seed: int
-    checkpoint_seconds: float
     processes: int = 1
     curves: Path
 
@@ -38,19 +30,9 @@ class Train(StoredTask):
 
         spec = self.job.spec
         origin = {"settings": spec["values"], "code_digest": spec["code"], "fingerprint": self.entry.folder.name}
-        return Run(
-            model=self.model,
-            blueprint=self.blueprint,
-            files=self.job.inputs,
-            curriculum=self.curriculum,
-            training=self.training,
-            search=self.search,
-            seed=self.seed,
-            folder=self.curves.parent,
-            workspace=self.workspace,
-            checkpoint_seconds=self.checkpoint_seconds,
-            origin=origin | {"pretrained": spec["content"].get("files", [])},
-        )
+        origin["pretrained"] = spec["content"].get("files", [])
+        folder = self.curves.parent
+        return Run(**dict(self), files=self.job.inputs, folder=folder, workspace=self.workspace, origin=origin)
 
 
 def main(task: Train) -> None:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveInt, SerializeAsAny
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
 from cxr_curriculum.runtime.demands import Device
-from cxr_curriculum.runtime.schema import Section
+from cxr_curriculum.runtime.schema import Section, part_of
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 # What the pipeline can give. The first four have a row for each image, and only those are there at test time.
@@ -49,7 +49,7 @@ class ExampleSet(BaseModel, frozen=True):
 
     name: str  # of their folder. Systems with the same examples can be tested against each other.
     function: str
-    values: dict[str, Any] = {}
+    values: dict[str, Any] | SerializeAsAny[BaseModel] = {}  # a job gets either as a dict
     protocol: str = "r2gen"  # by which their reports are scored
 
 
@@ -66,7 +66,7 @@ class Prepared:
     path: str
     function: str
     needs: tuple[str, ...] = ("train",)  # train, val, studies, labels, one of IMAGE_NEEDS, or an earlier such file
-    values: Mapping[str, Any] = field(default_factory=dict)
+    values: Mapping[str, Any] | BaseModel = field(default_factory=dict)
     pretrained: "Pretrained | None" = None
     device: Device = "cpu"  # what its job asks of a scheduler
 
@@ -133,8 +133,11 @@ class Method:
         return 0
 
     def blueprint(self, settings: Any, difficulty: DifficultySettings) -> Any:
-        """What the model's `untrained` is given. A setting that is left out here retrains nothing when it changes."""
-        return settings.model_dump(exclude={"examples", "training", "search"})
+        """What the model's `untrained` is given, as a dict. A setting left out here retrains nothing when it changes.
+
+        Return a pydantic model, so that a field which you add later retrains nothing while it is at its default.
+        """
+        return part_of(settings, *(name for name, _ in settings if name not in MethodSettings.model_fields))
 
     def training(self, settings: Any) -> TrainingSettings:
         return settings.training

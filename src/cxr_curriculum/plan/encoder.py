@@ -9,6 +9,8 @@ from cxr_curriculum.encoder.registry import KINDS, Kind, kind_of
 from cxr_curriculum.encoder.settings import RESNET, RESNET_50, EncoderSettings
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.plan.experiments import experiments_of
+from cxr_curriculum.plan.specs import spec
+from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.runtime.store.files import digest_of
 from cxr_curriculum.runtime.weights import identity
 
@@ -17,14 +19,16 @@ CHEXPERT = "chexpert"
 
 def encoder_variant(config: Config, encoder: EncoderSettings) -> str:
     """Its files are in `encoder<variant>/`. That of config.yaml itself has no suffix."""
-    unsaid = {"gpu_batch_size"} if encoder.kind or config.encoder.kind else {"gpu_batch_size", "kind"}
-    own, usual = (each.model_dump(mode="json", exclude=unsaid) for each in (encoder, config.encoder))
+    own, usual = (
+        each.model_dump(mode="json", exclude={"gpu_batch_size"}, exclude_defaults=True)
+        for each in (encoder, config.encoder)
+    )
     return "" if own == usual else f"-{digest_of(own)[:8]}"
 
 
 @cache
 def encoders_of(config: Config) -> dict[str, EncoderSettings]:
-    """By variant."""
+    """Each distinct encoder of the experiments, by the suffix of its folder."""
     encoders = {"": config.encoder}
     for experiment in experiments_of(config).values():
         encoders.setdefault(encoder_variant(config, experiment.encoder), experiment.encoder)
@@ -39,12 +43,16 @@ def encoder_kind(config: Config, encoder: EncoderSettings) -> Kind:
     return kind_of(encoder, {name: own.path for name, own in config.extensions.encoders.items()})
 
 
+class _Reader(Section):
+    encoder: str = RESNET  # the import path of the class that reads the weights
+
+
 @stop_on_mistake()
-def starting_point(config: Config, encoder: EncoderSettings) -> dict[str, Any]:
-    """For the spec of a job that reads the starting weights. The default kind goes unsaid among its values."""
+def encoder_spec(script: str, config: Config, encoder: EncoderSettings, /, **values: Any) -> str:
+    """`spec` for a script that reads the encoder's starting weights."""
     kind = encoder_kind(config, encoder)
     content = {"weights": identity(encoder.start, kind.filenames(encoder.start))}
-    return {"loads": [kind.path], "content": content} | ({} if kind.path == RESNET else {"encoder": kind.path})
+    return spec(script, _Reader(encoder=kind.path), loads=[kind.path], content=content, **values)
 
 
 def _teaching_folder(config: Config, dataset: str, variant: str) -> str:

@@ -28,7 +28,7 @@ from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
-from cxr_curriculum.runtime.schema import merged, values_of
+from cxr_curriculum.runtime.schema import merged
 
 PAPERS = Path(__file__).parent / "papers"
 BASELINE_MODEL = "cnn_hlstm"
@@ -128,15 +128,20 @@ def _normalised(given: Mapping[Any, Any]) -> Raw:
     return result
 
 
+def _plain(settings: BaseModel) -> Raw:
+    """As nested dicts, `Hardware` included, for an experiment's keys to be laid over."""
+    return {name: _plain(value) if isinstance(value, BaseModel) else value for name, value in settings}
+
+
 def _over(defaults: Mapping[str, Any], given: Any, kind: type[BaseModel]) -> Any:
-    """`null` gives a key back its default, unless null is one of its values."""
+    """`given` laid over `defaults`, to be validated as `kind`. `null` keeps the default, unless the key allows null."""
     if not isinstance(given, Mapping):
         return given
     result = dict(defaults)
     for key, value in given.items():
         annotation = kind.model_fields[key].annotation if key in kind.model_fields else None
         if isinstance(annotation, type) and issubclass(annotation, BaseModel) and value is not None:
-            result[key] = _over(defaults.get(key, {}), value, annotation)
+            result[key] = _over(result.get(key, {}), value, annotation)
         elif value is not None or annotation is None or NoneType in get_args(annotation):
             result = merged(result, {key: value})
     return result
@@ -155,7 +160,7 @@ class Experiments(dict[str, Experiment]):
 
     def __init__(self, config: Config) -> None:
         own = config.extensions
-        self.config, self._sections = config, values_of(config)
+        self.config, self._sections = config, _plain(config)
         self.methods = all_methods(own.models, {name: method.path for name, method in own.methods.items()})
         self.scores: dict[str, Score] = SCORES | own.difficulties
         self.pacings = PACINGS | {name: pacing.path for name, pacing in own.pacing.items()}

@@ -67,9 +67,9 @@ class Plan(Trainings):
         model, search = experiment.method.model, experiment.method.search(experiment.settings)
         values = {"model": model, "search": search, "shuffled": shuffled}
         piece_size = experiment.method.training(experiment.settings).piece_size
-        machine = {"search": {"batch_size": search.batch_size}, "piece_size": piece_size}
+        hardware = {"piece_size": piece_size}
         loads = (model, *experiment.method.loads(experiment.settings))
-        return Recipe("generate", self.applied(experiment, home), values, loads, seeded=True, machine=machine)
+        return Recipe("generate", self.applied(experiment, home), values, loads, seeded=True, hardware=hardware)
 
     def _add(self, name: str, recipe: Recipe, like: Experiment, home: "Plan", **system: Any) -> None:
         """`like` is an experiment with the same examples."""

@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter
 
 from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.specs import spec
+from cxr_curriculum.runtime.schema import hardware_of, merged
 from cxr_curriculum.runtime.store.files import digest_of
 from cxr_curriculum.runtime.weights import identity
 
 Inputs = Mapping[str, str | Sequence[str]]
 VARIANT = r"(?:-[0-9a-f]{8})?"
+_as_json = TypeAdapter(Any).dump_python
 _SEED = re.compile(r"(?<=/)seed(\d+)(?!.*/seed\d)")
 
 
@@ -28,14 +30,21 @@ class Recipe:
     loads: tuple[str, ...] = ()  # import paths that the script loads by name
     seeded: bool = False  # the script is told the `seed`
     reads: Pretrained | None = None  # a user's own file, or weights on the hub
-    machine: Mapping[str, Any] = field(default_factory=dict)  # values that cannot change the result
+    hardware: Mapping[str, Any] = field(default_factory=dict)  # further values, which cannot change the result
     rechecked: bool = False  # see `spec`
     quick: bool = False  # it takes seconds, and so runs beside Snakemake rather than in a cluster's queue
     cells: tuple["Recipe", ...] = ()  # of a grid that picks: the job is the one that its input `choice` names
 
+    def digest(self, exclude_defaults: bool = False) -> str:
+        parts = [self.script, self.inputs, self.values, self.loads, self.reads]
+        return digest_of(_as_json(parts, mode="json", exclude_defaults=exclude_defaults))
+
     @property
-    def digest(self) -> str:
-        return digest_of(to_jsonable_python([self.script, self.inputs, self.values, self.loads, self.reads]))
+    def machine(self) -> dict[str, Any]:
+        """All that the job is told outside its fingerprint."""
+        if self.cells:
+            return self.cells[0].machine
+        return _as_json(merged(hardware_of(self.values), self.hardware), mode="json")
 
     def files(self, seed: int) -> dict[str, str | list[str]]:
         def filled(paths: str | Sequence[str]) -> Any:
@@ -64,8 +73,9 @@ class Recipes(dict[str, Recipe]):
     def claim(self, template: str, recipe: Recipe) -> str:
         """The recipe's path. The first to ask has `{variant}` empty, so the papers' files have plain names."""
         path = template.replace("{variant}", "")
-        if self.setdefault(path, recipe).digest != recipe.digest:
-            path = template.replace("{variant}", f"-{recipe.digest[:8]}")
+        if self.setdefault(path, recipe).digest() != recipe.digest():
+            # Without the defaults, so that a release that adds a setting renames no file.
+            path = template.replace("{variant}", f"-{recipe.digest(exclude_defaults=True)[:8]}")
             self.setdefault(path, recipe)
         return path
 

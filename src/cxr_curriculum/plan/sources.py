@@ -30,7 +30,7 @@ class Sources:
 
     def _folder(self, examples: ExampleSet) -> str:
         inputs = {"studies": f"{self.data}/studies.parquet", "images": f"{self.data}/images.parquet"}
-        recipe = Recipe("prepare_examples", inputs, {"examples": examples}, (examples.function,))
+        recipe = Recipe("prepare_examples", inputs, {"examples": dict(examples)}, (examples.function,))
         return Path(
             self.recipes.claim(f"{self.work}/examples/{examples.name}{{variant}}/train.parquet", recipe)
         ).parent.name
@@ -50,8 +50,8 @@ class Sources:
             "shards": pixel_shards(self.config, self.dataset),
         }
         encoder = encoders_of(self.config)[variant]
-        loads, machine = (encoder_kind(self.config, encoder).path,), {"gpu_batch_size": encoder.gpu_batch_size}
-        recipe = Recipe("embed", inputs, {"kind": kind, "stage": stage}, loads, machine=machine)
+        loads, hardware = (encoder_kind(self.config, encoder).path,), {"gpu_batch_size": encoder.gpu_batch_size}
+        recipe = Recipe("embed", inputs, {"kind": kind, "stage": stage}, loads, hardware=hardware)
         return self.recipes.claim(f"{self.work}/encoder{variant}{self._suffix(home)}/{_FEATURE_FILES[kind]}", recipe)
 
     def _sources(self, experiment: Experiment, needs: Iterable[str], home: "Sources | None" = None) -> dict[str, str]:

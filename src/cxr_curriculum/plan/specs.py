@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.installation import SCRIPTS
@@ -29,6 +29,7 @@ def _left_out(values: Any, chosen: Any, prefix: str = "") -> Iterator[str]:
 @stop_on_mistake()
 def spec(
     script: str,
+    settings: BaseModel | None = None,  # each of its fields is one of the `values`
     /,
     *,
     loads: Sequence[str] = (),
@@ -46,7 +47,11 @@ def spec(
     `defaults` lists the keys that a settings object holds at their default. A result that was stored before such a
     key existed still matches, so a new setting's default must leave results as they were.
     """
-    whole, chosen = (_as_json(values, mode="json", exclude_defaults=each) for each in (False, True))
+    whole, chosen = (
+        _as_json(settings or {}, mode="json", exclude_defaults=each)
+        | _as_json(values, mode="json", exclude_defaults=each)
+        for each in (False, True)
+    )
     described = {"script": script, "loads": list(loads), "content": content or {}, "values": whole}
     described["defaults"] = list(_left_out(whole, chosen))
     described |= {"code": script_digest(script, loads), "own_code": own_digest(modules_of(loads))}

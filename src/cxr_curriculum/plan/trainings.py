@@ -13,6 +13,7 @@ from cxr_curriculum.methods.interface import IMAGE_NEEDS, Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.sources import Sources
+from cxr_curriculum.runtime.schema import hardware_of
 
 LOSSES = "cxr_curriculum.training.runs:training_losses"
 
@@ -44,7 +45,7 @@ class Trainings(Sources):
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
         inputs = self._sources(experiment, ["train", *(need for need in needs if need != "losses")])
         values: dict[str, Any] = {"score": score, "options": options}
-        loads, machine, file = [score.path] if score.path else [], {}, ".parquet"
+        loads, hardware, file = [score.path] if score.path else [], {}, ".parquet"
         if "losses" in needs:
             judge = self.experiments.judge(experiment)
             run, file = self._train(judge, named=False), "/seed{seed}.parquet"
@@ -55,11 +56,11 @@ class Trainings(Sources):
             }
             values["judge"] = {"model": judge.method.model, "losses": LOSSES}
             loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
-            machine = {"piece_size": judge.method.training(judge.settings).piece_size}
+            hardware = {"piece_size": judge.method.training(judge.settings).piece_size}
         reads = Pretrained(str(score.file), ()) if score.file else None
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
-        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, machine=machine)
+        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, hardware=hardware)
         recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick)
         family = self.family(experiment)
         folder = "difficulty" if family == self._first_family else f"difficulty/{family}"
@@ -109,9 +110,8 @@ class Trainings(Sources):
             choice = CurriculumChoice(route=route, schedule=curriculum.schedule, pacing=pacing)
             inputs["duration"] = self.duration(experiment)
         blueprint = method.blueprint(settings, curriculum.difficulty)
-        machine = {
-            "training": {"micro_batch_size": training.micro_batch_size},
-            "search": {"batch_size": method.search(settings).batch_size},
+        hardware = {
+            "search": hardware_of(method.search(settings)),  # validation is greedy, whatever the beam
             "checkpoint_seconds": self.config.checkpoint_seconds,
             "processes": self.config.processes_per_run,
         }
@@ -127,10 +127,10 @@ class Trainings(Sources):
             ),
             seeded=True,
             reads=method.pretrained(settings),
-            machine=machine,
+            hardware=hardware,
         )
         order = self._order(experiment) if route else None
-        first = self._first_run.setdefault(recipe.digest + (order.digest if order else ""), experiment.name)
+        first = self._first_run.setdefault(recipe.digest() + (order.digest() if order else ""), experiment.name)
         if first != experiment.name and not named:
             return first
         self._same_as[experiment.name] = first
@@ -147,9 +147,7 @@ class Trainings(Sources):
 
     def _chosen(self, name: str, cells: Iterable[Recipe], home: Sources) -> Recipe:
         cells = tuple(cells)
-        return Recipe(
-            cells[0].script, {"choice": f"{home.work}/runs/{name}/choice.json"}, machine=cells[0].machine, cells=cells
-        )
+        return Recipe(cells[0].script, {"choice": f"{home.work}/runs/{name}/choice.json"}, cells=cells)
 
     def _check_varies(self, name: str, grid: Grid) -> None:
         """A sweep over a setting that nothing reads would show that it has no effect."""
@@ -194,7 +192,7 @@ class Trainings(Sources):
             "stage": method.grid_stage(settings),
             "examples": method.examples(settings, self.layout),
             "context": card["context"],
-            **({"prior": True} if card.get("prior") else {}),
+            "prior": card.get("prior", False),
             "pixel_recipe": self.config.datasets[self.dataset].pixel_recipe,
             "beam_size": method.search(settings).beam_size,
         }

@@ -163,7 +163,7 @@ def _exclusions(listing: Listing, written: dict[str, Written]) -> pl.DataFrame:
 def _table(export: Export, listing: Listing, done: dict[str, Written]) -> pl.DataFrame:
     """A reference is the report as the model was trained to write it, whatever the study's views."""
     frontals = listing.reports.select("study_id", image_id="study_id", view=pl.lit("PA"))
-    examples, _ = registry.load(export.examples.function)(listing.reports, frontals, **export.examples.values)
+    examples, _ = registry.load(export.examples.function)(listing.reports, frontals, **dict(export.examples.values))
     rows = [
         (study, "; ".join(_relative(listing, study, at) for at in each.shown), each.report)
         for study, each in done.items()

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ import torch
 from safetensors.torch import load_file, save
 
 from cxr_curriculum.curriculum.ordering import curriculum_of
-from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import VERSION
@@ -24,7 +22,7 @@ from cxr_curriculum.storage import atomic, read_json, write_json, write_table
 from cxr_curriculum.training.loop import Trained, train
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel, report_losses
-from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
+from cxr_curriculum.training.settings import RunSettings
 
 _LIBRARIES = ("torch", "numpy", "polars")
 
@@ -78,20 +76,12 @@ def write_run(folder: Path, model: ReportModel, trained: Trained, origin: Mappin
     write_json(provenance, folder / "provenance.json")
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(RunSettings):
     """One training, from its input files to its folder."""
 
-    model: str
-    blueprint: Mapping[str, Any]
     files: Mapping[str, Path]  # the method's inputs, and the curriculum's `order` and `duration` if it has them
-    curriculum: CurriculumChoice
-    training: TrainingSettings
-    search: SearchSettings
-    seed: int
     folder: Path
     workspace: Path
-    checkpoint_seconds: float
     origin: Mapping[str, Any]  # for provenance.json
 
     def inputs(self) -> Inputs:

@@ -1,12 +1,17 @@
 """The training loop, for any model."""
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from typing import Any
 
+from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.runtime.schema import Hardware, Section
 
 
-class TrainingSettings(Section):
+class LoopSettings(Section):
+    """What every method's `training` has. A key added here reaches the loop, whichever the method."""
+
     epochs: PositiveInt = 30  # the step budget, in passes over the training set
     batch_size: PositiveInt = 16  # examples in each optimiser step
     micro_batch_size: Hardware[PositiveInt | None] = None  # accumulate gradients over pieces of this size
@@ -17,11 +22,14 @@ class TrainingSettings(Section):
     early_epochs: NonNegativeInt = 5  # validate more often during these first epochs, to place T finely
     early_validations: PositiveInt = 4  # validations in each early epoch
     patience: PositiveInt | None = None  # stop after this many epochs without a better validation score
-    selection: Selection = "bleu4"  # chooses the checkpoint: `bleu4`, `nlg`, `nlg_without_meteor` or any metric
 
     @property
     def piece_size(self) -> int:
         return self.micro_batch_size or self.batch_size
+
+
+class TrainingSettings(LoopSettings):
+    selection: Selection = "bleu4"  # chooses the checkpoint: `bleu4`, `nlg`, `nlg_without_meteor` or any metric
 
 
 class TuningSettings(TrainingSettings):
@@ -33,3 +41,15 @@ class TuningSettings(TrainingSettings):
 class SearchSettings(Section):
     beam_size: PositiveInt = 1  # beams on the test split; 1 is greedy search, which validation always uses
     batch_size: Hardware[PositiveInt] = 128  # reports that are written at a time
+
+
+class RunSettings(BaseModel):
+    """All that one training is told, besides its files."""
+
+    model: str  # the import path of a ReportModel
+    blueprint: dict[str, Any]
+    training: TuningSettings
+    search: SearchSettings
+    curriculum: CurriculumChoice
+    seed: int
+    checkpoint_seconds: float

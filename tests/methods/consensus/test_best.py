@@ -1,5 +1,6 @@
 """The recipe through the rules' own programs, on features that show two findings and the radiologist."""
 
+import json
 from contextlib import chdir
 
 import numpy as np
@@ -131,11 +132,11 @@ def test_a_penalty_by_hand_gives_a_head_of_its_own(run):
     assert abs(strong).max() < abs(chosen).max() / 100
 
 
-def test_thresholds_are_of_known_findings_and_unsaid_while_there_are_none(run):
+def test_thresholds_are_of_known_findings_and_none_is_the_default(run):
     with pytest.raises(UserError, match=r"`Opacity` is no finding. Choose from .*Lung Opacity"):
         Builder(best={"thresholds": {"Opacity": 0.3}})
-    assert "thresholds" not in run.plan.recipes[run.plan.run_file("best", "weights.safetensors")].spec(0)
-    assert "thresholds" not in loaded(run).describe()
+    spec = json.loads(run.plan.recipes[run.plan.run_file("best", "weights.safetensors")].spec(0))
+    assert "blueprint.thresholds" in spec["defaults"]
 
 
 def test_a_validation_split_without_findings_does_not_switch_them_off(run, caplog):

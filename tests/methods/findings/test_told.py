@@ -19,7 +19,7 @@ from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.methods.lstm.statements import _plain_sentences
 from cxr_curriculum.plan.digests import code_files
 from cxr_curriculum.prediction.writer import ReportWriter
-from cxr_curriculum.storage import read_json, read_table, write_table
+from cxr_curriculum.storage import read_table, write_table
 from tests.building import WORK, Builder, write_array, write_dataset
 from tests.data.imaging.image_files import raster
 from tests.encoder.tiny_resnet import save_tiny_resnet
@@ -132,13 +132,12 @@ def test_an_edit_to_the_labeller_retrains_only_told_models():
         assert any(file.name == "lexicon.py" for file in files) == (name == "told")
 
 
-def test_without_the_key_no_job_or_file_knows_of_it(made_up_pixels):
+def test_without_the_key_a_model_is_given_no_findings_and_has_no_reader(made_up_pixels):
     builder = Builder()
     for name in ("cnn_hlstm", "git-mv"):
         recipe = builder.plan.recipes[builder.plan.run_file(name, "weights.safetensors")]
-        stored = read_json(builder.run(name) / "model.json")
-        written = f"{recipe.spec(0)} {recipe.files(0)} {list(stored.get('blueprint', stored))}"
-        assert not any(word in written for word in ("findings", "grid", "tower"))
+        assert not any(word in str(recipe.files(0)) for word in ("findings", "grid"))
+        assert builder.model(name).reader is None
 
 
 @pytest.mark.parametrize("keys", [{"like": "cnn_hlstm"}, {"like": "git-mv", "small": GRIDS}])

@@ -1,5 +1,6 @@
 """Every variant through the rules' own programs, on a few made-up studies."""
 
+import json
 from pathlib import Path
 
 import polars as pl
@@ -59,11 +60,11 @@ def test_a_folder_of_weights_trains_and_is_not_needed_afterwards(made_up_pixels,
     assert read_json(builder.run("git-mv-c-cl") / "model.json")["description"] == "pretrained GIT ({run1}<b>)"
 
 
-def test_as_released_trains_beside_the_default_whose_jobs_and_files_never_name_it(made_up_pixels):
+def test_as_released_trains_beside_the_default(made_up_pixels):
     builder = Builder(experiments={"theirs": {"like": "git-mv-c-cls", "as_released": True}})
     for name, on in (("theirs", True), ("git-mv-c-cls", False)):
         recipe = builder.plan.recipes[builder.plan.run_file(name, "weights.safetensors")]
-        assert ("as_released" in recipe.spec(0)) == ("as_released" in read_json(builder.run(name) / "model.json")) == on
+        assert ("blueprint.as_released" in json.loads(recipe.spec(0))["defaults"]) != on
         assert builder.model(name).blueprint.as_released == on
         assert ("first_views" in read_table(Path(recipe.files(0)["train"]))) == on
 

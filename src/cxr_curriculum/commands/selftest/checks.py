@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import chdir, contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -74,7 +73,7 @@ def cut_short(run: Run, steps: int, group: ProcessGroup = SINGLE_PROCESS) -> Non
             raise _Cut
 
     with suppress(_Cut), _before_each_step(count):
-        replace(run, checkpoint_seconds=0)(group)
+        run.model_copy(update={"checkpoint_seconds": 0})(group)
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:
@@ -110,7 +109,7 @@ class MethodChecks:
         run: Run = self.builder.task(self.folder / "weights.safetensors").run()
         short = {"epochs": 1, "batch_size": BATCH, "micro_batch_size": None, "early_epochs": 0, "warmup_steps": 0}
         training = run.training.model_copy(update=short | {"selection": "bleu4"})
-        return replace(run, training=training, checkpoint_seconds=3600)
+        return run.model_copy(update={"training": training, "checkpoint_seconds": 3600})
 
     def _trained(self, device: torch.device) -> ReportModel:
         return load_model(self.run.model, self.folder / "model.json", self.folder / "weights.safetensors").to(device)
@@ -143,7 +142,7 @@ class MethodChecks:
     def resumes(self) -> Figures:
         """Exactly on the CPU. A GPU adds in no fixed order, so there the first losses after the cut must be close."""
         folder, steps = Path(tempfile.mkdtemp(dir=self.folder)), []
-        run = replace(self.run, folder=folder, workspace=folder)
+        run = self.run.model_copy(update={"folder": folder, "workspace": folder})
         cut_short(run, STEPS_BEFORE_THE_CUT)
         with _before_each_step(lambda optimizer: steps.append(1)):
             run()

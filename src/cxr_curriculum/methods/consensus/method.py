@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from cxr_curriculum.curriculum.settings import DifficultySettings
 from cxr_curriculum.methods.consensus.settings import ConsensusSettings
 from cxr_curriculum.methods.interface import Method, Prepared
 from cxr_curriculum.methods.lstm.method import word_vocabulary
+from cxr_curriculum.runtime.schema import part_of
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 _DECODING = (
@@ -32,7 +35,7 @@ class ConsensusMethod(Method):
     def prepared(self, settings: ConsensusSettings, layout: str) -> dict[str, Prepared]:
         findings, styles, splits = "best/findings{variant}", "best/styles{variant}/seed{seed}", ("train", "val")
         write = f"{__package__}.targets:write_"
-        penalty = {"penalty": settings.penalty} if settings.penalty else {}
+        penalty = part_of(settings, "penalty")
         return {
             "vocabulary": word_vocabulary(settings.examples, layout),
             "findings": Prepared(f"{findings}.parquet", f"{write}findings", splits),
@@ -43,8 +46,8 @@ class ConsensusMethod(Method):
             "styles_head": Prepared(f"{styles}.safetensors", f"{write}styles_head", (*splits, "grids", "styles")),
         }
 
-    def blueprint(self, settings: ConsensusSettings, difficulty: DifficultySettings) -> dict[str, Any]:
-        return settings.model_dump(include={"stage", "styles", "model", "writing", "thresholds"})
+    def blueprint(self, settings: ConsensusSettings, difficulty: DifficultySettings) -> BaseModel:
+        return part_of(settings, "stage", "styles", "model", "writing", "thresholds")
 
     def training(self, settings: ConsensusSettings) -> TrainingSettings:
         return TrainingSettings(**dict(settings.training))

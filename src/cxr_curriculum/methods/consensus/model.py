@@ -24,7 +24,6 @@ from cxr_curriculum.methods.findings.grids import ExampleGrids
 from cxr_curriculum.methods.findings.head import stated_findings, validation_threshold
 from cxr_curriculum.methods.lstm.settings import LstmSettings
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
-from cxr_curriculum.runtime.schema import QuietDefaults
 from cxr_curriculum.training.protocol import ReportModel, report_losses
 from cxr_curriculum.training.settings import SearchSettings
 
@@ -32,10 +31,9 @@ log = logging.getLogger(__name__)
 CHUNK = 512  # examples whose features are in memory at a time
 
 
-class BestBlueprint(QuietDefaults, BaseModel):
+class BestBlueprint(BaseModel):
     """All but the weights. It is stored in model.json."""
 
-    quiet = ("thresholds",)
     family: Literal["best"] = "best"
     description: str
     vocabulary: Vocabulary

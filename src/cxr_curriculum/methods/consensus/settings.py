@@ -2,31 +2,26 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.interface import ExampleSettings
 from cxr_curriculum.methods.lstm.settings import LstmSettings
-from cxr_curriculum.runtime.schema import Hardware, QuietDefaults, Section
+from cxr_curriculum.runtime.schema import Section
+from cxr_curriculum.training.settings import LoopSettings
 
 
 class DrafterSettings(LstmSettings):
     width: PositiveInt = 128
 
 
-class BestTraining(Section):
-    """The keys of the loop, but for `selection`: the drafter is selected on its likelihood."""
+class BestTraining(LoopSettings):
+    """It has no `selection`: the drafter is selected on its likelihood."""
 
     epochs: PositiveInt = 18
     batch_size: PositiveInt = 32
-    micro_batch_size: Hardware[PositiveInt | None] = None
     learning_rate: PositiveFloat = 4e-3
-    weight_decay: NonNegativeFloat = 0.0
-    warmup_steps: NonNegativeInt = 0
-    max_gradient_norm: PositiveFloat | None = None
     early_epochs: NonNegativeInt = 0
-    early_validations: PositiveInt = 4
-    patience: PositiveInt | None = None
 
 
 class WritingSettings(Section):
@@ -34,8 +29,7 @@ class WritingSettings(Section):
     revisions: Annotated[int, Field(ge=0, le=32)] = 8  # rounds of revision
 
 
-class BestSettings(QuietDefaults, Section):
-    quiet = ("thresholds",)
+class BestSettings(Section):
     stage: Annotated[int, Field(ge=1, le=4)] = 2  # the encoder's stage whose maps are read
     # The number of writing styles that the training reports are sorted into.
     styles: Annotated[int, Field(ge=1, le=128)] = 32

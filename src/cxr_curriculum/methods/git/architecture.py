@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from cxr_curriculum.methods.git.settings import GitTextSettings, SmallGitSettings
-from cxr_curriculum.runtime.schema import QuietDefaults
 
 
 class _Shape(BaseModel):
@@ -68,10 +67,9 @@ def small_architecture(small: SmallGitSettings, text: GitTextSettings, pieces: i
     )
 
 
-class Blueprint(QuietDefaults):
+class Blueprint(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    quiet = ("as_released", "grid", "findings_features")
     as_released: bool = False
     family: Literal["git"] = "git"
     description: str

@@ -10,7 +10,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import wordnet_warning
 from cxr_curriculum.methods.findings.settings import STAGE
 from cxr_curriculum.methods.git import source
-from cxr_curriculum.methods.git.settings import GitSettings, GitStart, GitVariant, SmallGitSettings
+from cxr_curriculum.methods.git.settings import GitExampleSettings, GitSettings, GitStart, GitVariant, SmallGitSettings
 from cxr_curriculum.methods.interface import Check, ExampleSet, Method, Prepared, Pretrained
 
 
@@ -39,7 +39,7 @@ class GitMethod(Method):
 
     def examples(self, settings: GitVariant, layout: str) -> ExampleSet:
         function = f"{__package__}.examples:git_examples"
-        values = {"views": settings.views, **({"as_released": True} if settings.as_released else {})}
+        values = GitExampleSettings(views=settings.views, as_released=settings.as_released)
         return ExampleSet(name=f"git-{settings.views}", function=function, values=values, protocol="gitcxr")
 
     def needs(self, settings: GitVariant) -> tuple[str, ...]:

@@ -13,14 +13,13 @@ from pydantic import (
 
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.methods.findings.settings import ToldSettings
-from cxr_curriculum.runtime.schema import QuietDefaults, Section
+from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 
-class SmallGitSettings(QuietDefaults, Section):
+class SmallGitSettings(Section):
     """The GIT that is trained from scratch when `weights` is null."""
 
-    quiet = ("tower",)
     # `own` learns vision layers on the pixels; `encoder` reads the frozen encoder's grids.
     tower: Literal["own", "encoder"] = "own"
     width: PositiveInt = 128  # the width of its layers
@@ -92,10 +91,16 @@ class GitVariant(GitSettings):
     classifier: bool = False  # add the 14 observations' heads as a second loss
 
 
-class GitStart(QuietDefaults, Section):
+class GitExampleSettings(Section):
+    """What an experiment's examples depend on. Users do not set this."""
+
+    views: Literal["sv", "mv"]
+    as_released: bool = False
+
+
+class GitStart(Section):
     """What one experiment takes from the settings to build its model. Users do not set this."""
 
-    quiet = ("as_released",)
     as_released: bool = False
     weights: str | None = None
     small: SmallGitSettings = SmallGitSettings()

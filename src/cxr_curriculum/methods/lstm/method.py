@@ -6,7 +6,7 @@ from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings
 from cxr_curriculum.methods.interface import ExampleSettings, Method, Prepared
-from cxr_curriculum.methods.lstm.settings import STATEMENTS, LstmMethodSettings, ModelChoice
+from cxr_curriculum.methods.lstm.settings import STATEMENTS, LstmMethodSettings, LstmStart, ModelChoice
 
 LSTM_MODELS = {
     "nic": ModelChoice(path=f"{__package__}.flat:Nic"),
@@ -51,8 +51,9 @@ class LstmMethod(Method):
             files["tags"] = Prepared("{examples}/tags{variant}.parquet", f"{__package__}.examples:write_tags", needs)
         return files
 
-    def blueprint(self, settings: LstmMethodSettings, difficulty: DifficultySettings) -> dict[str, Any]:
-        return dict(settings.model) | {"normal_words": difficulty.normal_words if "abnormal" in self.fields else ()}
+    def blueprint(self, settings: LstmMethodSettings, difficulty: DifficultySettings) -> LstmStart:
+        normal_words = difficulty.normal_words if "abnormal" in self.fields else ()
+        return LstmStart(**dict(settings.model), normal_words=normal_words)
 
     def miniature(self, folder: Path) -> dict[str, Any]:
         return {"model": {"width": 96}, "training": {"learning_rate": 0.005}}

@@ -17,6 +17,12 @@ class LstmSettings(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3  # the dropout rate
 
 
+class LstmStart(LstmSettings):
+    """What the model is built from. Users do not set this."""
+
+    normal_words: tuple[str, ...]  # empty unless it learns which sentences are abnormal
+
+
 class LstmMethodSettings(ToldSettings, MethodSettings):
     model: LstmSettings = LstmSettings()  # the decoder's shape
 

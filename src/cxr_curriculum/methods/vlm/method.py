@@ -37,7 +37,8 @@ class VlmMethod(Method):
         return super().examples(MethodSettings(examples=examples), layout)
 
     def examples(self, settings: VlmSettings, layout: str) -> ExampleSet:
-        values = self.family(settings, layout).values | settings.start.model_dump(include={"views", "context", "prior"})
+        values = dict(self.family(settings, layout).values)
+        values |= settings.start.model_dump(include={"views", "context", "prior"})
         return ExampleSet(name="vlm", function=f"{__package__}.examples:vlm_examples", values=values)
 
     def needs(self, settings: VlmSettings) -> tuple[str, ...]:
