@@ -184,7 +184,7 @@ def _code(value: Any) -> str:
 
 
 def _type_in_words(schema: Schema) -> str:
-    words = []
+    words: list[str] = []
     for each in _alternatives(schema):
         if "enum" in each or "const" in each:
             words += map(_code, each.get("enum") or [each["const"]])
