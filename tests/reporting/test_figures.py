@@ -16,7 +16,7 @@ from cxr_curriculum.reporting.figures.canvas import (
     ORANGE,
     PAPER_DEMO_STAMP,
     SCORE_COLOURS,
-    blank_figure,
+    Canvas,
     save_figure,
     styled,
 )
@@ -39,13 +39,13 @@ def texts(figure):
 
 
 def test_only_demo_figures_are_stamped():
-    assert DEMO_STAMP in texts(blank_figure("Title", 2, DEMO))
-    assert texts(blank_figure("Title", 2, REAL, "seed 3")) == ["Title", "Dataset iu_xray, preset cpu, seed 3"]
+    assert DEMO_STAMP in texts(Canvas("Title", 2, DEMO))
+    assert texts(Canvas("Title", 2, REAL, "seed 3")) == ["Title", "Dataset iu_xray, preset cpu, seed 3"]
 
 
 def test_a_figure_is_saved_as_the_same_bytes(tmp_path):
     for name in "ab":
-        save_figure(blank_figure("Title", 1, DEMO), [tmp_path / f"{name}.png", tmp_path / f"{name}.pdf"])
+        save_figure(Canvas("Title", 1, DEMO), [tmp_path / f"{name}.png", tmp_path / f"{name}.pdf"])
     assert Image.open(tmp_path / "a.png").size == (1500, 150)
     pdf = (tmp_path / "a.pdf").read_bytes()
     assert pdf.startswith(b"%PDF") and b"CreationDate" not in pdf and pdf == (tmp_path / "b.pdf").read_bytes()
@@ -90,7 +90,7 @@ def test_correlations_are_spearmans():
 def test_stored_images_are_found_by_row(tmp_path):
     shards = [tmp_path / f"{number}.parquet" for number in range(3)]
     made_up.write_images(tmp_path / "images.parquet", shards)
-    found = stored_images([6, 1, 6], tmp_path / "images.parquet", shards)
+    found = dict(stored_images([6, 1, 6], tmp_path / "images.parquet", shards))
     assert sorted(found) == [1, 6]
     assert all(np.array_equal(pixels, made_up.grey(row)) for row, pixels in found.items())
 
@@ -110,7 +110,7 @@ def test_extremes_set_each_report_beside_its_images_as_plain_text(tmp_path):
 def test_long_text_stays_in_its_box_and_says_that_it_is_cut(text, tmp_path, recwarn):
     @styled
     def draw():
-        figure = blank_figure("", 1.5, REAL, laid_out=False)
+        figure = Canvas("", 1.5, REAL, laid_out=False)
         place_text(figure, text, left=1, top=0.2, width=4, lines=3)
         return figure
 

@@ -35,7 +35,7 @@ class DrawAttention(Task):
 def main(task: DrawAttention) -> None:
     shown = shown_examples(read_table(task.test), STUDIES, task.normal_words)
     shown = shown.join(read_table(task.predictions, ["id", "prediction"]), on="id", maintain_order="left")
-    pixels = stored_images(shown["images"].explode(), task.images, task.shards)
+    pixels = dict(stored_images(shown["images"].explode(), task.images, task.shards))
     model = load_model(task.model, task.described, task.weights)
     inputs = Inputs.of({"regions": task.regions} | ({"pooled": task.pooled} if task.pooled else {}))
     studies = []

@@ -22,7 +22,7 @@ class DrawExtremes(Task):
 
 def main(task: DrawExtremes) -> None:
     ends = both_ends(read_table(task.order), read_table(task.examples, ["id", "study_id", "images", "reference"]))
-    pixels = stored_images(ends["images"].explode(), task.images, task.shards)
+    pixels = dict(stored_images(ends["images"].explode(), task.images, task.shards))
     for name in ends["curriculum"].unique(maintain_order=True):
         files = [path for path in task.figures if path.name.startswith(f"extremes_{name}.")]
         save_figure(extremes(name, ends, pixels, task.seed, task.origin), files)

@@ -11,7 +11,7 @@ from cxr_curriculum.reporting.tables.markdown import to_markdown
 from cxr_curriculum.reporting.tables.measured import measured_rows
 from cxr_curriculum.reporting.tables.paper_layout import lay_out_for_paper
 from cxr_curriculum.reporting.tables.plan import TablePlan
-from cxr_curriculum.reporting.tables.published import published_for, with_published
+from cxr_curriculum.reporting.tables.published import published_rows, with_published
 from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import write_csv, write_text
 
@@ -25,7 +25,8 @@ class TabulateScores(Task):
 
 
 def main(task: TabulateScores) -> None:
-    measured, published = measured_rows(task.plan, task.scoring), published_for(task.plan)
+    measured = measured_rows(task.plan, task.scoring)
+    published = published_rows(task.plan.name, tuple(dataset.layout for dataset in task.plan.datasets))
     table = with_published(measured, published) if task.plan.against_published and published is not None else measured
     printed = task.plan.title, measured, published, task.plan.metrics, task.plan.lower_is_better
     write_csv(table.with_columns(pl.col(pl.Float64).round(6)), task.csv)

@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.lines import Line2D
 
 from cxr_curriculum.data.imaging.resize import squash
-from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, Sheet, blank_figure, fitted, styled
+from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, Canvas, fitted, styled
 from cxr_curriculum.reporting.figures.placing import place_image, place_text
 from cxr_curriculum.reporting.figures.plans import Origin
 
@@ -68,7 +68,7 @@ def _dot_areas(weights: np.ndarray, scale: Normalize, regions_across: int) -> np
     return np.asarray(scale(weights)) * (72 * _PAPER.side / regions_across) ** 2
 
 
-def _draw_study(figure: Sheet, study: Attended, top: float, scale: Normalize, sizes: _Sizes) -> None:
+def _draw_study(figure: Canvas, study: Attended, top: float, scale: Normalize, sizes: _Sizes) -> None:
     count, most, width = len(study.sentences), sizes.most_sentences, figure.get_figwidth() - 2 * sizes.margin
     cut = f", the first {most} of {count} sentences" if count > most else ""
     heading = f"Study {study.study_id}{cut}" + ("" if count else ": the model wrote nothing")
@@ -84,7 +84,7 @@ def _draw_study(figure: Sheet, study: Attended, top: float, scale: Normalize, si
         place_text(figure, sentence, left, upper + sizes.side + 0.04, cell - 0.12, lines=3, size=fitted(8, 7))
 
 
-def _explain_tints(figure: Sheet, scale: Normalize) -> None:
+def _explain_tints(figure: Canvas, scale: Normalize) -> None:
     height = figure.get_figheight()
     bar = figure.add_axes((0.3, 0.78 / height, 0.4, 0.1 / height))
     bar.grid(False)
@@ -92,7 +92,7 @@ def _explain_tints(figure: Sheet, scale: Normalize) -> None:
     bar.tick_params(labelsize=8)
 
 
-def _explain_dots(figure: Sheet, scale: Normalize, regions_across: int) -> None:
+def _explain_dots(figure: Canvas, scale: Normalize, regions_across: int) -> None:
     weights = np.asarray(scale.inverse(np.array([0.2, 0.6, 1])))
     dots = [
         Line2D([], [], ls="", marker="o", ms=area**0.5, mfc=_DOT["color"], mec="black", mew=0.4, label=f"{weight:.1f}")
@@ -102,11 +102,11 @@ def _explain_dots(figure: Sheet, scale: Normalize, regions_across: int) -> None:
 
 
 @styled
-def attention_maps(studies: Sequence[Attended], system: str, seed: int, origin: Origin) -> Sheet:
-    """One scale serves all maps, so that nearly even attention looks as faint as it is."""
+def attention_maps(studies: Sequence[Attended], system: str, seed: int, origin: Origin) -> Canvas:
+    """Draw each sentence's attention on one scale for all maps, so that nearly even attention looks faint."""
     sizes = fitted(_SCREEN, _PAPER)
     height = fitted(1.45, 0.55) + sum(_height(study, sizes) for study in studies)
-    figure = blank_figure(f"Attention for each sentence: {system}", height, origin, f"seed {seed}", laid_out=False)
+    figure = Canvas(f"Attention for each sentence: {system}", height, origin, f"seed {seed}", laid_out=False)
     scale = Normalize(1, max(2, *(study.maps[: sizes.most_sentences].max(initial=0) for study in studies)))
     top = figure.header + fitted(0.1, 0.02)
     for study in studies:

@@ -71,28 +71,58 @@ _PAPER_STYLE: dict[Any, Any] = _STYLE | {
 T = TypeVar("T")
 
 
-class Sheet(Figure):
-    """A figure that can be drawn again for a paper."""
-
-    for_paper: Callable[[], "Sheet"]
-    header = footer = 0.0  # inches kept free of panels
-    about: dict[str, str]  # its title and footer, which the paper's version has only as metadata
-
-
 def in_paper() -> bool:
     """Whether the version that is being drawn is the paper's."""
     return matplotlib.rcParams["figure.figsize"][0] == COLUMN_WIDTH
 
 
 def fitted(screen: T, paper: T) -> T:
+    """The one of two values that suits the version being drawn."""
     return paper if in_paper() else screen
 
 
-def styled(draw: Callable[..., Sheet]) -> Callable[..., Sheet]:
-    """Draws for the screen now. Shrinking would not do for a paper, so that version is drawn anew when it is saved."""
+class Canvas(Figure):
+    """A figure with our title and footer. Make it in a `styled` function, which can draw it again for a paper.
+
+    A paper's caption takes the place of the title and footer, so that version only says whether the data is the demo's.
+    """
+
+    for_paper: Callable[[], "Canvas"]
+
+    def __init__(self, title: str, height: float, origin: Origin, note: str = "", laid_out: bool = True) -> None:
+        super().__init__(figsize=(fitted(WIDTH, COLUMN_WIDTH), height))
+        source = ", ".join(filter(None, [f"Dataset {origin.dataset}", f"preset {origin.preset}", note]))
+        self.metadata = {"Title": title, "Subject": source}
+        self.header = fitted(HEADER, PAPER_HEADER if origin.demo else 0)  # inches kept free of panels
+        if not in_paper():
+            self.text(0.012, 1 - 0.12 / height, title, size=12, weight="bold", va="top")
+            self.text(0.012, 0.1 / height, source, size=8, color=GREY)
+        if origin.demo and in_paper():
+            self.text(0.5, 1 - 0.02 / height, PAPER_DEMO_STAMP, weight="bold", color=RED, ha="center", va="top")
+        elif origin.demo:
+            self.text(0.988, 0.1 / height, DEMO_STAMP, size=8, weight="bold", color=RED, ha="right")
+        if laid_out:
+            self._lay_out_above(fitted(FOOTER, 0))
+
+    def _lay_out_above(self, inches: float) -> None:
+        height = self.get_figheight()
+        self.set_layout_engine("constrained", rect=(0.005, inches / height, 0.99, 1 - (inches + self.header) / height))
+
+    def legend_below(self, entries: Sequence[Artist], columns: int, note: str = "") -> None:
+        """Put a legend above the footer, and move the panels up to make room for it."""
+        for entry in entries:
+            entry.set_label(textwrap.fill(str(entry.get_label()), fitted(150, 52) // columns))
+        bottom = fitted(0.22, 0) / self.get_figheight()
+        legend = self.legend(handles=entries, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns)
+        legend.set_title(note, FontProperties(size=fitted(8, 7)))
+        self._lay_out_above(legend.get_window_extent().y1 / self.dpi + 0.03)
+
+
+def styled(draw: Callable[..., Canvas]) -> Callable[..., Canvas]:
+    """Make `draw` use the screen's style, and keep its arguments to draw the paper's version when that is saved."""
 
     @wraps(draw)
-    def for_screen(*args: Any, **kwargs: Any) -> Sheet:
+    def for_screen(*args: Any, **kwargs: Any) -> Canvas:
         with matplotlib.rc_context(_STYLE):
             figure = draw(*args, **kwargs)
         figure.for_paper = partial(draw, *args, **kwargs)
@@ -101,44 +131,8 @@ def styled(draw: Callable[..., Sheet]) -> Callable[..., Sheet]:
     return for_screen
 
 
-def _lay_out_above(figure: Sheet, inches: float) -> None:
-    height = figure.get_figheight()
-    room = 1 - (inches + figure.header) / height
-    figure.set_layout_engine("constrained", rect=(0.005, inches / height, 0.99, room))
-
-
-def blank_figure(title: str, height: float, origin: Origin, note: str = "", laid_out: bool = True) -> Sheet:
-    """Call it from a `styled` function. A paper's caption stands for the title and footer, but demo data is named."""
-    figure = Sheet(figsize=(fitted(WIDTH, COLUMN_WIDTH), height))
-    source = ", ".join(filter(None, [f"Dataset {origin.dataset}", f"preset {origin.preset}", note]))
-    figure.about = {"Title": title, "Subject": source}
-    if in_paper():
-        figure.header = PAPER_HEADER * origin.demo
-        if origin.demo:
-            figure.text(0.5, 1 - 0.02 / height, PAPER_DEMO_STAMP, weight="bold", color=RED, ha="center", va="top")
-    else:
-        figure.header, figure.footer = HEADER, FOOTER
-        figure.text(0.012, 1 - 0.12 / height, title, size=12, weight="bold", va="top")
-        figure.text(0.012, 0.1 / height, source, size=8, color=GREY)
-        if origin.demo:
-            figure.text(0.988, 0.1 / height, DEMO_STAMP, size=8, weight="bold", color=RED, ha="right")
-    if laid_out:
-        _lay_out_above(figure, figure.footer)
-    return figure
-
-
-def legend_below(figure: Sheet, entries: Sequence[Artist], columns: int, note: str = "") -> None:
-    """Between the panels, which make room for it, and the footer."""
-    for entry in entries:
-        entry.set_label(textwrap.fill(str(entry.get_label()), fitted(150, 52) // columns))
-    bottom = fitted(0.22, 0) / figure.get_figheight()
-    legend = figure.legend(handles=entries, loc="lower center", bbox_to_anchor=(0.5, bottom), ncols=columns)
-    legend.set_title(note, FontProperties(size=fitted(8, 7)))
-    _lay_out_above(figure, legend.get_window_extent().y1 / figure.dpi + 0.03)
-
-
-def png_of(figure: Sheet, narrow: bool = False) -> bytes:
-    """For a page. The paper's version is the one that fits a phone."""
+def png_of(figure: Canvas, narrow: bool = False) -> bytes:
+    """The figure as a PNG for a web page. `narrow` gives the paper's version, which fits a phone."""
     content = io.BytesIO()
     with matplotlib.rc_context(_PAPER_STYLE if narrow else _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", MISSING_GLYPH)
@@ -146,11 +140,11 @@ def png_of(figure: Sheet, narrow: bool = False) -> bytes:
     return content.getvalue()
 
 
-def save_figure(figure: Sheet, paths: Sequence[Path]) -> None:
-    """In the format of each path's suffix; `.paper.pdf` gets the paper's version. One figure gives the same bytes."""
+def save_figure(figure: Canvas, paths: Sequence[Path]) -> None:
+    """Save reproducibly, in the format of each path's suffix. A `.paper.pdf` gets the paper's version."""
     for path in paths:
         paper = path.name.endswith(PAPER_SUFFIX)
-        metadata = {"CreationDate": None, **figure.about} if path.suffix == ".pdf" else None
+        metadata = {"CreationDate": None, **figure.metadata} if path.suffix == ".pdf" else None
         style = _PAPER_STYLE if paper else _STYLE
         with atomic(path) as scratch, matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", MISSING_GLYPH)

@@ -22,7 +22,7 @@ class Tile(NamedTuple):
 
 
 def choose_tiles(images: pl.DataFrame, stored: Iterable[tuple[str, np.ndarray]]) -> list[Tile]:
-    """An equal number of each view, as far as there are enough. Shards mix the images, so the first are a sample."""
+    """Take equally many images of each view, if there are enough. The shards' first images are a fair sample."""
     rows = {image_id: row for row, image_id in enumerate(images["image_id"])}
     views, guessed = images["view"].fill_null("unknown"), images["view_guessed"]
     by_view: dict[str, list[Tile]] = defaultdict(list)

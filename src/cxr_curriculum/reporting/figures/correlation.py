@@ -14,11 +14,9 @@ from cxr_curriculum.reporting.figures.canvas import (
     GREY,
     SCORE_COLOURS,
     SCORE_MEANINGS,
-    Sheet,
-    blank_figure,
+    Canvas,
     fitted,
     in_paper,
-    legend_below,
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -55,8 +53,8 @@ def _write_correlation(axes: Axes, scores: pl.DataFrame, first: str, second: str
 
 
 @styled
-def score_correlation(index: pl.DataFrame, seed: int, origin: Origin) -> Sheet:
-    """From an index file: scatter plots below the diagonal, histograms on it, Spearman's ρ above it."""
+def score_correlation(index: pl.DataFrame, seed: int, origin: Origin) -> Canvas:
+    """Plot an index file's scores: scatter plots below the diagonal, histograms on it, Spearman's ρ above it."""
     scores = index.pivot("curriculum", index="id", values="score").sort("id").drop("id")
     names, rng = scores.columns, np.random.default_rng(0)
     shown = rng.permutation(scores.height)[:MOST_POINTS]
@@ -67,7 +65,7 @@ def score_correlation(index: pl.DataFrame, seed: int, origin: Origin) -> Sheet:
 
     title = f"How the difficulty scores correlate (Spearman) over {scores.height:,} training examples"
     sample = f", {MOST_POINTS:,} points drawn" if scores.height > MOST_POINTS else ""
-    figure = blank_figure(title, fitted(7.6, 4.2), origin, f"seed {seed}{sample}, counts jittered")
+    figure = Canvas(title, fitted(7.6, 4.2), origin, f"seed {seed}{sample}, counts jittered")
     panels = figure.subplots(len(names), len(names), squeeze=False)
     for (row, vertical), (column, horizontal) in itertools.product(enumerate(names), repeat=2):
         axes = panels[row, column]
@@ -90,5 +88,5 @@ def score_correlation(index: pl.DataFrame, seed: int, origin: Origin) -> Sheet:
         for axes in panels.flat:
             axes.label_outer()
             axes.tick_params("x", labelrotation=90)
-        legend_below(figure, [Patch(color=SCORE_COLOURS[name], label=_meaning(name)) for name in names], columns=1)
+        figure.legend_below([Patch(color=SCORE_COLOURS[name], label=_meaning(name)) for name in names], columns=1)
     return figure

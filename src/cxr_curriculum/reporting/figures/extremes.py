@@ -5,15 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.reporting.figures.canvas import (
-    BLUE,
-    RED,
-    SCORE_MEANINGS,
-    Sheet,
-    blank_figure,
-    fitted,
-    styled,
-)
+from cxr_curriculum.reporting.figures.canvas import BLUE, RED, SCORE_MEANINGS, Canvas, fitted, styled
 from cxr_curriculum.reporting.figures.placing import place_image, place_text
 from cxr_curriculum.reporting.figures.plans import Origin
 
@@ -29,13 +21,13 @@ def both_ends(index: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
 
 
 @styled
-def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], seed: int, origin: Origin) -> Sheet:
+def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], seed: int, origin: Origin) -> Canvas:
     """`pixels` has the examples' images by their row in images.parquet."""
     examples = ends.filter(curriculum=name).rows(named=True)
     title = f"The easiest and hardest training examples under {name}: {SCORE_MEANINGS[name]}"
     side, margin, row = fitted((1.3, 0.12, 1.4), (0.62, 0.02, 1.2))
     height = fitted(0.95, 0.3) + len(examples) * row
-    figure = blank_figure(title, height, origin, f"seed {seed}", laid_out=False)
+    figure = Canvas(title, height, origin, f"seed {seed}", laid_out=False)
     right = figure.get_figwidth() - margin
     left = margin + max(len(set(example["images"])) for example in examples) * (side + GAP / 2) + fitted(GAP, 0)
     # In a column, the heading takes two lines above the images.

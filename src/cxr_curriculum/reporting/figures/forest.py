@@ -5,17 +5,7 @@ import textwrap
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from cxr_curriculum.reporting.figures.canvas import (
-    BLUE,
-    GREY,
-    RED,
-    Sheet,
-    blank_figure,
-    fitted,
-    in_paper,
-    legend_below,
-    styled,
-)
+from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, RED, Canvas, fitted, in_paper, styled
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.pages.report.answers import CHANGE, Answer, TableAnswers
 from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL
@@ -27,7 +17,7 @@ _LOOKS = {1: ("better", "^", BLUE), -1: ("worse", "v", RED), 0: ("no measurable 
 
 
 def _lines(answers: list[Answer]) -> list[Answer | str]:
-    """From the top: each question, then its answers."""
+    """The plot's rows from the top: each question, followed by its answers."""
     lines: list[Answer | str] = []
     for asked in dict.fromkeys(answer.question for answer in answers):
         lines += [asked, *(each for each in answers if each.question == asked)]
@@ -59,7 +49,8 @@ def _panel(axes: Axes, metric: str, lines: list[Answer | str], labelled: bool) -
             axes.plot([each.low, each.high], [at, at], color=colour)
             axes.plot(each.size, at, marker, color=colour, markerfacecolor=colour if each.direction else "white")
             falls = each.falls
-    axes.set(title=metric + " (lower is better)" * falls, ylim=(len(lines) - 0.5, -0.5), xmargin=0.1)
+    title = f"{metric} (lower is better)" if falls else metric
+    axes.set(title=title, ylim=(len(lines) - 0.5, -0.5), xmargin=0.1)
     axes.set_yticks(range(len(lines)), [_label(line) if labelled else "" for line in lines])
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
@@ -69,7 +60,7 @@ def _panel(axes: Axes, metric: str, lines: list[Answer | str], labelled: bool) -
 
 
 @styled
-def forest(table: TableAnswers, origin: Origin) -> Sheet:
+def forest(table: TableAnswers, origin: Origin) -> Canvas:
     lines = _lines(table.compared)
     metrics = list(dict.fromkeys(each.metric for answer in table.compared for each in answer.differences))
     across = 1 if in_paper() else min(len(metrics), PANELS_ACROSS)
@@ -79,7 +70,7 @@ def forest(table: TableAnswers, origin: Origin) -> Sheet:
     height += fitted(0.17, 0.13) * len(footnote.splitlines())
     seeds = max(answer.seeds for answer in table.compared)
     note = f"{seeds} seeds; differences, 95% intervals over seeds and patients" if seeds > 1 else "1 seed; differences"
-    figure = blank_figure(textwrap.shorten(caption(table.title), 95, placeholder="…"), height, origin, note)
+    figure = Canvas(textwrap.shorten(caption(table.title), 95, placeholder="…"), height, origin, note)
     for at, metric in enumerate(metrics):
         _panel(figure.add_subplot(down, across, at + 1), metric, lines, labelled=at % across == 0)
     entries = [
@@ -88,5 +79,5 @@ def forest(table: TableAnswers, origin: Origin) -> Sheet:
     ]
     if not any(answer.is_tested for answer in table.compared):
         entries = [Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label="not tested")]
-    legend_below(figure, entries, len(entries), footnote)
+    figure.legend_below(entries, len(entries), footnote)
     return figure

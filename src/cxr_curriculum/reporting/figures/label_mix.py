@@ -9,16 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from cxr_curriculum.data.observations import ABNORMAL, NO_FINDING, OBSERVATIONS, POSITIVE
-from cxr_curriculum.reporting.figures.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Sheet,
-    blank_figure,
-    fitted,
-    legend_below,
-    styled,
-)
+from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, ORANGE, Canvas, fitted, styled
 from cxr_curriculum.reporting.figures.plans import Origin
 
 SHOWN_ABNORMALITIES = 4  # the commonest
@@ -30,22 +21,20 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def epoch_shares(index: pl.DataFrame, positive: np.ndarray, weighted: bool) -> np.ndarray:
-    """(epochs, observations): the share of each epoch's examples that have it. `positive` is by training row."""
-    shares = []
-    for epoch in index.partition_by("epoch"):
-        shares.append(np.average(positive[epoch["row"]], axis=0, weights=epoch["weight"] if weighted else None))
-    return np.array(shares)
+    """The share of each epoch's examples that have each observation. `positive` has a row for each example."""
+    epochs = index.partition_by("epoch")
+    return np.array([np.average(positive[each["row"]], 0, each["weight"] if weighted else None) for each in epochs])
 
 
 @styled
-def label_mix(index: pl.DataFrame, labels: pl.DataFrame, note: str, origin: Origin) -> Sheet:
+def label_mix(index: pl.DataFrame, labels: pl.DataFrame, note: str, origin: Origin) -> Canvas:
     """`index` is a length curriculum's, and `labels` has a row for each training example."""
     positive = labels.select(OBSERVATIONS).to_numpy() == POSITIVE
     overall, epochs = positive.mean(0), index["epoch"].unique(maintain_order=True).to_numpy() + 1
     drawn, weighted = (epoch_shares(index, positive, weighted) for weighted in (False, True))
     commonest = np.argsort(-overall[: len(ABNORMAL)], kind="stable")[:SHOWN_ABNORMALITIES]
 
-    figure = blank_figure("Label mix by epoch under the length curriculum", fitted(5.6, 4.6), origin, note)
+    figure = Canvas("Label mix by epoch under the length curriculum", fitted(5.6, 4.6), origin, note)
     rows, columns = fitted((2, 3), (3, 2))
     *panels, summary = figure.subplots(rows, columns, sharex=True).flat
     for axes, place in zip(panels, [OBSERVATIONS.index(NO_FINDING), *commonest], strict=True):
@@ -61,5 +50,5 @@ def label_mix(index: pl.DataFrame, labels: pl.DataFrame, note: str, origin: Orig
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     for axes in (*panels, summary)[-columns:]:
         axes.set_xlabel(fitted("Epoch of the curriculum", "Epoch"))
-    legend_below(figure, [Line2D([], [], label=label, **style) for label, style in _STYLES.items()], fitted(3, 1))
+    figure.legend_below([Line2D([], [], label=label, **style) for label, style in _STYLES.items()], fitted(3, 1))
     return figure

@@ -8,18 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.strata import by_reference_length, length_edges
 from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS
-from cxr_curriculum.reporting.figures.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
-    PALE,
-    Sheet,
-    blank_figure,
-    fitted,
-    in_paper,
-    legend_below,
-    styled,
-)
+from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, ORANGE, PALE, Canvas, fitted, in_paper, styled
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.tables.columns import METRICS
 
@@ -28,7 +17,7 @@ _LOOKS = ((ORANGE, "s"), (BLUE, "o"))
 
 def _note(scores: pl.DataFrame) -> str:
     seeds = scores["seed"].n_unique()
-    return f"protocol {scores['protocol'][0]}, {seeds} seed{'s' * (seeds > 1)}"
+    return f"protocol {scores['protocol'][0]}, {seeds} {'seeds' if seeds > 1 else 'seed'}"
 
 
 def _draw_metric(axes: Axes, bins: pl.DataFrame, metric: str, place: np.ndarray, colour: str, marker: str) -> None:
@@ -41,15 +30,15 @@ def _draw_metric(axes: Axes, bins: pl.DataFrame, metric: str, place: np.ndarray,
 
 
 @styled
-def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: str, origin: Origin) -> Sheet:
-    """From a scores file. The METEOR is NLTK's where it was scored, as in the paper, and else Java's."""
+def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: str, origin: Origin) -> Canvas:
+    """Plot a scores file by reference length. METEOR is NLTK's, as in the paper, or else Java's."""
     strata = by_reference_length(scores, settings)
     scored = [name for name in strata.columns if strata[name].null_count() < strata.height]
     metrics = ("meteor_nltk" if "meteor_nltk" in scored else "meteor", "rouge_l", "f1_micro")
     spans = strata.select("shortest", "longest").unique().sort("shortest")
     systems = strata.partition_by("system")
 
-    figure = blank_figure("Scores by the length of the reference", fitted(7.0, 6.0), origin, _note(scores))
+    figure = Canvas("Scores by the length of the reference", fitted(7.0, 6.0), origin, _note(scores))
     panels = figure.subplots(*fitted((2, 2), (4, 1))).ravel()
     for number, (bins, (colour, marker)) in enumerate(zip(systems, _LOOKS, strict=False)):
         place = np.searchsorted(spans["shortest"].to_numpy(), bins["shortest"].to_numpy())
@@ -82,7 +71,7 @@ def scores_by_length(scores: pl.DataFrame, settings: ScoringSettings, labeller: 
         missing = "Not scored: METEOR needs Java or WordNet"
         panels[0].text(0.5, 0.5, missing, color=GREY, ha="center", transform=panels[0].transAxes)
         panels[0].set_yticks([])
-    legend_below(figure, panels[0].get_legend_handles_labels()[0], columns=2)
+    figure.legend_below(panels[0].get_legend_handles_labels()[0], columns=2)
     return figure
 
 
@@ -93,9 +82,9 @@ def _draw_distribution(axes: Axes, lengths: pl.Series, edges: np.ndarray, label:
 
 
 @styled
-def report_lengths(scores: pl.DataFrame, origin: Origin) -> Sheet:
-    """From a scores file: the distributions of lengths, and whether longer references get longer reports."""
-    figure = blank_figure("Lengths of generated and reference reports", fitted(5.3, 5.0), origin, _note(scores))
+def report_lengths(scores: pl.DataFrame, origin: Origin) -> Canvas:
+    """Plot a scores file's distributions of lengths, and whether longer references get longer reports."""
+    figure = Canvas("Lengths of generated and reference reports", fitted(5.3, 5.0), origin, _note(scores))
     spread, against = figure.subplots(*fitted((1, 2), (2, 1)))
     systems = scores.partition_by("system")
     references = systems[0].unique("id", maintain_order=True)["reference_length"]
@@ -133,5 +122,5 @@ def report_lengths(scores: pl.DataFrame, origin: Origin) -> Sheet:
     spread.set_xlabel("Length (tokens); the last bar holds all longer reports")
     against.set(title="Median and quartiles by reference length", xlim=(0, edges[-1]), ylim=(0, edges[-1]))
     against.set(xlabel="Reference length (tokens)", ylabel="Generated length (tokens)")
-    legend_below(figure, [*spread.patches, diagonal], columns=fitted(2, 1))
+    figure.legend_below([*spread.patches, diagonal], columns=fitted(2, 1))
     return figure

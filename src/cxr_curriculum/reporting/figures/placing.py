@@ -12,7 +12,6 @@ from matplotlib.textpath import text_to_path
 
 from cxr_curriculum.reporting.figures.canvas import MISSING_GLYPH, fitted
 
-LINE_SPACING = 1.3
 _LONGEST_SHOWN = 2000  # characters; no box holds more
 
 
@@ -26,7 +25,7 @@ def place_image(figure: Figure, pixels: np.ndarray, left: float, top: float, sid
 
 @cache
 def _letter_width(letter: str) -> float:
-    """As a share of the font's size. It is measured between two others, since alone it would lose its margins."""
+    """A letter's width as a share of the font's size, measured between two bars so that it keeps its margins."""
     font = FontProperties(size=100)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", MISSING_GLYPH)
@@ -65,6 +64,4 @@ def place_text(
 ) -> None:
     inches, size = figure.get_size_inches(), size or fitted(9, 7)
     content = "\n".join(wrapped(text, width, lines, size))
-    figure.text(
-        left / inches[0], 1 - top / inches[1], content, size=size, color=colour, va="top", linespacing=LINE_SPACING
-    )
+    figure.text(left / inches[0], 1 - top / inches[1], content, size=size, color=colour, va="top", linespacing=1.3)

@@ -18,7 +18,7 @@ LONGEST_IN_PAPER = 700  # characters
 
 
 def _report_scores(scores: pl.DataFrame) -> tuple[str, pl.Series]:
-    """NLTK's METEOR as in the paper; else Java's; without either, ROUGE-L."""
+    """The metric that ranks the reports, and its scores: NLTK's METEOR as in the paper, else Java's, else ROUGE-L."""
     if "meteor_nltk" in scores.columns and not scores["meteor_nltk"].has_nulls():
         return "meteor_nltk", scores["meteor_nltk"]
     if not scores[METEOR_COUNTS[0]].has_nulls():
@@ -75,7 +75,7 @@ def examples_layout(table: pl.DataFrame, origin: Origin) -> Layout:
     metric = METRICS[table["metric"][0]]
     percentiles = ", ".join(f"{percentile}th" for percentile in PERCENTILES.values())
     notes = [f"The examples lie at the {percentiles} percentiles of {metric} for {table['system'][-1]}."]
-    notes += ["Generated demo data: these reports say nothing about real X-rays."] * origin.demo
+    notes += ["Generated demo data: these reports say nothing about real X-rays."] if origin.demo else []
     circumstances = f"Dataset: {origin.dataset}; Preset: {origin.preset}; Seed: {table['seed'][0]}"
     grids = [_grid(example) for example in table.partition_by("id")]
     return Layout(f"Examples with low, middle and high {metric}", circumstances, grids, notes)
@@ -86,7 +86,7 @@ def _cut(report: str) -> str:
 
 
 def examples_for_paper(table: pl.DataFrame, origin: Origin) -> Layout:
-    """The first example of each level, since a page holds no more."""
+    """Lay out only the first example of each level, since a page holds no more."""
     first = table.filter(pl.col("id") == pl.col("id").first().over("level"))
     first = first.with_columns(pl.col("system").replace(readable_names(first["system"])))
     layout = examples_layout(first, replace(origin, dataset=readable(origin.dataset)))
@@ -94,4 +94,4 @@ def examples_for_paper(table: pl.DataFrame, origin: Origin) -> Layout:
     sections = [grid.caption for grid in layout.grids for _ in grid.rows]
     best = best_cells(rows, sections, column=2)
     grid = Grid("", layout.grids[0].header, rows, 2, sections, best, prose_column=1)
-    return replace(layout, grids=[grid], notes=layout.notes + ["Bold is the higher score."] * bool(best))
+    return replace(layout, grids=[grid], notes=[*layout.notes, "Bold is the higher score."] if best else layout.notes)

@@ -24,8 +24,8 @@ def shown_examples(examples: pl.DataFrame, count: int, normal_words: Collection[
     return examples[[int(row) for row in in_turn if row is not None][:count]]
 
 
-def each_stored_image(rows: Iterable[int], images: Path, shards: Sequence[Path]) -> Iterator[tuple[int, np.ndarray]]:
-    """The pixels of these rows of images.parquet, in the order of the shards."""
+def stored_images(rows: Iterable[int], images: Path, shards: Sequence[Path]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each of these rows of images.parquet with its pixels, in the order of the shards."""
     ids = read_table(images, ["image_id"])["image_id"]
     wanted = {ids[row]: row for row in rows}
     for shard in shards:
@@ -37,7 +37,3 @@ def each_stored_image(rows: Iterable[int], images: Path, shards: Sequence[Path])
                     for image in table.take(places).to_pylist():
                         pixels = np.frombuffer(image["pixels"], np.uint8).reshape(image["stored_height"], -1)
                         yield wanted[image["image_id"]], pixels
-
-
-def stored_images(rows: Iterable[int], images: Path, shards: Sequence[Path]) -> dict[int, np.ndarray]:
-    return dict(each_stored_image(rows, images, shards))

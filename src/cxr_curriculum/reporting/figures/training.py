@@ -16,11 +16,9 @@ from cxr_curriculum.reporting.figures.canvas import (
     ORANGE,
     SCORE_COLOURS,
     SCORE_MEANINGS,
-    Sheet,
-    blank_figure,
+    Canvas,
     fitted,
     in_paper,
-    legend_below,
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -34,13 +32,13 @@ def _draw_seeds(axes: Axes, curves: Sequence[pl.DataFrame], colour: str) -> None
 
 
 @styled
-def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: Sequence[int], origin: Origin) -> Sheet:
+def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: Sequence[int], origin: Origin) -> Canvas:
     """`curves` has each row's curve for each seed, the baseline first. `durations` has each seed's T."""
     baseline = next(iter(curves.values()))
     columns = fitted(4, 2)
     rows = math.ceil((len(curves) + 1) / columns)
     height = fitted(2 * rows + 1.1, 0.95 * rows + 0.4)
-    figure = blank_figure("Validation BLEU-4 during training", height, origin, "one line for each seed")
+    figure = Canvas("Validation BLEU-4 during training", height, origin, "one line for each seed")
     *panels, key = figure.subplots(rows, columns, sharex=True, sharey=True).flat
     for place, (axes, (label, seeds)) in enumerate(zip(panels, curves.items(), strict=False)):
         _draw_seeds(axes, baseline, "#a0a0a0" if place else GREY)
@@ -120,10 +118,10 @@ def _colour(name: str) -> str:
 
 
 @styled
-def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], seed: int, origin: Origin) -> Sheet:
+def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], seed: int, origin: Origin) -> Canvas:
     """A column for each run, or in a paper a row. A run is given as the names of its curricula and its trace."""
     height = fitted(6.8, 1.15 + 0.95 * len(runs))
-    figure = blank_figure("Competence, and each curriculum's share of the steps", height, origin, f"seed {seed}")
+    figure = Canvas("Competence, and each curriculum's share of the steps", height, origin, f"seed {seed}")
     if in_paper():
         panels = figure.subplots(len(runs), 3, squeeze=False).T
     else:
@@ -146,5 +144,5 @@ def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], 
         for axes, label in zip(panels[:, 0], ("Competence", "Share of steps", "Steps in all"), strict=True):
             axes.set_ylabel(label)
     entries = [Patch(color=_colour(name), label=f"{name}: {SCORE_MEANINGS[name]}") for name in every_name]
-    legend_below(figure, entries, columns=fitted(4, 1))
+    figure.legend_below(entries, columns=fitted(4, 1))
     return figure

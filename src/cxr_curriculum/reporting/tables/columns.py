@@ -38,11 +38,11 @@ _AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "unseen", "note", "system", "bas
 
 
 def metric_columns(columns: Sequence[str]) -> list[str]:
-    """Those that hold a metric, built in or the user's own, in the order given."""
+    """The columns that hold a metric, built in or the user's own, in the order given."""
     return [name for name in columns if name in METRICS or f"{name}_diff" in columns]
 
 
 def in_order(columns: Sequence[str], metrics: Iterable[str] = METRICS) -> list[str]:
-    """What is read first comes first; spreads, intervals and tests follow in the order given."""
+    """Sort columns: names, metrics and circumstances, then spreads, intervals and tests in the order given."""
     order = [*_FIRST, *metrics, *metric_columns(columns), *_AFTER_METRICS]
     return sorted(columns, key=lambda name: order.index(name) if name in order else len(order))

@@ -9,7 +9,7 @@ import polars as pl
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.reporting.tables.columns import CIRCUMSTANCES, METRICS
 from cxr_curriculum.reporting.tables.latex import to_latex
-from cxr_curriculum.reporting.tables.layout import Grid, Layout
+from cxr_curriculum.reporting.tables.layout import Grid, Layout, p_value
 from cxr_curriculum.reporting.tables.markdown import to_markdown
 from cxr_curriculum.reporting.tables.measured import STAND_IN
 from cxr_curriculum.storage import write_csv, write_text
@@ -37,7 +37,7 @@ def _cells(figures: dict[str, Any]) -> list[str]:
     values = [f"{figures['a']:.4f}", f"{figures['b']:.4f}", f"{figures['difference']:+.4f}"]
     if (p := figures["p"]) is None:
         return [*values, "", ""]
-    return [*values, f"{figures['low']:+.4f} to {figures['high']:+.4f}", "< 0.001" if p < 0.001 else f"{p:.3f}"]
+    return [*values, f"{figures['low']:+.4f} to {figures['high']:+.4f}", p_value(p)]
 
 
 def _telling_ends(paths: list[Path]) -> list[str]:

@@ -14,6 +14,7 @@ LEAST_SCALE = 0.85  # rather than shrink further, the columns are dealt out to s
 PAGE_LINES = 48
 NAME_LETTERS, PROSE_LETTERS = 36, 82  # longer cells wrap
 
+# pylatexenc would not do: it leaves `[`, `*` and `--` active, and passes on characters that pdfTeX stops at.
 _SYMBOLS = (
     "±pm ×times ≤leq ≥geq ≈approx ≠neq →rightarrow ←leftarrow ↑uparrow ↓downarrow ⇑Uparrow ⇓Downarrow †dagger ·cdot "
     "ΔDelta αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta κkappa λlambda μmu νnu ξxi πpi ρrho σsigma τtau "
@@ -39,7 +40,7 @@ _ESCAPES = {
 
 
 def _letter(character: str) -> str:
-    """pdfTeX stops at a character that its fonts lack, so such a one is given by its code."""
+    """One character as LaTeX. pdfTeX stops at one that its fonts lack, so that is given by its code point."""
     if character in _ESCAPES:
         return _ESCAPES[character]
     if character.isascii() and character.isprintable():
@@ -53,14 +54,14 @@ def _letter(character: str) -> str:
 
 
 def escape(text: str, longest_word: float = math.inf) -> str:
-    """A word that is longer than `longest_word` may break anywhere."""
+    """Text as LaTeX. A word that is longer than `longest_word` may break anywhere."""
     words = unicodedata.normalize("NFC", text).split()
     escaped = ((r"\allowbreak{}" if len(word) > longest_word else "").join(map(_letter, word)) for word in words)
     return re.sub("-(?=-)", "-{}", " ".join(escaped))
 
 
 def _parts(cell: str) -> tuple[str, str, str, str]:
-    """A number's value, spread, interval and marks."""
+    """Split a number's cell into its value, spread, interval and marks."""
     signed = re.sub(r"(?<![\w.])-(?=\d)", "−", cell)
     value, spread, interval, marks = re.findall(r"(.*?)(?: ± 0?(.*?))?(?: \((.*)\))?([↑↓]*)$", signed)[0]
     return value, spread, interval.replace(" to ", ", "), marks
@@ -89,7 +90,7 @@ def _width(grid: Grid, column: int) -> float:
 
 
 def _block(grid: Grid, numbers: range) -> Grid:
-    """The names and these columns, without the rows and sections that have nothing in them."""
+    """The grid cut down to its text columns and these `numbers`, without the rows that are then empty."""
     columns = [*range(grid.text_columns), *numbers]
     kept = [at for at, row in enumerate(grid.rows) if grid.prose_column or any(row[column] for column in numbers)]
     return replace(
@@ -169,7 +170,7 @@ def _tabular(grid: Grid) -> list[str]:
 
 
 def to_latex(layout: Layout, name: str) -> str:
-    """Labelled `tab:<name>`. The grids stand one above the other, with the notes below."""
+    """One float labelled `tab:<name>`, with the grids one above the other and the notes below."""
     blocks: list[Grid] = []
     notes = [f"{layout.circumstances}.", *layout.notes]
     for grid in layout.grids:

@@ -44,8 +44,17 @@ class Layout:
     notes: list[str]
 
 
+def p_value(p: float | None, named: bool = False) -> str:
+    """`0.012` or `< 0.001`; if `named`, `p = 0.012` or `p < 0.001`."""
+    if p is None:
+        return ""
+    if p < 0.001:
+        return "p < 0.001" if named else "< 0.001"
+    return f"p = {p:.3f}" if named else f"{p:.3f}"
+
+
 @dataclass(frozen=True)
-class Printer:
+class CellFormatter:
     """Turns a table's columns into cells."""
 
     lower_is_better: Collection[str] = ()  # of the user's own metrics
@@ -76,8 +85,7 @@ class Printer:
     def interval(self, row: Row, name: str) -> str:
         if row[f"{name}_low"] is None:
             return ""
-        p = row.get(f"{name}_p")
-        test = "" if p is None else ", p < 0.001" if p < 0.001 else f", p = {p:.3f}"
+        test = "" if (p := row.get(f"{name}_p")) is None else f", {p_value(p, named=True)}"
         return f"{row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f}{test}"
 
     def difference(self, row: Row, name: str) -> str:
@@ -115,6 +123,7 @@ class Printer:
 
 
 def filled(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
+    """Those of these columns that the table has, with at least one value."""
     return [name for name in names if name in table.columns and table[name].null_count() < table.height]
 
 
@@ -135,7 +144,7 @@ def listed_notes(table: pl.DataFrame, whose: str = "") -> list[str]:
 
 
 def differing_notes(table: pl.DataFrame) -> list[str]:
-    """Which settings differ between each row and its baseline."""
+    """Notes that say which settings differ between each row and its baseline."""
     if not filled(table, ["differs_in"]):
         return []
     rows = table.drop_nulls("differs_in").group_by("baseline", "differs_in", maintain_order=True)
@@ -150,11 +159,11 @@ def difference_caption(table: pl.DataFrame, metrics: Iterable[str]) -> str:
 
 
 def circumstances_of(table: pl.DataFrame) -> tuple[str, list[str]]:
-    """What all rows share, and the columns that vary. Long descriptions are listed by value, not by row."""
+    """A line of the circumstances (dataset, seeds and so on) that all rows share, and the columns that vary."""
     shared, varying = {}, []
     for name in filled(table, CIRCUMSTANCES):
         values = table[name].drop_nulls().unique(maintain_order=True).cast(pl.String).to_list()
-        if name in ("encoder", "description"):
+        if name in ("encoder", "description"):  # too long for a column
             shared[name] = " / ".join(value for value in values if value != "none")
         elif len(values) == 1:
             shared[name] = values[0]
@@ -170,29 +179,29 @@ def lay_out(
     chosen: Sequence[str] = (),
     lower_is_better: Collection[str] = (),
 ) -> Layout:
-    """In full, under the CSV's row names. Published figures get a grid of their own."""
-    printer = Printer(lower_is_better)
+    """Lay out the whole table under the CSV's row names, with the published figures in a grid of their own."""
+    formatter = CellFormatter(lower_is_better)
     circumstances, varying = circumstances_of(measured)
     naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
     keys = naming[:1] + [name for name in varying if name == "dataset"]
     metrics = filled(measured, metric_columns(measured.columns))
-    grids = [printer.grid("Measured", measured, naming + varying, metrics + filled(measured, DESCRIPTIVE))]
+    grids = [formatter.grid("Measured", measured, naming + varying, metrics + filled(measured, DESCRIPTIVE))]
     if unmarked := filled(measured, (f"{name}_unmarked" for name in METRICS)):
         marked = measured.drop_nulls(unmarked[0])
-        grids.append(printer.grid("Measured without the section markers", marked, keys, unmarked))
+        grids.append(formatter.grid("Measured without the section markers", marked, keys, unmarked))
     main = [name for name in metrics if name in chosen or name not in MINOR]
     if intervals := [name for name in main if filled(measured, [f"{name}_low"])]:
         texts = keys + filled(measured, ["baseline"])
         caption = "95% intervals, over patients and, where a row has several, seeds"
-        grids.append(printer.grid(caption, measured, texts, intervals, printer.interval))
+        grids.append(formatter.grid(caption, measured, texts, intervals, formatter.interval))
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
         caption = difference_caption(tested, differences)
-        grids.append(printer.grid(caption, tested, [*keys, "baseline"], differences, printer.difference))
-    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grids[0], measured, metrics)
+        grids.append(formatter.grid(caption, tested, [*keys, "baseline"], differences, formatter.difference))
+    notes = differing_notes(measured) + listed_notes(measured) + formatter.legend(grids[0], measured, metrics)
     if published is not None:
         caption = f"Not measured here, but {published['source'][0]}"
         texts = filled(published, [*NAMING, "dataset", "meteor_kind"])
-        grids.append(printer.grid(caption, published, texts, filled(published, METRICS | DESCRIPTIVE)))
+        grids.append(formatter.grid(caption, published, texts, filled(published, METRICS | DESCRIPTIVE)))
         notes += listed_notes(published, "Published figures. ")
     return Layout(title, circumstances, grids, notes)

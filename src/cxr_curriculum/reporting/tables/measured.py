@@ -46,7 +46,7 @@ NO_METEOR = {"meteor": "no METEOR, as Java was missing", "meteor_nltk": "no NLTK
 
 
 def is_trained(system: str) -> bool:
-    """Outside predictions are too. The bootstrap alone covers a control, even one that draws each report at random."""
+    """Whether a system's scores vary with a training's seed. All do but the controls, which the bootstrap covers."""
     return not system.startswith("control-")
 
 
@@ -92,7 +92,7 @@ def _metric(name: str, estimate: Estimate, baseline: Estimate) -> Record:
 
 
 def _untested(row: RowPlan, estimate: Estimate, compared: bool) -> list[str]:
-    """Why intervals or tests are missing."""
+    """Notes that say why a row lacks intervals or tests."""
     advice = ONE_FILE if row.system.startswith("outside-") else ONE_SEED
     notes = {TOO_FEW: estimate.lacks_patients, advice: compared and estimate.lacks_seeds}
     return [note for note, applies in notes.items() if applies]
@@ -151,7 +151,7 @@ def _observation_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSe
 
 
 def measured_rows(plan: TablePlan, settings: ScoringSettings) -> pl.DataFrame:
-    """Each column of p-values is corrected for the number of rows tested. What was not measured is null."""
+    """A table's rows, with each column of p-values corrected by Holm's method. What was not measured is null."""
     rows_of = _observation_rows if plan.by_observation else _system_rows
     records = [record for dataset in plan.datasets for record in rows_of(plan, dataset, settings)]
     if collapsed := dict.fromkeys(record["setting"] for record in records if COLLAPSED in record["note"]):

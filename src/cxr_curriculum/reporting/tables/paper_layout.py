@@ -9,9 +9,9 @@ import polars as pl
 from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
 from cxr_curriculum.reporting.tables.layout import (
     MINOR,
+    CellFormatter,
     Grid,
     Layout,
-    Printer,
     circumstances_of,
     difference_caption,
     differing_notes,
@@ -39,6 +39,7 @@ _NAMES = {
     "micro": "Micro average",
 }
 _PROPER_WORD = re.compile(rf"(?<![^_])({'|'.join(_PROPER)})(?![^_])")
+_IN_CSV = "The differences from the baseline are in the table's CSV file."
 _SHUFFLED = re.compile(r"(.+)[._]shuffled")
 _GIT = re.compile(r"git-[sm]v(-(c|cl|cls|ipw|cmcl))*")
 _PLAIN = re.compile(r"[a-z][a-z0-9_]*(\+[a-z][a-z0-9_]*)*")
@@ -60,14 +61,14 @@ def readable(name: str) -> str:
 
 
 def readable_names(names: Iterable[str]) -> dict[str, str]:
-    """Names that would come to look alike stay as they are."""
+    """Each name's readable form, or the name itself if two would then look alike."""
     printed = {name: readable(name) for name in names}
     every = list(printed.values())
     return {name: text if every.count(text) == 1 else name for name, text in printed.items()}
 
 
 def caption(title: str) -> str:
-    """`CMCL, Table 4: the routes` would read badly after a table's own number."""
+    """Turn `CMCL, Table 4: the routes` into `The routes (after CMCL, Table 4)`, as the table gets its own number."""
     if cited := re.fullmatch(r"(.+, Table \d+): (.)(.*)", title):
         return f"{cited[2].upper()}{cited[3]} (after {cited[1]})"
     return readable(title)
@@ -100,9 +101,9 @@ def _sections(table: pl.DataFrame, apart: list[str]) -> list[str]:
     return [", ".join(row[name] if name == "dataset" else f"{name} {row[name]}" for name in apart) for row in rows]
 
 
-def _with_published(grid: Grid, printer: Printer, published: pl.DataFrame, columns: list[str]) -> Grid:
+def _with_published(grid: Grid, formatter: CellFormatter, published: pl.DataFrame, columns: list[str]) -> Grid:
     absent = [pl.lit(None).alias(name) for name in columns if name not in published.columns]
-    theirs = printer.grid(
+    theirs = formatter.grid(
         "", published.with_columns(absent), columns[: grid.text_columns], columns[grid.text_columns :]
     )
     sections = [f"Not measured here, but {source}, on {data}" for source, data in published["source", "dataset"].rows()]
@@ -132,7 +133,7 @@ def lay_out_for_paper(
     lower_is_better: Collection[str] = (),
 ) -> Layout:
     """Shows the `chosen` metrics or, without any, the main ones and those that the published rows have."""
-    measured, printer = _renamed(measured), Printer(lower_is_better, readable)
+    measured, formatter = _renamed(measured), CellFormatter(lower_is_better, readable)
     published = None if published is None else _renamed(published)
     circumstances, varying = circumstances_of(measured)
     # Values of different datasets or protocols do not compete.
@@ -147,22 +148,24 @@ def lay_out_for_paper(
     naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
     texts = naming + [name for name in varying if name not in apart]
     described = [name for name in filled(measured, DESCRIPTIVE) if name not in ("distinct", "length", *metrics)]
-    grid = printer.grid("", measured, texts, metrics + described)
+    grid = formatter.grid("", measured, texts, metrics + described)
     sections = _sections(measured, apart)
-    best = [best_cells(grid.rows, sections, at, printer.falls(name)) for at, name in enumerate(metrics, len(texts))]
+    best = [best_cells(grid.rows, sections, at, formatter.falls(name)) for at, name in enumerate(metrics, len(texts))]
     grid = replace(grid, sections=sections, best=set().union(*best))
 
-    notes = differing_notes(measured) + listed_notes(measured) + printer.legend(grid, measured, metrics)
-    notes += ["Bold is the best measured value" + (" of its section." if apart else ".")] * bool(grid.best)
-    grids = [grid if published is None else _with_published(grid, printer, published, texts + metrics + described)]
+    notes = differing_notes(measured) + listed_notes(measured) + formatter.legend(grid, measured, metrics)
+    if grid.best:
+        notes.append("Bold is the best measured value" + (" of its section." if apart else "."))
+    grids = [grid if published is None else _with_published(grid, formatter, published, texts + metrics + described)]
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
         several = tested["baseline"].n_unique() > 1
         texts = [naming[0], "baseline"] if several else naming[:1]
-        panel = printer.grid(difference_caption(tested, differences), tested, texts, differences, printer.difference)
-        instead = f"{_baselines(tested)} " * several + "The differences from the baseline are in the table's CSV file."
+        panel = formatter.grid(
+            difference_caption(tested, differences), tested, texts, differences, formatter.difference
+        )
+        instead = f"{_baselines(tested)} {_IN_CSV}" if several else _IN_CSV
         grids.append(replace(panel, sections=_sections(tested, apart), instead=instead))
         notes += [] if several else [_baselines(tested)]
-    return Layout(
-        caption(title), circumstances, grids, notes + ([] if published is None else _published_notes(published))
-    )
+    notes += [] if published is None else _published_notes(published)
+    return Layout(caption(title), circumstances, grids, notes)

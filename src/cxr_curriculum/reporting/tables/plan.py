@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Contrast:
-    """A setting's value in a row and in its baseline: one for each cell, where a grid has yet to pick."""
+    """A setting's value in a row and in its baseline. A grid search has a value for each of its cells."""
 
     ours: list[str | None]
     theirs: list[str | None]

@@ -5,7 +5,6 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.reporting.tables.columns import METRICS, in_order
-from cxr_curriculum.reporting.tables.plan import TablePlan
 
 FOLDER = Path(__file__).parent / "paper_tables"
 
@@ -19,10 +18,6 @@ def published_rows(table: str, layouts: tuple[str, ...] = ()) -> pl.DataFrame | 
     rows = rows.with_columns(source=pl.lit(f"published: {paper}, Table {table[-1]}"))
     comparable = rows.filter(pl.col("dataset").is_in(layouts))
     return (comparable if comparable.height else rows).select(in_order(rows.columns))
-
-
-def published_for(plan: TablePlan) -> pl.DataFrame | None:
-    return published_rows(plan.name, tuple(dataset.layout for dataset in plan.datasets))
 
 
 def with_published(measured: pl.DataFrame, published: pl.DataFrame) -> pl.DataFrame:

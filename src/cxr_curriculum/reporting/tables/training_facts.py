@@ -28,7 +28,7 @@ def training_columns(row: RowPlan) -> dict[str, float | None]:
 
 
 def differing_settings(row: RowPlan, baseline: RowPlan) -> dict[str, str]:
-    """By key, the row's value and its baseline's. Of a grid, the cell that was picked counts."""
+    """The settings that differ from the baseline's, as `ours vs theirs`. A grid search counts as its picked cell."""
     cells = [read_json(file)["cell"] if (file := each.described_in.get("picked")) else 0 for each in (row, baseline)]
     values = ((key, each.ours[cells[0]], each.theirs[cells[1]]) for key, each in row.contrasts.items())
     return {key: f"{ours} vs {theirs}" for key, ours, theirs in values if None not in (ours, theirs) and ours != theirs}

@@ -1,29 +1,24 @@
 """errors.html: every test study with the systems' reports, and the findings that each missed or invented."""
 
 import base64
-import io
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
 
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.evaluation.clinical import positives
 from cxr_curriculum.evaluation.reading.prediction_files import on_test_set
 from cxr_curriculum.evaluation.report_counts import METRIC
-from cxr_curriculum.reporting.figures.shown import each_stored_image
+from cxr_curriculum.reporting.figures.shown import stored_images
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, TestSet
-from cxr_curriculum.reporting.pages.report.page import TEMPLATES as REPORT_TEMPLATES
-from cxr_curriculum.reporting.tables.layout import Printer
+from cxr_curriculum.reporting.pages.html import jpeg, templates
+from cxr_curriculum.reporting.tables.layout import CellFormatter
 from cxr_curriculum.reporting.tables.paper_layout import readable_names
 from cxr_curriculum.storage import read_table
 
-TEMPLATES = [Path(__file__).parent / "templates", REPORT_TEMPLATES]
 PIXEL_BUDGET = 160_000_000  # of all pictures together, which keeps the file to some tens of megabytes
 SIDES = (96, 320)  # the least and the most of a picture's longer side
 
@@ -34,8 +29,8 @@ def _findings(labels: pl.Series, plan: ErrorsPlan) -> list[int]:
 
 
 def _test_set(files: TestSet, plan: ErrorsPlan, number_of: Callable[[str], int]) -> dict[str, Any]:
-    """By column. Texts are given by number, since systems repeat themselves."""
-    test, scores_in, printer = read_table(files.examples), cache(read_table), Printer(plan.lower_is_better)
+    """One test set's data for the page's script, by column. Texts are given by number, as many are the same."""
+    test, scores_in, formatter = read_table(files.examples), cache(read_table), CellFormatter(plan.lower_is_better)
     names, systems = readable_names(run.setting for run in files.runs), []
     metrics: dict[str, dict[str, Any]] = {}
     for run in files.runs:
@@ -44,7 +39,7 @@ def _test_set(files: TestSet, plan: ErrorsPlan, number_of: Callable[[str], int])
         written = on_test_set(read_table(run.predictions), run.predictions, test, files.examples)["prediction"]
         scored = {name.removeprefix(METRIC): name for name in scores.columns if name.startswith((METRIC, "rouge_l"))}
         scored.pop("rouge_l_unmarked", None)
-        metrics |= {name: {"title": printer.heading(name), "falls": printer.falls(name)} for name in scored}
+        metrics |= {name: {"title": formatter.heading(name), "falls": formatter.falls(name)} for name in scored}
         systems.append(
             {
                 "name": names[run.setting],
@@ -67,18 +62,15 @@ def _test_set(files: TestSet, plan: ErrorsPlan, number_of: Callable[[str], int])
 
 def _pictures(rows: Collection[int], plan: ErrorsPlan) -> Iterator[tuple[int, str]]:
     side = int(np.clip(np.sqrt(PIXEL_BUDGET / max(len(rows), 1)), *SIDES))
-    for row, pixels in each_stored_image(rows, plan.images, plan.shards):
-        picture, content = Image.fromarray(pixels), io.BytesIO()
-        picture.thumbnail((side, side))
-        picture.save(content, "JPEG", quality=75, optimize=True)
-        yield row, base64.b64encode(content.getvalue()).decode()
+    for row, pixels in stored_images(rows, plan.images, plan.shards):
+        yield row, base64.b64encode(jpeg(pixels, side, quality=75, optimize=True)).decode()
 
 
 def render_errors(plan: ErrorsPlan) -> str:
     numbers: dict[str, int] = {}
     sets = [_test_set(each, plan, lambda text: numbers.setdefault(text, len(numbers))) for each in plan.sets]
     rows = {row for each in sets for images in each["images"] for row in images}
-    environment = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined)
+    environment = templates("errors/templates", "report/templates")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     data = {"findings": ABNORMAL, "texts": list(numbers), "sets": sets}
     return environment.get_template("page.html").render(plan=plan, data=data, pictures=_pictures(rows, plan))

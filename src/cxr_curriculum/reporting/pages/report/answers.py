@@ -14,7 +14,7 @@ from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.tally import tally
 from cxr_curriculum.evaluation.uncertainty import LEVEL, TOO_FEW, Estimate, estimates, holm
 from cxr_curriculum.reporting.tables.columns import MEASURED
-from cxr_curriculum.reporting.tables.layout import Printer, filled
+from cxr_curriculum.reporting.tables.layout import CellFormatter, filled, p_value
 from cxr_curriculum.reporting.tables.measured import is_trained
 from cxr_curriculum.reporting.tables.paper_layout import readable_names
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, TablePlan
@@ -35,7 +35,7 @@ _PARTS = ("diff", "diff_low", "diff_high", "p")
 
 @dataclass(frozen=True)
 class Difference:
-    """In one metric. The interval is uncorrected, and the p-value is corrected. NaN is not known."""
+    """Two systems' difference in one metric. Its p-value is corrected, and its interval is not. NaN is unknown."""
 
     metric: str  # its title
     falls: bool  # as reports get better
@@ -53,8 +53,7 @@ class Difference:
     def __str__(self) -> str:
         if np.isnan(self.p):
             return f"{self.metric} {self.size:+z.3f}"
-        p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.3f}"
-        return f"{self.metric} {self.size:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}, {p})"
+        return f"{self.metric} {self.size:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}, {p_value(self.p, named=True)})"
 
 
 @dataclass(frozen=True)
@@ -78,12 +77,12 @@ class Answer:
     def is_tested(self) -> bool:
         return not np.isnan([each.p for each in self.deciding]).all()
 
-    def going(self, direction: int) -> list[Difference]:
+    def with_direction(self, direction: int) -> list[Difference]:
         return [each for each in self.differences if each.direction == direction]
 
     @property
     def outcome(self) -> str:
-        """Any of the metrics can decide, so its p is corrected for their number too (Bonferroni)."""
+        """Better, worse, mixed or same. Any metric can decide, so p is corrected for their number (Bonferroni)."""
         sure = {each.direction for each in self.deciding if each.p * len(self.deciding) < LEVEL}
         better, worse = 1 in sure, -1 in sure
         return "mixed" if better and worse else "better" if better else "worse" if worse else "same"
@@ -100,16 +99,17 @@ class Answer:
             return f"{self.outcome.capitalize()}, but {NOT_ALONE}"
         findings = [each.direction for each in self.differences if each.of_findings]
         if self.outcome == "better" and findings and not any(findings):
-            return f"Yes in its {'wording' if self.going(1) else 'loss'}, but not in its findings"
+            return f"Yes in its {'wording' if self.with_direction(1) else 'loss'}, but not in its findings"
         if self.outcome == "better" and not self.differences:
             return "Yes in its loss; its reports were not tested"
         return {"better": "Yes", "worse": "No, it is worse", "mixed": "Mixed"}[self.outcome]
 
     @property
     def sentences(self) -> str:
-        leads = {1: "is better in", -1: "is worse in", 0: "is not measurably different in"}
-        leads = leads if self.is_tested else {0: "differs in these runs by"}
-        parts = [f"{lead} {', '.join(map(str, found))}" for way, lead in leads.items() if (found := self.going(way))]
+        phrases = {1: "is better in", -1: "is worse in", 0: "is not measurably different in"}
+        phrases = phrases if self.is_tested else {0: "differs in these runs by"}
+        found = {phrase: ", ".join(map(str, self.with_direction(way))) for way, phrase in phrases.items()}
+        parts = [f"{phrase} {listed}" for phrase, listed in found.items() if listed]
         said = [f"{self.model}: {self.gain}, in nats a report."] if self.gain else []
         said += [f"Against {self.other}, {self.model} {'; '.join(parts)}."] if parts else []
         said += [f"What differs: {self.differs_in}."] if self.differs_in else []
@@ -127,7 +127,7 @@ class TableAnswers:
 
     @property
     def compared(self) -> list[Answer]:
-        """Those that set two rows side by side."""
+        """The answers that compare two rows."""
         return [answer for answer in self.answers if answer.differences]
 
 
@@ -139,7 +139,7 @@ class Summary:
 
     @property
     def verdicts(self) -> dict[str, list[str]]:
-        """Each with its models."""
+        """Each verdict, with the models that got it."""
         models: dict[str, list[str]] = {}
         for verdict, model in dict.fromkeys((answer.verdict, answer.model) for answer in self.answers):
             models.setdefault(verdict, []).append(model)
@@ -150,7 +150,7 @@ def is_model(system: str) -> bool:
     return is_trained(system) and not system.endswith(SHUFFLED)
 
 
-def _differences(columns: Row, metrics: Sequence[str], printer: Printer) -> list[Difference]:
+def _differences(columns: Row, metrics: Sequence[str], formatter: CellFormatter) -> list[Difference]:
     found = []
     for name in metrics:
         size, low, high, p = (float(columns.get(f"{name}_{part}") or "nan") for part in _PARTS)
@@ -158,7 +158,7 @@ def _differences(columns: Row, metrics: Sequence[str], printer: Printer) -> list
             low = high = p = np.nan
         if not np.isnan(size):
             labelled = name in METRICS and METRICS[name].labelled
-            found.append(Difference(printer.heading(name), printer.falls(name), size, low, high, p, labelled))
+            found.append(Difference(formatter.heading(name), formatter.falls(name), size, low, high, p, labelled))
     return found
 
 
@@ -168,7 +168,7 @@ def _tested(model: Mapping[str, Estimate], control: Mapping[str, Estimate], metr
 
 
 def _gain_tested(model: Mapping[str, Estimate]) -> Row:
-    """Against a model that ignores the image."""
+    """Test a model's image gain against 0, which is that of a model that ignores the image."""
     if GAIN not in model or np.isnan(model[GAIN].mean):
         return {}
     return _tested(model, {GAIN: Estimate(np.zeros(1), np.zeros(1), model[GAIN].patients, trained=False)}, [GAIN])
@@ -177,7 +177,10 @@ def _gain_tested(model: Mapping[str, Estimate]) -> Row:
 def _against_controls(
     part: DatasetPlan, metrics: Sequence[str], scoring: ScoringSettings
 ) -> Iterator[tuple[str, str, str, Row]]:
-    """From the scores, since the table may test these rows against others. Corrected for the number of models."""
+    """Test each model against the controls, correcting for the number of models.
+
+    This starts from the scores, since the table may test these rows against other baselines.
+    """
     scores = read_table(part.scores)
     tally_of = partial(tally, protocol=scores["protocol"][0], uncertain=scoring.uncertain)
     own = {key[0]: rows for key, rows in scores.partition_by("system", as_dict=True).items()}
@@ -207,27 +210,24 @@ def _against_controls(
 
 
 def answers_of(plan: TablePlan, table: pl.DataFrame, scoring: ScoringSettings) -> TableAnswers:
-    """`table` is the CSV file, as text."""
-    table, printer = table.filter(source=MEASURED), Printer(plan.lower_is_better)
+    """What one table answers. `table` is its CSV file, read as text."""
+    table, formatter = table.filter(source=MEASURED), CellFormatter(plan.lower_is_better)
     metrics = filled(table, plan.metrics or HEADLINE_METRICS)
     names, several = readable_names(table["setting"]), table["dataset"].n_unique() > 1
     rows = {(row["dataset"], row["system"]): row for row in table.rows(named=True)}
     systems = {(dataset, row["setting"]): system for (dataset, system), row in rows.items()}
 
     def name_of(row: Row) -> str:
-        # A letter of an ablation says nothing by itself.
-        scores = (
-            f" {row['difficulties']}, {row['route']}"
-            if len(row["setting"]) == 1 and row.get("route") and row.get("difficulties")
-            else ""
-        )
-        return names[row["setting"]] + scores.removesuffix(", single") + f" on {row['dataset']}" * several
+        name = names[row["setting"]]
+        if len(row["setting"]) == 1 and row.get("route") and row.get("difficulties"):  # a letter alone says nothing
+            name += f" {row['difficulties']}, {row['route']}".removesuffix(", single")
+        return f"{name} on {row['dataset']}" if several else name
 
     def answer(question: str, dataset: str, model: str, other: str, columns: Row) -> Answer:
         row, called = rows[dataset, model], {CONSTANT: "a constant report", IMAGE: "itself with shuffled images"}
         against = called.get(question) or names[rows[dataset, other]["setting"]]
-        gains = _differences(columns, [GAIN] * (question == IMAGE), printer)
-        differences = _differences(columns, [name for name in metrics if name != GAIN or not gains], printer)
+        gains = _differences(columns, [GAIN] if question == IMAGE else [], formatter)
+        differences = _differences(columns, [name for name in metrics if name != GAIN or not gains], formatter)
         sides = (row, rows[dataset, other]) if question == CHANGE else (row,)
         seeds, note = min(int(side["seeds"]) for side in sides), row["note"] or ""
         return Answer(
@@ -282,7 +282,7 @@ def _missing(question: str, table: TableAnswers, answered: Sequence[Answer]) -> 
 
 
 def summaries(tables: Sequence[TableAnswers]) -> Iterator[Summary]:
-    """A comparison that several tables make is answered once, by the first that has both of its rows."""
+    """Each question's answers. A comparison that several tables make is taken from the first with both its rows."""
     named = {(name, key) for table in tables for key, name in table.models.items()}
     uses = Counter(name for name, _ in named)
     for question in QUESTIONS:
@@ -290,7 +290,8 @@ def summaries(tables: Sequence[TableAnswers]) -> Iterator[Summary]:
         for table in tables:
             for answer in (each for each in table.answers if each.question == question):
                 # Several tables may each have a row `baseline`.
-                model, other = (name + f" [{table.name}]" * (uses[name] > 1) for name in (answer.model, answer.other))
+                names = answer.model, answer.other
+                model, other = (f"{name} [{table.name}]" if uses[name] > 1 else name for name in names)
                 if answer.key not in first or (answer.differences and not first[answer.key].differences):
                     first[answer.key] = replace(answer, model=model, other=other)
         answers = list(first.values())

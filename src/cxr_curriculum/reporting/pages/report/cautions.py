@@ -15,6 +15,7 @@ from cxr_curriculum.storage import read_json, read_table
 
 STARVED_BELOW = 0.2  # of an even share of the steps
 
+_DEMO = "The images are drawn phantoms and the reports are invented. These numbers say nothing about real X-rays."
 _STAND_INS = {
     "labeller": "Labels and F1 come from the labeller “{}”, not CheXbert, so F1 is not comparable with published F1.",
     "encoder": "The image encoder is {}. CMCL's is a ResNet-50 fine-tuned on CheXpert.",
@@ -73,7 +74,7 @@ def cautions(
     runs: Sequence[RunFiles],
     answered: Sequence[TableAnswers] = (),
 ) -> list[Caution]:
-    """`tables` are the CSV files by name, as text. `runs` are finished."""
+    """The page's warnings, from the tables' CSV files read as text, and from the finished runs."""
     measured = [
         Caution(
             "Collapsed output",
@@ -111,10 +112,7 @@ def cautions(
     ]
     found = [caution for caution in measured if caution.cases]
     if plan.origin.demo:
-        text = (
-            "The images are drawn phantoms and the reports are invented. These numbers say nothing about real X-rays."
-        )
-        found.insert(0, Caution("Demo data", text))
+        found.insert(0, Caution("Demo data", _DEMO))
     found += [Caution(f"Stand-in {part}", _STAND_INS[part].format(what)) for part, what in plan.stand_ins.items()]
     if len({run.seed for run in runs}) == 1:
         found.append(Caution("One seed", f"O{ONE_SEED[1:]}."))

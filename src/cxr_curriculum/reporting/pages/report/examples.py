@@ -1,17 +1,15 @@
 """Test studies for the page: their images, and each report with its abnormal sentences marked."""
 
-import io
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
-from PIL import Image
 
 from cxr_curriculum.data.imaging.views import cmcl_pair
 from cxr_curriculum.data.text.words import count_abnormal, split_sentences
 from cxr_curriculum.evaluation.overlap.protocols import without_markers
 from cxr_curriculum.reporting.figures.shown import shown_examples, stored_images
+from cxr_curriculum.reporting.pages.html import jpeg
 from cxr_curriculum.reporting.pages.report.plan import ExampleFiles, Item
 from cxr_curriculum.reporting.tables.columns import METRICS
 from cxr_curriculum.storage import read_table
@@ -79,12 +77,6 @@ def example_sets(files: ExampleFiles) -> list[ExampleSet]:
     return [_sampled(files), *(_scored(item, images) for item in files.scored if item.path.is_file())]
 
 
-def _jpeg(pixels: np.ndarray) -> bytes:
-    content = io.BytesIO()
-    Image.fromarray(pixels).save(content, "JPEG", quality=90)
-    return content.getvalue()
-
-
 def example_pictures(sets: Sequence[ExampleSet], files: ExampleFiles) -> dict[int, bytes]:
     rows = {image for each in sets for example in each.examples for image in example.images}
-    return {row: _jpeg(pixels) for row, pixels in stored_images(rows, files.images, files.shards).items()}
+    return {row: jpeg(pixels, quality=90) for row, pixels in stored_images(rows, files.images, files.shards)}

@@ -1,30 +1,27 @@
 """report.html: one page with no script, and nothing to fetch."""
 
-import base64
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 import polars as pl
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from cxr_curriculum.reporting.figures.canvas import SCORE_MEANINGS, png_of
 from cxr_curriculum.reporting.figures.forest import forest
+from cxr_curriculum.reporting.pages.html import data_url, templates
 from cxr_curriculum.reporting.pages.report.answers import answers_of, summaries
 from cxr_curriculum.reporting.pages.report.cautions import cautions
 from cxr_curriculum.reporting.pages.report.examples import example_pictures, example_sets, marked
 from cxr_curriculum.reporting.pages.report.plan import Item, ReportPlan
 from cxr_curriculum.reporting.pages.report.provenance import provenance
 from cxr_curriculum.reporting.pages.report.tables import parse_table
-from cxr_curriculum.reporting.tables.layout import Printer
+from cxr_curriculum.reporting.tables.layout import CellFormatter
 from cxr_curriculum.reporting.tables.paper_layout import caption, readable, readable_names
 from cxr_curriculum.storage import read_csv
 
 log = logging.getLogger(__name__)
 
-TEMPLATES = Path(__file__).parent / "templates"
 _CAPTIONS = {
     "validation_curves": "Each row of Table 4 against the baseline. The dashed line is the curriculum length T.",
     "curriculum_schedule": "A curriculum's competence rises only on the steps that train on it.",
@@ -76,12 +73,8 @@ def _caption(name: str) -> str:
     return next((match.expand(text) for key, text in _CAPTIONS.items() if (match := re.fullmatch(key, name))), name)
 
 
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
 def _present(items: Sequence[Item]) -> list[Item]:
-    """A file that was found when the workflow started is gone while another job rebuilds it."""
+    """The items whose files exist. One that was there at the start is gone while another job rebuilds it."""
     missing = [item for item in items if item.found_digest and not item.path.is_file()]
     for item in missing:
         log.warning("%s is being rebuilt, so the page leaves it out. Ask for the page again afterwards.", item.path)
@@ -94,19 +87,13 @@ def render_report(plan: ReportPlan) -> str:
     sheets = {item.name: read_csv(item.path.with_suffix(".csv")) for item in tables}
     printed = [(item, parse_table(item.path.read_text(encoding="utf-8"))) for item in tables]
     answered = [answers_of(each, sheets[each.name], plan.scoring) for each in plan.compared if each.name in sheets]
-    drawn = {table.name: forest(table, plan.origin) for table in answered if table.compared}
+    forests = [(table, forest(table, plan.origin)) for table in answered if table.compared]
     sets = example_sets(plan.examples) if plan.examples else []
 
-    environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("report/templates", trim_blocks=True, lstrip_blocks=True)
     normal_words = plan.examples.normal_words if plan.examples else ()
     environment.filters |= {
-        "data_url": _data_url,
+        "data_url": data_url,
         "caption": _caption,
         "title_of": caption,
         "readable": readable,
@@ -116,13 +103,9 @@ def render_report(plan: ReportPlan) -> str:
     return environment.get_template("report.html").render(
         plan=plan,
         summaries=list(summaries(answered)),
-        metrics=[Printer().heading(name) for table in answered for name in table.metrics]
+        metrics=[CellFormatter().heading(name) for table in answered for name in table.metrics]
         + [answer.gain.metric for table in answered for answer in table.answers if answer.gain],
-        forests=[
-            (table, png_of(drawn[table.name]), png_of(drawn[table.name], narrow=True))
-            for table in answered
-            if table.compared
-        ],
+        forests=[(table, png_of(figure), png_of(figure, narrow=True)) for table, figure in forests],
         row_names={name: _rows_defined(sheet, plan.meanings) for name, sheet in sheets.items()},
         cautions=cautions(plan, sheets, runs, answered),
         tables=printed,

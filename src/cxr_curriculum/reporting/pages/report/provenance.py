@@ -1,5 +1,6 @@
 """What the results were made from, and with."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from cxr_curriculum.reporting.pages.report.plan import ReportPlan, RunFiles
 from cxr_curriculum.reporting.pages.report.tables import PrintedGrid
 from cxr_curriculum.storage import read_json
 
+_KEPT = "accepted by cxr keep on {date}, for code {code_digest}"
 _RUN_COLUMNS = {
     "steps": "Steps",
     "selected_step": "Selected step",
@@ -31,23 +33,16 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
         elif isinstance(value, list | tuple):
             yield prefix + key, f"[{', '.join(map(str, value))}]"
         else:
-            yield (
-                prefix + key,
-                "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value),
-            )
+            yield prefix + key, json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def provenance(plan: ReportPlan, runs: Sequence[RunFiles]) -> Provenance:
-    """Versions are those that the runs were trained with; where runs differ, all are listed."""
+    """The page's facts on data, runs and settings. It lists every version that a run was trained with."""
     grid = PrintedGrid("Runs", [["System", "Seed", *_RUN_COLUMNS.values(), "Kept"]])
     versions: dict[str, set[str]] = {}
     for run in runs:
         stored = read_json(run.folder / "provenance.json")
-        kept = (
-            "accepted by cxr keep on {date}, for code {code_digest}".format_map(stored["kept"])
-            if "kept" in stored
-            else ""
-        )
+        kept = _KEPT.format_map(stored["kept"]) if "kept" in stored else ""
         grid.rows.append([run.system, str(run.seed), *(str(stored[key]) for key in _RUN_COLUMNS), kept])
         for name, version in stored["versions"].items():
             versions.setdefault(name, set()).add(version)

@@ -26,7 +26,7 @@ class PrintedGrid:
 
     @property
     def blocks(self) -> list["PrintedGrid"]:
-        """Columns dealt out so that none is cut off. Each block repeats the rows' names."""
+        """The grid split into blocks that fit a sheet of paper. Each repeats the rows' names."""
         widths = [
             max([8, *(len(cell.partition(" ± ")[0]) for cell in column[1:])]) for column in zip(*self.rows, strict=True)
         ]
@@ -47,7 +47,7 @@ class PrintedTable:
 
 
 def parse_table(markdown: str) -> PrintedTable:
-    """All that comes back is plain text, for the template to escape."""
+    """Read a table's Markdown file into plain text, which the template escapes."""
     table = PrintedTable()
     for opening, token in pairwise(_PARSER.parse(markdown)):
         if token.type == "tr_open":

@@ -72,7 +72,7 @@ def make_keys(sample: pl.DataFrame, comparisons: Mapping[str, Comparison], datas
 
 
 def keep_key(key: Key, folder: Path) -> None:
-    """Another key has another name, so none is ever replaced."""
+    """Save a key. Its name holds its digest, so it never replaces another."""
     try:
         ratings_folder(folder).mkdir(parents=True, exist_ok=True)
         write_json({"page": key.page, **key.model_dump()}, keys_folder(folder) / f"{key.page}.json")

@@ -7,7 +7,7 @@ import polars as pl
 
 from cxr_curriculum.reporting.pages.review.table import OUTCOMES
 from cxr_curriculum.reporting.tables.columns import MEASURED
-from cxr_curriculum.reporting.tables.layout import Grid, Layout, Row, listed_notes
+from cxr_curriculum.reporting.tables.layout import Grid, Layout, Row, listed_notes, p_value
 from cxr_curriculum.reporting.tables.paper_layout import best_cells, caption, readable
 
 TITLE = "CMCL, Table 3: the blind comparison"
@@ -23,10 +23,6 @@ LEGEND = [
 
 def _share(row: Row, name: str) -> str:
     return "" if row[name] is None else f"{row[name]:.1f} ({row[f'{name}_low']:.1f} to {row[f'{name}_high']:.1f})"
-
-
-def _p_value(p: float | None) -> str:
-    return "" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _agreement(row: Row) -> list[str]:
@@ -49,12 +45,12 @@ def row_notes(table: pl.DataFrame) -> list[str]:
     return listed_notes(_named(table))
 
 
-def _laid_out(table: pl.DataFrame, name: Callable[[str], str]) -> Layout:
-    """Its grids are the shares, the agreement if there is any, the sources, and the published shares."""
+def lay_out_review(table: pl.DataFrame, name: Callable[[str], str] = str) -> Layout:
+    """Lay out Table 3 in grids: the shares, the agreement if there is any, the sources, the published shares."""
     measured, published = _named(table, name), table.filter(pl.col("source") != MEASURED)
     rows = measured.rows(named=True)
     shares = [
-        [row["setting"], *(_share(row, outcome) for outcome in OUTCOMES), _p_value(row["cmcl_wins_p"])]
+        [row["setting"], *(_share(row, outcome) for outcome in OUTCOMES), p_value(row["cmcl_wins_p"])]
         + [str(row[count]) for count in COUNTS]
         for row in rows
     ]
@@ -73,12 +69,8 @@ def _laid_out(table: pl.DataFrame, name: Callable[[str], str]) -> Layout:
     return Layout(TITLE, circumstances, grids, listed_notes(measured) + LEGEND)
 
 
-def lay_out_review(table: pl.DataFrame) -> Layout:
-    return _laid_out(table, str)
-
-
 def lay_out_review_for_paper(table: pl.DataFrame) -> Layout:
-    layout = _laid_out(table, readable)
+    layout = lay_out_review(table, readable)
     ours, *agreement, _, theirs = layout.grids
     best = {
         (at, 1 + column)

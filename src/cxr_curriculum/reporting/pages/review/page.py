@@ -1,45 +1,39 @@
 """One rater's offline page. It is given the two texts and the pictures, and nothing else from the key."""
 
-import base64
-import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
 
 from cxr_curriculum.data.imaging.decode import decode_image
 from cxr_curriculum.data.imaging.decoded import UnreadableImage
 from cxr_curriculum.data.imaging.shards import source_contents
 from cxr_curriculum.data.imaging.views import cmcl_pair
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.reporting.pages.html import data_url, jpeg, templates
 from cxr_curriculum.reporting.pages.review.keys import Key
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY
 
 LONGER_SIDE = 1024
-JPEG_QUALITY = 90
 
 
-def _data_url(content: bytes | str, shape: tuple[int, int]) -> str:
-    """Encoded afresh, so that nothing of the file's header reaches the page. A small image is not enlarged."""
+def _picture(content: bytes | str, shape: tuple[int, int]) -> str:
+    """An image file as a data URL, encoded afresh so that its header stays out of the page. It is never enlarged."""
     if isinstance(content, str):
         raise UnreadableImage(content)
     size = min(shape) * LONGER_SIDE // max(shape) if max(shape) > LONGER_SIDE else None
-    encoded = io.BytesIO()
-    Image.fromarray(decode_image(content, size=size).pixels).save(encoded, "JPEG", quality=JPEG_QUALITY, optimize=True)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return data_url(jpeg(decode_image(content, size=size).pixels, quality=90, optimize=True), "jpeg")
 
 
 def study_pictures(images: pl.DataFrame, root: Path, study_ids: Collection[str]) -> dict[str, list[str]]:
-    """By study, one or two data URLs."""
+    """Each study's one or two images, as data URLs."""
     studies = images.filter(pl.col("study_id").is_in(list(study_ids))).partition_by("study_id")
     shown = pl.concat(study[list(dict.fromkeys(cmcl_pair(study["view"].to_list())))] for study in studies)
     shapes = {image: (height, width) for image, height, width in shown.select("image_id", "height", "width").rows()}
     try:
         contents = source_contents(root, shown.select("image_id", "path", "member").rows())
-        urls = {image: _data_url(content, shapes[image]) for image, content in contents}
+        urls = {image: _picture(content, shapes[image]) for image, content in contents}
     except UnreadableImage as error:
         raise UserError(
             f"A test image under {root.absolute()} can no longer be read: {error.reason}. The pages show the "
@@ -47,9 +41,6 @@ def study_pictures(images: pl.DataFrame, root: Path, study_ids: Collection[str])
         ) from None
     by_study = shown.group_by("study_id").agg("image_id")
     return {study: [urls[image] for image in own] for study, own in by_study.iter_rows()}
-
-
-TEMPLATE = Path(__file__).parent / "template"
 
 
 def as_prose(report: str) -> str:
@@ -64,5 +55,5 @@ def render_page(key: Key, pictures: Mapping[str, Sequence[str]]) -> str:
         for screen in key.screens
     ]
     data = {"stamp": {VERSION_KEY: FORMAT_VERSION, "page": key.page}, "rater": key.rater, "studies": studies}
-    environment = Environment(loader=FileSystemLoader(TEMPLATE), autoescape=True, undefined=StrictUndefined)
-    return environment.get_template("page.html").render(rater=key.rater, count=len(studies), data=data)
+    page = templates("review/template").get_template("page.html")
+    return page.render(rater=key.rater, count=len(studies), data=data)

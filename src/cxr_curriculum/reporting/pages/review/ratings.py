@@ -38,7 +38,7 @@ class RatedPage:
 
 
 @dataclass(frozen=True)
-class Returns:
+class ReturnedRatings:
     pages: list[RatedPage]
     unreturned: list[Key]
     other_files: int  # of another dataset or preset
@@ -78,7 +78,7 @@ def _read(path: Path, keys: Mapping[str, Key], folder: Path) -> SavedFile:
 
 
 def _merged(key: Key, files: Mapping[Path, SavedFile]) -> RatedPage:
-    """Copies and earlier saves add nothing; where saves disagree, only the user knows which one stands."""
+    """Merge the files of one page. Those that disagree are refused, since only the user knows which stands."""
     given = [set(choices) - {None} for choices in zip(*(file.choices for file in files.values()), strict=True)]
     if disputed := [number for number, choices in enumerate(given, 1) if len(choices) > 1]:
         names = " and ".join(f"{path} (saved {file.saved})" for path, file in files.items())
@@ -93,7 +93,7 @@ def _merged(key: Key, files: Mapping[Path, SavedFile]) -> RatedPage:
     return RatedPage(key, [next(iter(choices), None) for choices in given], times, len(files))
 
 
-def read_returns(folder: Path, dataset: str, preset: str) -> Returns:
+def read_returns(folder: Path, dataset: str, preset: str) -> ReturnedRatings:
     keys = read_keys(folder)
     issued = {page: key for page, key in keys.items() if (key.dataset, key.preset) == (dataset, preset)}
     by_page: dict[str, dict[Path, SavedFile]] = defaultdict(dict)
@@ -110,7 +110,7 @@ def read_returns(folder: Path, dataset: str, preset: str) -> Returns:
     others = [keys[page] for page, files in by_page.items() if page not in issued for _ in files]
     if not any(any(page.choices) for page in pages):
         raise UserError(_instructions(folder, dataset, preset, pages, others))
-    return Returns(pages, [key for page, key in issued.items() if page not in by_page], len(others))
+    return ReturnedRatings(pages, [key for page, key in issued.items() if page not in by_page], len(others))
 
 
 def _instructions(folder: Path, dataset: str, preset: str, blank: list[RatedPage], others: list[Key]) -> str:

@@ -8,8 +8,8 @@ import polars as pl
 from cxr_curriculum.errors import UserError
 
 
-def _lot(*parts: object) -> bytes:
-    """A seeded place in a shuffle. Unlike a generator's stream, it is the same in every release of every library."""
+def _shuffle_key(*parts: object) -> bytes:
+    """A sort key for a seeded shuffle. Unlike a generator's stream, it is the same with every library's release."""
     return hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
 
 
@@ -36,11 +36,12 @@ def draw_sample(
     one_a_study = {
         study: (example, study, patient)
         for example, study, patient in sorted(
-            examples.select("id", "study_id", "patient_id").rows(), key=lambda row: _lot(seed, "example", row[0])
+            examples.select("id", "study_id", "patient_id").rows(),
+            key=lambda row: _shuffle_key(seed, "example", row[0]),
         )
     }
     _check_size(len(one_a_study), len(raters), studies, overlap)
-    drawn = [one_a_study[study] for study in sorted(one_a_study, key=lambda study: _lot(seed, "study", study))]
+    drawn = [one_a_study[study] for study in sorted(one_a_study, key=lambda study: _shuffle_key(seed, "study", study))]
     own = studies - overlap
     rows = []
     for number, rater in enumerate(raters):
@@ -50,9 +51,9 @@ def draw_sample(
         page = []
         for turn, model in enumerate(models):
             chosen = [drawn[place] for place in places if place % len(models) == turn]
-            chosen.sort(key=lambda example: _lot(seed, "side", rater, example[1]))
+            chosen.sort(key=lambda example: _shuffle_key(seed, "side", rater, example[1]))
             # Each side equally often, so that a rater's liking for one side favours neither system.
-            first = _lot(seed, "first side", rater, model)[0]
+            first = _shuffle_key(seed, "first side", rater, model)[0]
             page += [(rater, *example, model, ("left", "right")[at % 2]) for at, example in enumerate(chosen, first)]
-        rows += sorted(page, key=lambda row: _lot(seed, "order", rater, row[2]))
+        rows += sorted(page, key=lambda row: _shuffle_key(seed, "order", rater, row[2]))
     return pl.DataFrame(rows, schema=["rater", "id", "study_id", "patient_id", "model", "cmcl_side"], orient="row")

@@ -11,8 +11,9 @@ import polars as pl
 
 from cxr_curriculum.evaluation.uncertainty import holm
 from cxr_curriculum.reporting.pages.review.keys import Screen
-from cxr_curriculum.reporting.pages.review.ratings import Choice, Returns
+from cxr_curriculum.reporting.pages.review.ratings import Choice, ReturnedRatings
 from cxr_curriculum.reporting.tables.columns import MEASURED
+from cxr_curriculum.reporting.tables.measured import DEMO
 
 Z = NormalDist().inv_cdf(0.975)
 
@@ -53,7 +54,6 @@ def agreement(studies: Iterable[Sequence[str]]) -> tuple[float | None, float | N
 
 OUTCOMES = ("baseline_wins", "tie", "cmcl_wins")
 PUBLISHED = {"cnn_hlstm": (15, 28, 57), "co_attention": (24, 35, 41)}
-DEMO = "generated demo data: these numbers say nothing about real X-rays"
 EARLIER = "rated before the predictions changed"
 
 SCHEMA = pl.Schema(
@@ -75,7 +75,7 @@ def _outcome(screen: Screen, choice: Choice) -> str | None:
     return "cmcl_wins" if choice == screen.cmcl_side else "baseline_wins"
 
 
-def _votes(returns: Returns) -> pl.DataFrame:
+def _votes(returns: ReturnedRatings) -> pl.DataFrame:
     votes = [
         {
             **screen.model_dump(include={"model", "id", "study_id", "patient_id"}),
@@ -133,7 +133,7 @@ def _row(votes: pl.DataFrame) -> dict[str, Any]:
     }
 
 
-def _notes(row: dict[str, Any], returns: Returns, current: Mapping[str, str]) -> list[str]:
+def _notes(row: dict[str, Any], returns: ReturnedRatings, current: Mapping[str, str]) -> list[str]:
     model = row["setting"]
     notes = [EARLIER] if current.get(model, row["predictions"]) != row["predictions"] else []
     if row["repeated"]:
@@ -152,11 +152,12 @@ def _notes(row: dict[str, Any], returns: Returns, current: Mapping[str, str]) ->
     return notes
 
 
-def review_table(returns: Returns, current: Mapping[str, str], demo: bool) -> pl.DataFrame:
-    """Shares are percentages, as in the paper. `current` has, by model, the digest of today's predictions."""
+def review_table(returns: ReturnedRatings, current: Mapping[str, str], demo: bool) -> pl.DataFrame:
+    """Table 3, with shares in percent as in the paper. `current` has the digest of each model's latest predictions."""
     groups = _votes(returns).sort("model", maintain_order=True).partition_by("model", "predictions")
     rows = [_row(votes) for votes in groups]
-    rows = [row | {"note": "; ".join([DEMO] * demo + _notes(row, returns, current)) or None} for row in rows]
+    shared = [DEMO] if demo else []
+    rows = [row | {"note": "; ".join(shared + _notes(row, returns, current)) or None} for row in rows]
     rows += [
         {"setting": model, "source": "published: CMCL, Table 3", **dict(zip(OUTCOMES, shares, strict=True))}
         for model, shares in PUBLISHED.items()

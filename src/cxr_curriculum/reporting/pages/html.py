@@ -1,0 +1,28 @@
+"""What the self-contained pages share: their templates' environment, and images inside the page."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+
+def templates(*folders: str, **options: Any) -> Environment:
+    """The templates in these folders beside this file. They escape all values."""
+    loader = FileSystemLoader([Path(__file__).parent / folder for folder in folders])
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, **options)
+
+
+def jpeg(pixels: np.ndarray, longest_side: int | None = None, **options: Any) -> bytes:
+    picture, content = Image.fromarray(pixels), io.BytesIO()
+    if longest_side:
+        picture.thumbnail((longest_side, longest_side))
+    picture.save(content, "JPEG", **options)
+    return content.getvalue()
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
