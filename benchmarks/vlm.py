@@ -23,7 +23,7 @@ from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.methods.vlm import miniature
 from cxr_curriculum.methods.vlm.adapter import adapter_config
-from cxr_curriculum.methods.vlm.loading import is_narrow, is_quick_in_bf16, load_processor
+from cxr_curriculum.methods.vlm.loading import is_held_in_bf16, is_quick_in_bf16, load_processor
 from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart, VlmTrainingSettings
 from cxr_curriculum.runtime.devices import choose_device
@@ -97,7 +97,7 @@ class Baseline(transformers.TrainerCallback):
 
     def __init__(self, start: VlmStart, batch_size: int, device: torch.device) -> None:
         self.device, self.seconds, settings = device, 0.0, VlmTrainingSettings()
-        bf16 = is_narrow(start) and is_quick_in_bf16(device)
+        bf16 = is_held_in_bf16(start) and is_quick_in_bf16(device)
         network = transformers.AutoModelForImageTextToText.from_pretrained(
             start.weights, dtype=torch.bfloat16 if bf16 else torch.float32
         )

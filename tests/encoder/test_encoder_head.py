@@ -6,7 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.encoder.head import LabelledImages, auroc_table, fit_head, read_for_fitting
+from cxr_curriculum.encoder.head import LabelledImages, auroc_table, read_for_fitting
+from cxr_curriculum.encoder.head_fitting import fit_head
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import write_table
 

@@ -5,7 +5,8 @@ import pytest
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder import features as encoder_features
 from cxr_curriculum.encoder.features import open_encoder
-from cxr_curriculum.encoder.head import Head, mean_loss, read_labelled
+from cxr_curriculum.encoder.head import Head, read_labelled
+from cxr_curriculum.encoder.head_fitting import mean_loss
 from cxr_curriculum.encoder.interface import save_backbone
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.encoder.settings import TuningSettings

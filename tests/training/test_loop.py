@@ -134,14 +134,14 @@ def test_batches_made_ahead_change_nothing_and_resume_exactly(route, tmp_path, m
     ahead = in_line.model_copy(update={"folder": tmp_path, "workspace": tmp_path})
     in_line()
 
-    made_in_line, make = [], feed.Feed._training_pieces
+    made_in_line, make = [], feed.BatchLoader._training_pieces
 
     def noted(*given):
         made_in_line.append(threading.current_thread() is threading.main_thread())
         return make(*given)
 
     monkeypatch.setattr(feed, "AHEAD_ON", ("cpu",))
-    monkeypatch.setattr(feed.Feed, "_training_pieces", noted)
+    monkeypatch.setattr(feed.BatchLoader, "_training_pieces", noted)
     cut_short(ahead, 4)
     ahead()
     assert sum(made_in_line) == 2  # the first step, and the first after the cut

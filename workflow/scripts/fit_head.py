@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from cxr_curriculum.data.inputs import labelled_contents
-from cxr_curriculum.encoder.head import fit_head, read_for_fitting
+from cxr_curriculum.encoder.head import read_for_fitting
+from cxr_curriculum.encoder.head_fitting import fit_head
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 
 

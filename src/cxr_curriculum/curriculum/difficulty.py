@@ -73,7 +73,7 @@ def visual_uncertainty(examples: pl.DataFrame, probabilities: np.ndarray) -> np.
 
 
 def abnormal_sentences(examples: pl.DataFrame, normal_words: Sequence[str]) -> list[int]:
-    """d3."""
+    """d3: how many of a report's sentences have none of the `normal_words`."""
     return [count_abnormal(text, normal_words) for text in _prose(examples)]
 
 
@@ -84,7 +84,7 @@ def model_loss(examples: pl.DataFrame, losses: tuple[np.ndarray, np.ndarray], d4
 
 
 def report_length(examples: pl.DataFrame) -> pl.Series:
-    """d5: in words and full stops."""
+    """d5: a report's length in words and full stops."""
     return examples["sentences"].list.eval(pl.element().list.len() + 1).list.sum()
 
 

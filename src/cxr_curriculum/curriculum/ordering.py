@@ -33,7 +33,7 @@ def index_of(ids: pl.Series, scores: Mapping[str, np.ndarray], seed: int, revers
 def curriculum_of(
     choice: CurriculumChoice, index: Path | None, duration: Path | None, ids: Sequence[str], batch_size: int, seed: int
 ) -> Curriculum:
-    """CMCL's has an index file and a duration, the length curriculum an index file alone."""
+    """A training's curriculum: CMCL's given an index file and a duration, the length curriculum given an index."""
     if index is None:
         return Plain(len(ids), batch_size, seed)
     if duration is None:

@@ -33,7 +33,7 @@ class Curriculum(Protocol):
 
 
 class Plain:
-    """Batches run across the ends of epochs, so that all are full and every curriculum takes the same steps."""
+    """No curriculum: shuffled epochs. Batches run across their ends, so that every curriculum takes the same steps."""
 
     def __init__(self, examples: int, batch_size: int, seed: int) -> None:
         self.examples, self.batch_size, self.seed = examples, min(batch_size, examples), seed

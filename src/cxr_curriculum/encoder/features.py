@@ -1,7 +1,6 @@
 """Runs a frozen encoder: on a few images, or on a whole dataset, carrying on after a kill."""
 
 import logging
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +14,7 @@ from torch.nn import functional
 
 from cxr_curriculum.data.imaging.pixels import iter_pixels
 from cxr_curriculum.data.imaging.resize import squash
-from cxr_curriculum.encoder.interface import STAGES, Encoder, load_backbone
+from cxr_curriculum.encoder.interface import STAGES, Encoder, as_maps, load_backbone
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
@@ -76,22 +75,21 @@ class ImageEncoder:
 
 
 class GridEncoder(ImageEncoder):
-    """Its regions are the cells of a coarse grid over a middle stage.
+    """An encoder whose regions are the cells of a coarse grid over a middle stage.
 
     An ImageNet network's last stage, pooled over the image, has lost much of what shows a heart's width or a haze.
     """
 
     def __call__(self, images: Sequence[np.ndarray]) -> Features:
         pooled, regions = super().__call__(images)
-        side = math.isqrt(regions.shape[1])
-        maps = torch.from_numpy(regions).float().unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        return Features(pooled, functional.adaptive_avg_pool2d(maps, GRID).flatten(2).mT.half().contiguous().numpy())
+        cells = functional.adaptive_avg_pool2d(as_maps(torch.from_numpy(regions).float()), GRID)
+        return Features(pooled, cells.flatten(2).mT.half().contiguous().numpy())
 
 
 def open_encoder(
     backbone: Path, device: torch.device = CPU, grid_stage: int | None = None, gpu_batch_size: int = 64
 ) -> ImageEncoder:
-    """`backbone` is a backbone.safetensors, which holds all that is needed."""
+    """The frozen encoder in a backbone.safetensors. With a `grid_stage`, it gives that stage's grids."""
     kind = GridEncoder if grid_stage else ImageEncoder
     return kind(load_backbone(backbone), device, gpu_batch_size, grid_stage or STAGES)
 

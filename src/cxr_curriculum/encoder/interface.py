@@ -1,6 +1,7 @@
 """What every image encoder does, and the file in which one is stored. `registry` has the torch-free half."""
 
 import json
+import math
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -32,7 +33,7 @@ class Encoder(nn.Module):
 
     @classmethod
     def load(cls, weights: str) -> Self:
-        """From `encoder.weights`."""
+        """The encoder with the weights that `encoder.weights` names."""
         raise NotImplementedError("it has no `load`")
 
     def forward(self, pixels: Tensor, stage: int = STAGES) -> Tensor:
@@ -84,6 +85,11 @@ class Encoder(nn.Module):
             return self(self.test_card(), STAGES).shape[1]
 
 
+def as_maps(regions: Tensor) -> Tensor:
+    """From a square of regions, (images, regions, channels), to (images, channels, side, side)."""
+    return regions.unflatten(1, (math.isqrt(regions.shape[1]), -1)).permute(0, 3, 1, 2)
+
+
 def encoder_class(path: str) -> type[Encoder]:
     found = registry.load(path)
     if not (isinstance(found, type) and issubclass(found, Encoder)):
@@ -105,7 +111,7 @@ def save_backbone(encoder: Encoder, path: Path) -> None:
 
 
 def load_backbone(path: Path) -> Encoder:
-    """Needs no other file and no network. A file that names no class holds a ResNet."""
+    """Restore an encoder from this one file, offline. A file that names no class holds a ResNet."""
     check_complete(path)
     with safe_open(path, "pt") as file:
         check_version(path, (file.metadata() or {}).get(VERSION_KEY))

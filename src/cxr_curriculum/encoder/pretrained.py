@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
-from cxr_curriculum.encoder.interface import STAGES, Encoder
+from cxr_curriculum.encoder.interface import STAGES, Encoder, as_maps
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.weights import locate
@@ -33,7 +33,7 @@ def _refusal(source: str, cause: str) -> UserError:
 
 
 def _from_cache_or_hub(loader: Any, source: str, **options: Any) -> Any:
-    """The cache first, so that a node without a network does not wait for one."""
+    """Try the hub's cache first, so that a node without a network does not wait for one."""
     source = str(Path(source).expanduser())
     try:
         return loader.from_pretrained(source, local_files_only=True, trust_remote_code=False, **options)
@@ -42,7 +42,7 @@ def _from_cache_or_hub(loader: Any, source: str, **options: Any) -> Any:
 
 
 def _image_tower(source: str) -> tuple[Any, list[str]]:
-    """With the names of the tensors that the checkpoint lacks, which are filled with NaN."""
+    """The checkpoint's image tower, and the names of the tensors that it lacks, which are filled with NaN."""
     locate(source, ["config.json"], "encoder.weights")
     config = _from_cache_or_hub(transformers.AutoConfig, source)
     captions = config.model_type == "vision-encoder-decoder"
@@ -88,14 +88,14 @@ def _preprocessing(source: str, config: Any) -> tuple[int, list[float], list[flo
     return side, black[0, :, side // 2, side // 2].tolist(), white[0, :, side // 2, side // 2].tolist()
 
 
-def _as_maps(states: Tensor) -> Tensor:
-    """From tokens, or from maps with the channels first or last."""
+def _maps_of(states: Tensor) -> Tensor:
+    """Feature maps with the channels first, from tokens or from maps in either order."""
     if states.ndim == 4:
         return states if states.shape[2] == states.shape[3] else states.permute(0, 3, 1, 2)
     side = math.isqrt(states.shape[1])
     if (extra := states.shape[1] - side**2) > MAX_EXTRA_TOKENS:
         raise ValueError(f"its {states.shape[1]} tokens form no square grid")
-    return states[:, extra:].unflatten(1, (side, side)).permute(0, 3, 1, 2)
+    return as_maps(states[:, extra:])
 
 
 class PretrainedEncoder(Encoder):
@@ -137,8 +137,8 @@ class PretrainedEncoder(Encoder):
             options["noise"] = torch.arange(patches, device=pixels.device).float().expand(len(pixels), -1)
         output = self.tower(pixel_values=images, **options)
         if stage == STAGES:
-            return _as_maps(output.last_hidden_state)
-        return _as_maps(output.hidden_states[(len(output.hidden_states) - 1) * stage // STAGES])
+            return _maps_of(output.last_hidden_state)
+        return _maps_of(output.hidden_states[(len(output.hidden_states) - 1) * stage // STAGES])
 
     def recipe(self) -> dict[str, Any]:
         config = json.loads(self.tower.config.to_json_string(use_diff=False))
@@ -151,7 +151,7 @@ class PretrainedEncoder(Encoder):
 
     @classmethod
     def restore(cls, recipe: dict[str, Any], tensors: dict[str, Tensor]) -> Self:
-        """Through `from_pretrained`, which knows the tensors' names in earlier versions of transformers."""
+        """Rebuild it through `from_pretrained`, which knows the tensors' names in earlier versions of transformers."""
         kind = getattr(transformers, recipe["tower"])
         tower: nn.Module
         tower, report = kind.from_pretrained(

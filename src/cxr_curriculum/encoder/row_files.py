@@ -42,7 +42,7 @@ class RowFiles:
             self.progress.unlink(missing_ok=True)
 
     def _resume(self, order: Iterable[int]) -> Path | None:
-        """Gives the file that prevents it."""
+        """Take over the saved progress, or give the damaged file that prevents that."""
         try:
             saved = read_json(self.progress)
         except UserError:
@@ -57,7 +57,7 @@ class RowFiles:
         return None
 
     def write(self, rows: Sequence[int], *values: np.ndarray) -> None:
-        """These rows of each file. By plain writes: through a memory map, a full disk would crash, and not raise."""
+        """Write these rows of each file. Not through a memory map, where a full disk would crash the process."""
         is_due = self.done + len(rows) == self.count or time.monotonic() - self.saved >= SAVE_SECONDS
         for number, (path, batch) in enumerate(zip(self.paths, values, strict=True)):
             with writing(path):

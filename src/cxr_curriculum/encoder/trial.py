@@ -15,7 +15,7 @@ from cxr_curriculum.errors import UserError
 
 
 def _try_embedding(encoder: Encoder, stages: Collection[int]) -> np.ndarray:
-    """Gives the regions of the last stage."""
+    """Embed an image before and after saving the encoder, and give its last stage's regions."""
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
         save_backbone(encoder, Path(folder, "backbone.safetensors"))
         stored, pixels = load_backbone(Path(folder, "backbone.safetensors")), encoder.test_card()
@@ -42,7 +42,7 @@ def _try_tuning(encoder: Encoder, depth: Depth) -> None:
 
 
 def try_encoder(path: str, settings: EncoderSettings, stages: Collection[int]) -> str | None:
-    """Raises UserError, or may give a warning. `stages` are those that are read as grids."""
+    """Raise a UserError if the jobs cannot use this encoder, or give a warning. `stages` are read as grids."""
     try:
         kind = encoder_class(path)
         encoder = kind.load_with_head(settings.checkpoint)[0] if settings.checkpoint else kind.load(settings.weights)

@@ -26,6 +26,10 @@ WARMUP_SHARE = 0.05
 MAX_GRADIENT_NORM = 1.0
 
 
+def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return np.split(rows, range(size, len(rows), size))
+
+
 class Classifier(nn.Module):
     """`body` gives feature maps. The head starts by predicting each observation's prevalence."""
 
@@ -46,7 +50,7 @@ class Classifier(nn.Module):
 
 
 class Tuning:
-    """`inputs` is indexed by the `rows` of `train` and `val`. At most `piece_size` images go through at a time."""
+    """One fine-tuning. `inputs` is indexed by the `rows` of `train` and `val`, `piece_size` images at a time."""
 
     def __init__(
         self,
@@ -90,17 +94,13 @@ class Tuning:
 
     @torch.no_grad()
     def validation_logits(self) -> Tensor:
-        return torch.cat([self._logits(self.val, piece) for piece in self._pieces(np.arange(len(self.val.rows)))])
+        pieces = _split(np.arange(len(self.val.rows)), self.piece_size)
+        return torch.cat([self._logits(self.val, piece) for piece in pieces])
 
     def _remaining_batches(self) -> Iterator[np.ndarray]:
-        size = self.settings.batch_size
         for epoch in range(self.step // self.steps_per_epoch, self.settings.epochs):
             order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.train.rows))
-            for start in range(self.step % self.steps_per_epoch * size, len(order), size):
-                yield order[start : start + size]
-
-    def _pieces(self, chosen: np.ndarray) -> list[np.ndarray]:
-        return [chosen[start : start + self.piece_size] for start in range(0, len(chosen), self.piece_size)]
+            yield from _split(order, self.settings.batch_size)[self.step % self.steps_per_epoch :]
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device, non_blocking=True)
@@ -119,17 +119,15 @@ class Tuning:
         body["lr"], head["lr"] = share * self.settings.learning_rate, share * self.settings.head_learning_rate
         self.optimiser.zero_grad()
         labels = max(1, int(self.train.certain[batch].sum()))
-        for piece in self._pieces(batch):
+        for piece in _split(batch, self.piece_size):
             logits = self._logits(self.train, piece)
             (self._summed_loss(logits, self.train.positive[piece], self.train.certain[piece]) / labels).backward()
         nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
         self.optimiser.step()
 
     def _validate(self) -> None:
-        logits = self.validation_logits()
-        loss = self._summed_loss(logits, self.val.positive, self.val.certain).item() / max(
-            1, int(self.val.certain.sum())
-        )
+        logits, labels = self.validation_logits(), max(1, int(self.val.certain.sum()))
+        loss = self._summed_loss(logits, self.val.positive, self.val.certain).item() / labels
         if not math.isfinite(loss):
             raise UserError("Fine-tuning the encoder diverged. Lower `encoder.tuning.learning_rate`.")
         scores = auroc_table(logits.cpu().numpy(), self.val)["auroc"].drop_nulls().to_numpy()

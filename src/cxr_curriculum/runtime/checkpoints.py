@@ -1,19 +1,23 @@
-"""The state from which unfinished work carries on. A failed write names the file, and a damaged file is not used."""
+"""Torch's files, our own checkpoints and others' weights. A failed write names the file; a damaged one is not used."""
 
 import errno
 import logging
+import pickle
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import atomic
 
 log = logging.getLogger(__name__)
+# Where training scripts keep the weights when they save more than the weights.
+_CONTAINERS = ("state_dict", "model_state_dict", "model")
 
 
 @contextmanager
@@ -37,7 +41,7 @@ def save_checkpoint(state: object, path: Path) -> None:
 
 
 def load_checkpoint(path: Path) -> Any:
-    """None if there is none, or if it is damaged. Torch writes a zip archive, but never checks its checksums."""
+    """A saved state, or None if it is absent or damaged. Torch itself never checks its archive's checksums."""
     if not path.exists():
         return None
     with path.open("rb") as file:
@@ -49,3 +53,16 @@ def load_checkpoint(path: Path) -> Any:
             log.info("Reading %s failed.", path, exc_info=True)
     tell_damaged(path)
     return None
+
+
+def read_tensors(path: Path, remedy: str) -> dict[str, torch.Tensor]:
+    """The weights in a safetensors or torch file, without running any code that it holds."""
+    try:
+        saved = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError):
+        saved = None
+    if isinstance(saved, Mapping):
+        saved = next((saved[name] for name in _CONTAINERS if name in saved), saved)
+    if not isinstance(saved, Mapping) or not all(isinstance(value, torch.Tensor) for value in saved.values()):
+        raise UserError(f"{path} is damaged, or holds Python objects, which are unsafe to load. {remedy}")
+    return dict(saved)

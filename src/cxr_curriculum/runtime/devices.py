@@ -37,7 +37,7 @@ def choose_device() -> torch.device:
 
 
 def choose_devices(count: int) -> list[torch.device]:
-    """One for each process of a job."""
+    """A device for each of a job's `count` processes."""
     asked = os.environ.get(DEVICE, "")
     if not re.fullmatch(r"|cpu|cuda(:\d+)?", asked):
         raise UserError(f"`{asked}` is no device. Use cpu, cuda or cuda:0 for {DEVICE} or --device.")
@@ -90,14 +90,14 @@ def claim_cards(cards: Sequence[str], folder: Path, jobs_per_card: int = 1, coun
 
 
 def release_cards() -> None:
-    """For a process that goes on to start others, which need its card."""
+    """Give up this process's cards, for the processes that it is about to start."""
     while _held:
         _held.pop().release()
     choose_device.cache_clear()
 
 
 def why_no_gpu() -> str | None:
-    """The end of a sentence, and the remedy. None if torch sees a GPU."""
+    """Why torch sees no GPU, as a clause followed by the remedy, or None if it sees one."""
     with warnings.catch_warnings(record=True) as said:  # of a driver that is too old, torch only warns
         warnings.simplefilter("always")
         if torch.cuda.is_available():
@@ -114,7 +114,7 @@ def why_no_gpu() -> str | None:
 
 
 def try_card(device: torch.device) -> None:
-    """Torch also lists cards for which it has no code, so only a product shows that one works."""
+    """Refuse a card on which a matrix product fails. Torch also lists cards for which it has no code."""
     try:
         ones = torch.ones(8, 8, device=device)
         if (total := (ones @ ones).sum().item()) != 8**3:
@@ -162,7 +162,7 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """From pinned memory a copy to a GPU does not wait for the work already queued there."""
+    """Copy an array to a device, through pinned memory so that it does not wait for a GPU's queued work."""
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 

@@ -120,7 +120,7 @@ def checkpoint_memory_mb(source: str) -> int:
 
 
 def checkpoint_names(source: str) -> tuple[str, ...]:
-    """For `identity`. Of the hub's files, any one tells the revision."""
+    """The files whose content identifies a checkpoint. On the hub, any one tells the revision."""
     folder = Path(source).expanduser()
     return tuple(file.name for file in checkpoint_files(folder)) if folder.is_dir() else ("config.json",)
 
@@ -130,7 +130,7 @@ def checkpoint_identity(source: str) -> list[str]:
 
 
 def _fetch_checkpoint(source: str, folder: Path, setting: str) -> None:
-    """Into the hub's cache, at the revision of `folder`. What is complete there is used without a network."""
+    """Download what the hub's cache lacks of a checkpoint, at the revision of `folder`."""
     from huggingface_hub import snapshot_download
 
     def lacks(*patterns: str) -> bool:

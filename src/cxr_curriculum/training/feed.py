@@ -23,12 +23,12 @@ AHEAD_ON = ("cuda",)  # a CPU has no idle time to fill
 
 
 @dataclass
-class Piece:
+class MicroBatch:
     batch: Any
     counts: bool = True
 
 
-def rehearse(curriculum: Curriculum) -> tuple[list[np.ndarray], list[Draw]]:
+def possible_draws(curriculum: Curriculum) -> tuple[list[np.ndarray], list[Draw]]:
     """The rows whose perplexity the next draw will ask for, and what it may then draw.
 
     The dynamic route measures one new batch, and takes either that or the hardest of those that wait. Answering
@@ -49,7 +49,7 @@ def rehearse(curriculum: Curriculum) -> tuple[list[np.ndarray], list[Draw]]:
     return asked, draws
 
 
-class Feed:
+class BatchLoader:
     def __init__(self, examples: Examples, device: torch.device, piece_size: int, group: ProcessGroup) -> None:
         self.examples, self.device, self.piece_size, self.group = examples, device, piece_size, group
         self._made: dict[Hashable, Future[Any]] = {}
@@ -62,8 +62,8 @@ class Feed:
         made = self._made.get(rows.tobytes())
         return made.result() if made else self._plain_batches(rows)
 
-    def to_learn(self, draw: Draw, rng: np.random.Generator) -> list[Piece]:
-        """`rng` moves on as it does in one process that makes the whole batch."""
+    def to_learn(self, draw: Draw, rng: np.random.Generator) -> list[MicroBatch]:
+        """This process's micro-batches of a draw. `rng` moves on as if one process made the whole batch."""
         made = self._made.pop(_key(draw), None)
         for unused in self._made.values():
             unused.cancel()
@@ -76,7 +76,7 @@ class Feed:
         """Start on what the next step may need. `left` is how many examples the budget still holds."""
         if self._thread is None or left <= 0:
             return
-        asked, draws = rehearse(curriculum)
+        asked, draws = possible_draws(curriculum)
         work: dict[Hashable, Callable[[], Any]] = {rows.tobytes(): partial(self._plain_batches, rows) for rows in asked}
         for draw in (each.first(left) for each in draws):
             work[_key(draw)] = partial(self._training_pieces, draw, copy.deepcopy(rng))
@@ -90,18 +90,20 @@ class Feed:
         own = rows[self.group.shard(len(rows))]
         return [self.examples.batch(own[piece], self.device) for piece in pieces(len(own), self.piece_size)]
 
-    def _training_pieces(self, draw: Draw, rng: np.random.Generator) -> tuple[list[Piece], np.random.Generator]:
+    def _training_pieces(self, draw: Draw, rng: np.random.Generator) -> tuple[list[MicroBatch], np.random.Generator]:
         examples, count, made = self.examples, len(draw.rows), []
         own = self.group.shard(count)
         if own.start:
             examples.pass_over(draw, slice(0, own.start), rng)
         for start in range(own.start, own.stop, self.piece_size):
             piece = slice(start, min(start + self.piece_size, own.stop))
-            made.append(Piece(examples.training_piece(draw, piece, self.device, rng)))
+            made.append(MicroBatch(examples.training_piece(draw, piece, self.device, rng)))
         if own.stop < count:
             examples.pass_over(draw, slice(own.stop, count), rng)
         if not made:  # it must still take part in the step, so it learns one example at no weight
-            made = [Piece(examples.training_piece(draw, slice(0, 1), self.device, copy.deepcopy(rng)), counts=False)]
+            made = [
+                MicroBatch(examples.training_piece(draw, slice(0, 1), self.device, copy.deepcopy(rng)), counts=False)
+            ]
         return made, rng
 
 

@@ -19,7 +19,7 @@ from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
-from cxr_curriculum.training.feed import Feed, Piece
+from cxr_curriculum.training.feed import BatchLoader, MicroBatch
 from cxr_curriculum.training.monitor import Monitor
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import Examples, ReportModel, batch_losses, generate_reports
@@ -80,7 +80,7 @@ def _measure(state: TrainingState, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.concatenate(nll), np.concatenate(tokens)
 
 
-def _backward(state: TrainingState, pieces: list[Piece], device: torch.device) -> Tensor:
+def _backward(state: TrainingState, pieces: list[MicroBatch], device: torch.device) -> Tensor:
     """Leave the whole batch's gradient in the model, and give its loss. Pieces weigh by the tokens that it counted."""
     shared, whole = state.objective, len(pieces) == state.group.size == 1
     sums = torch.zeros(2, device=device)
@@ -105,7 +105,7 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     """Draw a batch and learn from it. On a GPU the work may still be running when this returns."""
     model, progress, device = state.model, state.progress, next(state.model.parameters()).device
     if state.feed is None or state.feed.examples is not examples:
-        state.feed = Feed(examples, device, settings.piece_size, state.group)
+        state.feed = BatchLoader(examples, device, settings.piece_size, state.group)
     draw = state.curriculum.draw(lambda rows: batch_perplexity(*_measure(state, rows))).first(budget - progress.seen)
     pieces = state.feed.to_learn(draw, state.rng)
     state.feed.look_ahead(state.curriculum, state.rng, budget - progress.seen - len(draw.rows))
@@ -136,7 +136,7 @@ def _check_loss(state: TrainingState, first: float, loss: float, when: str) -> N
 
 
 def _probe_loss(state: TrainingState, examples: Examples, settings: TrainingSettings) -> float:
-    """For each token of the first examples. Only this can show what the very last step did."""
+    """The loss per token on the first examples. Only this can show what the very last step did."""
     with explain_out_of_memory(state.model.setting_name("training.micro_batch_size")):
         nll, tokens = _measure(state, np.arange(min(len(examples.ids), settings.batch_size)))
     return float(nll.sum() / tokens.sum())
@@ -159,7 +159,7 @@ def _read_losses(state: TrainingState) -> None:
 
 
 def _check_health(state: TrainingState) -> None:
-    """Before weights are validated or saved. No loss has yet shown what the latest step did to them."""
+    """Stop a diverged run before its weights are validated or saved. No loss shows the latest step yet."""
     _read_losses(state)
     learning = state.optimizer.param_groups[0]["params"]
     if not torch.stack([parameter.isfinite().all() for parameter in learning]).all():
@@ -192,7 +192,7 @@ def _validate(
 
 
 def _out_of_patience(progress: Progress, points: list[int], examples: int, patience: int | None) -> bool:
-    """A validation counts as made where it was due, since a batch may run past that point."""
+    """Whether the best validation is `patience` epochs ago. Each counts where it was due, not at its batch's end."""
     best, latest = (
         bisect_right(points, seen) - 1 for seen in (round(progress.best["epoch"] * examples), progress.seen)
     )
@@ -218,7 +218,7 @@ def train(
     The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
     """
     state = start_training(model, curriculum, settings, seed, workspace, group)
-    state.feed = feed = Feed(training, next(model.parameters()).device, settings.piece_size, group)
+    state.feed = feed = BatchLoader(training, next(model.parameters()).device, settings.piece_size, group)
     untrained_loss = _probe_loss(state, training, settings)
     if state.restore():
         log.warning("Resuming %s from step %d.", run_folder, state.progress.step)

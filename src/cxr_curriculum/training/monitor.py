@@ -6,10 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
-
 from cxr_curriculum.runtime.progress import Meter, mark
 
 log = logging.getLogger(__name__)
@@ -17,6 +13,9 @@ log = logging.getLogger(__name__)
 
 class Monitor:
     def __init__(self, run_folder: Path, budget: int, curve: Sequence[Mapping[str, float]], seen: int) -> None:
+        # Slow to import, and a job that only generates imports the loop too.
+        from tensorboard.summary.writer.event_file_writer import EventFileWriter
+
         # The folder may hold another run's points, or those that a killed job wrote after its last checkpoint.
         shutil.rmtree(run_folder / "tensorboard", ignore_errors=True)
         self.events = EventFileWriter(str(run_folder / "tensorboard"))
@@ -36,6 +35,9 @@ class Monitor:
         self._record(point)
 
     def _record(self, point: Mapping[str, float]) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
         values = [Summary.Value(tag=name, simple_value=value) for name, value in point.items() if name != "step"]
         self.events.add_event(Event(wall_time=time.time(), step=int(point["step"]), summary=Summary(value=values)))
         self.events.flush()

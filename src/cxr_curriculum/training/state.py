@@ -15,7 +15,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
 from cxr_curriculum.runtime.migrations.unfinished import adam_state, trace_looks_whole
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
-from cxr_curriculum.training.feed import Feed
+from cxr_curriculum.training.feed import BatchLoader
 from cxr_curriculum.training.processes import ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel
 
@@ -72,7 +72,7 @@ class TrainingState:
     folder: Path
     group: ProcessGroup
     objective: nn.Module  # an `Objective`, whose gradients the group shares
-    feed: Feed | None = None
+    feed: BatchLoader | None = None
     progress: Progress = field(default_factory=Progress)
     recent_trace: list[dict[str, Any]] = field(default_factory=list)
     unread: list[Tensor] = field(default_factory=list)  # the losses of the trace's last rows, still on the device

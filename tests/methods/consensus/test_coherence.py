@@ -1,7 +1,7 @@
 import pytest
 
 from cxr_curriculum.data.observations import ABNORMAL
-from cxr_curriculum.methods.consensus.sentences import PLAIN_NORMAL, Stock, repetitions
+from cxr_curriculum.methods.consensus.sentences import PLAIN_NORMAL, SentencePool, repetitions
 from cxr_curriculum.methods.findings.claims import as_bits, claims_of
 
 
@@ -54,9 +54,9 @@ def test_a_subject_comes_up_once(report, count):
 @pytest.mark.parametrize("name", ABNORMAL)
 def test_a_finding_that_no_draft_states_is_still_reported(name):
     draft = ("the trachea is midline", "there is scoliosis")
-    kept, added = Stock([draft], findings(name)).mended(draft)
+    kept, added = SentencePool([draft], findings(name)).repaired(draft)
     assert kept == draft[0] and claims_of(added).stated == findings(name) and claims_of(added).suits(findings(name))
 
 
 def test_drafts_without_a_usable_sentence_give_a_plain_report():
-    assert Stock([("there is scoliosis",)], 0).mended(("there is scoliosis",)) == (PLAIN_NORMAL,)
+    assert SentencePool([("there is scoliosis",)], 0).repaired(("there is scoliosis",)) == (PLAIN_NORMAL,)

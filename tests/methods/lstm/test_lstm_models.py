@@ -6,7 +6,7 @@ import torch
 
 from cxr_curriculum.methods.lstm.base import LstmBatch
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS, LstmMethod
-from cxr_curriculum.methods.lstm.recurrence import Packing, recurrence
+from cxr_curriculum.methods.lstm.recurrence import pack, recurrence
 from cxr_curriculum.methods.lstm.vocabulary import UNKNOWN
 from tests.methods.lstm.toy_reports import CPU, REPORTS, toy_examples, toy_model
 
@@ -124,20 +124,20 @@ def test_never_writes_the_unknown_word(toy):
 def test_recurrence_equals_torchs_lstm_cell_in_values_and_gradients():
     torch.manual_seed(0)
     lengths, width = np.array([2, 5, 1, 5, 3]), 4
-    packing = Packing.of(lengths)
+    sizes, sequences, positions = pack(lengths)
     leaves = inputs, weight, hidden, cell = [
         torch.randn(shape, dtype=torch.float64, requires_grad=True)
         for shape in [(5, 5, 4 * width), (width, 4 * width), (5, width), (5, width)]
     ]
-    first = packing.sequences[:5]
-    ours = recurrence(inputs[packing.sequences, packing.positions], weight, packing.sizes, (hidden[first], cell[first]))
+    first = sequences[:5]
+    ours = recurrence(inputs[sequences, positions], weight, sizes, (hidden[first], cell[first]))
 
     torch_order = torch.arange(4 * width).view(4, width)[[0, 1, 3, 2]].flatten()
     states = [(hidden, cell)]
     for position in range(5):
         identity = torch.eye(4 * width, dtype=torch.float64)
         states.append(torch.lstm_cell(inputs[:, position], states[-1], identity[torch_order], weight.T[torch_order]))
-    theirs = [torch.stack(part, 1)[packing.sequences, packing.positions] for part in zip(*states[1:], strict=True)]
+    theirs = [torch.stack(part, 1)[sequences, positions] for part in zip(*states[1:], strict=True)]
 
     upstream = [torch.randn_like(part) for part in ours]
     torch.testing.assert_close(list(ours), theirs)

@@ -180,7 +180,7 @@ def test_the_trial_passes_a_sound_checkpoint_and_finds_a_wrong_pass(checkpoints,
         assert trial.try_checkpoint(start) is None
         patch.setattr(trial, "TRIED_BYTES", 0)
         assert "too large to be tried" in trial.try_checkpoint(start)
-    monkeypatch.setattr(passes.Continuation, "_place", lambda *_: None)
+    monkeypatch.setattr(passes.CachedDecoder, "_place", lambda *_: None)
     with pytest.raises(UserError):
         trial.try_checkpoint(start)
     monkeypatch.setattr(tower, "_leaves", lambda value, leaves=tower._leaves: [-leaf for leaf in leaves(value)][::-1])

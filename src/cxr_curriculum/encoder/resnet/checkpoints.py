@@ -1,22 +1,18 @@
 """Reads other people's ResNet weights, under the key names of transformers, torchvision or timm."""
 
-import pickle
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
-from torch import Tensor
 
 from cxr_curriculum.encoder.head import Head
 from cxr_curriculum.encoder.resnet.files import observation_outputs
 from cxr_curriculum.encoder.resnet.network import ResNet
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.checkpoints import read_tensors
 
-# Where training scripts keep the weights when they save more than the weights.
-_CONTAINERS = ("state_dict", "model_state_dict", "model")
 _PARTS = {"convolution": "conv", "normalization": "bn"}
 _TRANSFORMERS_STEM = re.compile(r"embedder\.embedder\.(convolution|normalization)\.(\w+)$")
 _TRANSFORMERS_BLOCK = re.compile(
@@ -36,27 +32,12 @@ def _torchvision_name(key: str) -> str:
     return match[1] if (match := _BACKBONE.search(key)) else key
 
 
-def _read_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        saved = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError):
-        saved = None
-    if isinstance(saved, Mapping):
-        saved = next((saved[name] for name in _CONTAINERS if name in saved), saved)
-    if not isinstance(saved, Mapping) or not all(isinstance(value, Tensor) for value in saved.values()):
-        raise UserError(
-            f"{path} is damaged, or holds Python objects, which are unsafe to load. "
-            "Save the model's state_dict() alone, best with safetensors."
-        )
-    return dict(saved)
-
-
 class Checkpoint:
-    """Every tensor must have a place in the network, and every place a tensor: nothing is left at random."""
+    """A file of ResNet weights. It must fit the network exactly, so that no weight is left at random."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        saved = _read_tensors(path)
+        saved = read_tensors(path, "Save the model's state_dict() alone, best with safetensors.")
         state = {_torchvision_name(str(key)): value.detach().float() for key, value in saved.items()}
         if len(state) < len(saved):
             raise self._refusal("holds more than one network")

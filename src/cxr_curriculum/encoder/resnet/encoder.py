@@ -1,6 +1,5 @@
 """The standard ResNet as an Encoder: folded when it embeds on the CPU, and with its last stage tuned on its own."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from cxr_curriculum.encoder.head import Head
-from cxr_curriculum.encoder.interface import STAGES, Depth, Encoder
+from cxr_curriculum.encoder.interface import STAGES, Depth, Encoder, as_maps
 from cxr_curriculum.encoder.resnet.checkpoints import Checkpoint
 from cxr_curriculum.encoder.resnet.cpu import FoldedResNet
 from cxr_curriculum.encoder.resnet.files import find_weights
@@ -24,7 +23,7 @@ class _LastStage(nn.Module):
         self.stage = network.stages[-1]
 
     def forward(self, regions: Tensor) -> Tensor:
-        return self.stage(regions.float().unflatten(1, (math.isqrt(regions.shape[1]), -1)).permute(0, 3, 1, 2))
+        return self.stage(as_maps(regions.float()))
 
 
 class ResNetEncoder(Encoder):

@@ -19,7 +19,7 @@ _TIMM_NAMES = ("resnet26", "resnet50", "resnet101", "resnet152", "resnet200")
 
 
 def _options(source: str, name: str) -> dict[str, Any]:
-    """Empty if the file is absent or damaged, which loading the weights then explains."""
+    """A JSON file of the weights, or nothing if it is absent or damaged, which loading them then explains."""
     try:
         path = locate(source, [name], "")
         return dict(parse_json(path.read_bytes(), path))
@@ -29,7 +29,7 @@ def _options(source: str, name: str) -> dict[str, Any]:
 
 @cache
 def is_standard_resnet(source: str) -> bool:
-    """A bottleneck ResNet for ImageNet's size and normalisation. Weights without a config.json can be nothing else."""
+    """Whether these are a bottleneck ResNet's weights, at ImageNet's size and normalisation, or have no config."""
     if source == RESNET_50 or Path(source).expanduser().is_file():
         return True
     config = _options(source, "config.json")

@@ -18,7 +18,7 @@ from rapidfuzz.process import cdist
 from cxr_curriculum.evaluation.overlap.bleu import ORDERS, corpus_bleu
 from cxr_curriculum.evaluation.overlap.rouge import COCO_BETA
 from cxr_curriculum.methods.consensus.drafter import Drafter
-from cxr_curriculum.methods.consensus.sentences import Report, Stock, joined, repetitions, split, stated_by
+from cxr_curriculum.methods.consensus.sentences import Report, SentencePool, joined, repetitions, split, stated_by
 from cxr_curriculum.methods.consensus.settings import WritingSettings
 from cxr_curriculum.methods.findings.claims import as_bits
 
@@ -32,7 +32,7 @@ def _occurrences(text: Text, order: int) -> list[tuple[tuple[int, ...], int]]:
 
 
 class Agreement(NamedTuple):
-    """Of candidates with the stand-ins, as means over those of each style."""
+    """How far candidates agree with the pseudo-references, as a mean over those of each style."""
 
     lengths: np.ndarray  # (candidates,)
     matches: np.ndarray  # (candidates, orders, styles)
@@ -49,8 +49,8 @@ class Agreement(NamedTuple):
         return corpus_bleu(totals, coco=True)[:, -1] + self.rouge @ mixture
 
 
-class StandIns:
-    """`texts` holds equally many of each style, one style after another."""
+class PseudoReferences:
+    """Sampled reports that stand in for the reference: equally many of each style, one style after another."""
 
     def __init__(self, texts: Sequence[Text], styles: int) -> None:
         from sklearn.feature_extraction.text import CountVectorizer  # slow to load, and other exports need none of it
@@ -86,16 +86,16 @@ class Candidates:
     reports: list[Report]
     agreement: Agreement
     repeated: np.ndarray
-    style_lengths: np.ndarray  # the stand-ins' mean
+    style_lengths: np.ndarray  # the pseudo-references' mean
 
     def choose(self, styles: np.ndarray) -> str:
         """The report for a study whose reference has each style with these probabilities."""
-        return joined(self.reports[self._merit(styles).argmax()])
+        return joined(self.reports[self._utility(styles).argmax()])
 
     def leading(self, mixtures: np.ndarray, count: int) -> list[int]:
-        return np.unique([np.argsort(-self._merit(each), kind="stable")[:count] for each in mixtures]).tolist()
+        return np.unique([np.argsort(-self._utility(each), kind="stable")[:count] for each in mixtures]).tolist()
 
-    def _merit(self, styles: np.ndarray) -> np.ndarray:
+    def _utility(self, styles: np.ndarray) -> np.ndarray:
         mixture = styles.astype(np.float32)
         return self.agreement.expected(mixture, self.style_lengths @ mixture) - REPETITION_COST * self.repeated
 
@@ -119,12 +119,12 @@ def _edited(report: Report, sentences: Sequence[str], random: Random) -> Report:
     return tuple(kept)
 
 
-def _revisions(found: Candidates, parents: list[int], stock: Stock, random: Random) -> list[Report]:
+def _revisions(found: Candidates, parents: list[int], pool: SentencePool, random: Random) -> list[Report]:
     """New reports, each one edit from a parent, with the same findings and no more repetitions."""
     findings, known, new = stated_by(found.reports[0]), set(found.reports), []
     for _ in range(TRIES * REVISED_PER_ROUND):
         parent = random.choice(parents)
-        report = _edited(found.reports[parent], stock.sentences, random)
+        report = _edited(found.reports[parent], pool.sentences, random)
         if (
             report
             and report not in known
@@ -141,21 +141,21 @@ def _revisions(found: Candidates, parents: list[int], stock: Stock, random: Rand
 def find_candidates(
     drafter: Drafter, findings: Sequence[bool], style_shares: Sequence[float], settings: WritingSettings, seed: int
 ) -> Candidates:
-    """Each states exactly the `findings`. They depend on those and the seed alone, and so on no other study."""
+    """Search for reports that state exactly the `findings`. They depend on those and the seed, not on any study."""
     vocabulary, random = drafter.vocabulary, Random(f"{seed} {as_bits(findings)}")
     generator = torch.Generator().manual_seed(random.getrandbits(63))
-    stand_ins = StandIns(drafter.sample(findings, settings.drafts, 1.0, generator), len(style_shares))
+    references = PseudoReferences(drafter.sample(findings, settings.drafts, 1.0, generator), len(style_shares))
     sampled = drafter.sample(findings, settings.drafts, DRAFT_TEMPERATURE, generator)
     drafts = [split(vocabulary.decode(text)) for text in sampled]
-    stock = Stock(drafts, as_bits(findings))
+    pool = SentencePool(drafts, as_bits(findings))
 
     def assessed(reports: list[Report]) -> Candidates:
-        agreement = stand_ins.agreement([vocabulary.encode(joined(report).split()) for report in reports])
-        return Candidates(reports, agreement, np.array(list(map(repetitions, reports))), stand_ins.style_lengths)
+        agreement = references.agreement([vocabulary.encode(joined(report).split()) for report in reports])
+        return Candidates(reports, agreement, np.array(list(map(repetitions, reports))), references.style_lengths)
 
-    found = assessed(list(dict.fromkeys(map(stock.mended, drafts))))
+    found = assessed(list(dict.fromkeys(map(pool.repaired, drafts))))
     mixtures = (1 - LEANING) * np.array(style_shares) + LEANING * np.eye(len(style_shares))
     for _ in range(settings.revisions):
-        if new := _revisions(found, found.leading(mixtures, PARENTS), stock, random):
+        if new := _revisions(found, found.leading(mixtures, PARENTS), pool, random):
             found.add(assessed(new))
     return found.only(found.leading(mixtures, KEPT))

@@ -87,7 +87,7 @@ class BestModel(ReportModel):
         styles, size = style_head["weight"].shape
         counts = np.bincount(_with_targets(training, inputs)["style"], minlength=styles)
         read = f"findings and {styles} styles read from stage {recipe.stage}"
-        read += ", with thresholds by finding" * bool(recipe.thresholds)
+        read += ", with thresholds by finding" if recipe.thresholds else ""
         model = cls(
             BestBlueprint(
                 description=f"{read}, LSTM of width {recipe.model.width}",
@@ -129,7 +129,7 @@ class BestModel(ReportModel):
         log.info("Threshold %.3f. On validation: %s", blueprint.threshold, blueprint.validation)
 
     def _candidates(self, findings: tuple[bool, ...]) -> Candidates:
-        """A set of findings takes a few seconds when it first comes up."""
+        """The candidates for a set of findings. They are kept, since the search takes a few seconds."""
         if findings not in self._found:
             plan = self.blueprint
             self._found[findings] = find_candidates(
@@ -148,7 +148,7 @@ class BestModel(ReportModel):
         return torch.cat(findings).cpu().numpy(), torch.cat(styles).cpu().numpy()
 
     def reference_losses(self, table: pl.DataFrame, inputs: Inputs, batch_size: int) -> np.ndarray:
-        """Under the drafter, told the findings that are read from the images, and mixed over their likely styles."""
+        """Each reference's loss under the drafter, given the findings and the styles that are read from its images."""
         probabilities, styles = self.read(ExampleGrids.of(table, inputs))
         told = table.with_columns(findings=self.blueprint.reported(probabilities), style=0)
         examples, rows = DraftExamples(told, self.blueprint.vocabulary), np.arange(len(table))

@@ -32,7 +32,7 @@ NORMAL_SENTENCES, SENTENCES_PER_FINDING = 100, 8
 
 
 def split(text: str) -> Report:
-    """What follows the last full stop was cut short."""
+    """A text's sentences. What follows the last full stop was cut short, and is dropped."""
     return tuple(sentence.strip() for sentence in text.split(".")[:-1] if sentence.strip())
 
 
@@ -40,7 +40,9 @@ def joined(report: Report) -> str:
     return " ".join(f"{sentence} ." for sentence in report)
 
 
-class Stock:
+class SentencePool:
+    """The drafts' commonest sentences that suit these findings."""
+
     def __init__(self, drafts: Sequence[Report], findings: int) -> None:
         counts = Counter(sentence for draft in drafts for sentence in draft)
         suited = [sentence for sentence, _ in counts.most_common() if claims_of(sentence).suits(findings)]
@@ -54,8 +56,8 @@ class Stock:
         stating = [sentence for sentences in self.statements.values() for sentence in sentences]
         self.sentences = list(dict.fromkeys(normal + stating)) or [PLAIN_NORMAL]
 
-    def mended(self, draft: Report) -> Report:
-        """Without the sentences that are not in stock, and with one for each finding that it omits."""
+    def repaired(self, draft: Report) -> Report:
+        """The draft without sentences from outside the pool, and with one for each finding that it omits."""
         kept = [sentence for sentence in draft if sentence in self.sentences]
         for finding, sentences in self.statements.items():
             if not stated_by(kept) & finding:

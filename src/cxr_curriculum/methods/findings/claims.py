@@ -68,9 +68,8 @@ def claims_of(sentence: str) -> Claims:
     ruled_out = {name for found, names in zip(topics, _TOPICS.values(), strict=True) if found for name in names}
     covered = as_bits(name in ruled_out for name in ABNORMAL)
     # With a finding, a reassurance could be about anything. Without one, an abnormality was not read from the image.
-    unusable = bool(_REASSURING.search(sentence) if stated else no_finding != POSITIVE) or bool(
-        _STUTTER.search(sentence)
-    )
+    unfounded = _REASSURING.search(sentence) if stated else no_finding != POSITIVE
+    unusable = bool(unfounded or _STUTTER.search(sentence))
     if "otherwise" in sentence:
         return Claims(stated, denied, subjects, unusable, covered or as_bits(ABNORMAL))
     return Claims(stated, denied | covered, subjects, unusable, 0)

@@ -1,4 +1,4 @@
-"""The encoder's grids by example. Apart from the labeller, so that editing that retrains no model that is not told."""
+"""The encoder's grids by example. It must not import the labeller, or an edit to that would retrain every model."""
 
 from dataclasses import dataclass
 

@@ -9,7 +9,8 @@ from scipy.special import logit
 
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.observations import ABNORMAL, POSITIVE
-from cxr_curriculum.encoder.head import PENALTIES, Head, LabelledImages, fit_head
+from cxr_curriculum.encoder.head import Head, LabelledImages
+from cxr_curriculum.encoder.head_fitting import PENALTIES, fit_head
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.labelling.rules import label_report
 from cxr_curriculum.methods.findings.grids import ExampleGrids
@@ -22,7 +23,7 @@ FEW_FINDINGS = 10
 
 
 def stated_findings(texts: pl.Series) -> np.ndarray:
-    """(texts, 13) of bool. Always by the rule labeller, which is quick and needs no weights."""
+    """Which of the 13 findings each text states, always by the rule labeller: it is quick and needs no weights."""
     distinct, rows = texts.unique(maintain_order=True), np.arange(texts.n_unique())
     stated = np.array([[value == POSITIVE for value in label_report(text)[:-1]] for text in distinct], bool)
     return stated.reshape(-1, len(ABNORMAL))[texts.replace_strict(distinct, rows).to_numpy()]
@@ -46,13 +47,13 @@ def fit_reader(grids: ExampleGrids, targets: np.ndarray, training: int, penalty:
 
 
 def matching_threshold(probabilities: np.ndarray, stated: int) -> float:
-    """`stated` of the probabilities lie above it. On a small split this is steadier than the peak of F1."""
+    """The threshold that `stated` probabilities exceed. On a small split it is steadier than the peak of F1."""
     ranked = np.concatenate([[1], np.sort(probabilities, axis=None)[::-1], [0]])
     return float(ranked[stated : stated + 2].mean())
 
 
 def validation_threshold(probabilities: np.ndarray, stated: np.ndarray) -> float:
-    """One for all findings, which reports as many on validation as its references state."""
+    """One threshold for all findings, at which validation gets as many findings as its references state."""
     if (count := int(stated.sum())) < FEW_FINDINGS:
         log.warning(
             "The rule labeller, which reads English only, finds %d findings in the validation reports. "
@@ -68,7 +69,7 @@ def write_stated(inputs: Inputs, output: Path) -> None:
 
 
 def write_head(inputs: Inputs, output: Path) -> None:
-    """The threshold is folded into the bias: a finding is present where this head gives more than a half."""
+    """Fit the head, with the threshold folded into its bias: a finding is present where it gives over a half."""
     stated, training = inputs[STATED]["findings"].to_numpy(), len(inputs["train"])
     head = fit_reader(ExampleGrids.of(both_splits(inputs), inputs), stated, training)
     probabilities = ExampleGrids.of(inputs["val"], inputs).probabilities(head)

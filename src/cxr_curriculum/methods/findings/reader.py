@@ -26,13 +26,13 @@ def findings_embedding(width: int) -> nn.Linear:
 
 
 def prompt_of(findings: Iterable[bool]) -> str:
-    """As in `cardiomegaly, lung opacity.` or `no finding.`"""
+    """The findings in words, as in `cardiomegaly, lung opacity.` or `no finding.`"""
     names = [name for name, present in zip(ABNORMAL, findings, strict=True) if present]
     return ", ".join(names or [NO_FINDING]).lower() + "."
 
 
 class FindingsReader(nn.Module):
-    """It holds buffers and no parameters, so it is saved with its model and never trained. Keep it in float32."""
+    """A linear head in buffers, so that it is saved with its model and never trained. Keep it in float32."""
 
     weight: Tensor
     bias: Tensor
@@ -43,20 +43,18 @@ class FindingsReader(nn.Module):
         self.register_buffer("weight", torch.zeros(len(ABNORMAL), features))
         self.register_buffer("bias", torch.zeros(len(ABNORMAL)))
 
-    @staticmethod
-    def is_among(inputs: Inputs) -> bool:
-        """Whether this training has `findings: prompt`."""
-        return HEAD in inputs
-
     @classmethod
-    def fitted(cls, inputs: Inputs) -> Self:
+    def fitted(cls, inputs: Inputs) -> Self | None:
+        """With the head among a training's inputs, or None unless that training has `findings: prompt`."""
+        if HEAD not in inputs:
+            return None
         head = load_file(inputs[HEAD])
         reader = cls(head["weight"].shape[1])
         reader.load_state_dict(head)
         return reader
 
     def told(self, table: pl.DataFrame, inputs: Inputs, training: bool) -> np.ndarray:
-        """(examples, 13) of bool. Outside `training` it reads only `table["images"]` and `inputs["grids"]`."""
+        """Which of the 13 findings each example is told: its reference's in `training`, else those of its grids."""
         if training:
             stated = table.select("id").join(inputs[STATED], on="id", maintain_order="left")
             return stated["findings"].to_numpy(writable=True)

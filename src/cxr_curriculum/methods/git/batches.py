@@ -68,7 +68,7 @@ class GitBatch:
 
 
 class GitSplit(Examples):
-    """Tokenised once, and served in batches."""
+    """One split's examples, tokenised once and served in batches."""
 
     findings: np.ndarray | None = None  # (examples, 13) of bool
 

@@ -1,17 +1,14 @@
 """Moves weights between transformers' GitForCausalLM and `Git`, which fuses some of its matrices."""
 
-import pickle
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
-import torch
-from safetensors.torch import load_file
 from torch import Tensor
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.git.source import REMEDY
 from cxr_curriculum.methods.git.transformer import Git
+from cxr_curriculum.runtime.checkpoints import read_tensors
 
 _VISION = "git.image_encoder.vision_model."
 _VISION_LAYER = _VISION + "encoder.layers.{}."
@@ -64,7 +61,9 @@ def to_transformers(network: Git) -> dict[str, Tensor]:
 
 def load_pretrained(network: Git, path: Path) -> None:
     """Fill every parameter from a file in transformers' layout, or refuse it."""
-    stored = {name.replace("img_temperal_", "img_temporal_"): tensor for name, tensor in _read(path).items()}
+    stored = {
+        name.replace("img_temperal_", "img_temporal_"): tensor for name, tensor in read_tensors(path, REMEDY).items()
+    }
     wanted = to_transformers(network)
     faults = {
         "lacks": [name for name in wanted if name not in stored],
@@ -81,15 +80,3 @@ def load_pretrained(network: Git, path: Path) -> None:
             raise UserError(f"{path} {fault} {names[0]}{others}. {REMEDY}")
     for name, view in wanted.items():
         view.copy_(stored[name])
-
-
-def _read(path: Path) -> Mapping[str, Tensor]:
-    if path.suffix == ".safetensors":
-        return load_file(path)
-    try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError):
-        stored = None
-    if not isinstance(stored, Mapping) or not all(isinstance(tensor, Tensor) for tensor in stored.values()):
-        raise UserError(f"{path} is damaged, or holds something other than tensors. {REMEDY}")
-    return stored

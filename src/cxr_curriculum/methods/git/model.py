@@ -52,7 +52,7 @@ class GitCxr(ReportModel):
         start = GitStart.model_validate(settings)
         counted = training.unique("study_id") if start.as_released else training
         classes = observation_classes(counted, inputs["labels"]) if "labels" in inputs else None
-        reader = FindingsReader.fitted(inputs) if FindingsReader.is_among(inputs) else None
+        reader = FindingsReader.fitted(inputs)
         grids = None
         if start.small.tower == "encoder":
             sample = image_rows(training)[:: -(-len(training) // GRID_SAMPLE)]
@@ -68,7 +68,7 @@ class GitCxr(ReportModel):
         grids: Tensor | None = None,
         reader: FindingsReader | None = None,
     ) -> Self:
-        """Pretrained, or small and random. The training examples' `classes` and `grids` set weights and scales."""
+        """A pretrained GIT, or a small random one. `classes` set the class weights, and `grids` the input's scale."""
         if start.weights is None:
             small = start.small
             shape = small_architecture(small, start.text, len(pieces))
@@ -81,7 +81,7 @@ class GitCxr(ReportModel):
             description = f"pretrained GIT ({Path(start.weights).name})"  # tables are shared, so without the path
         model = cls(
             Blueprint(
-                description=description + ", told the findings" * bool(reader),
+                description=f"{description}, told the findings" if reader else description,
                 architecture=shape.with_views(start.views),
                 text=start.text,
                 context=start.context,
@@ -143,7 +143,7 @@ class GitCxr(ReportModel):
         return torch.autocast(batch.pixels.device.type, enabled=False) if self.blueprint.as_released else nullcontext()
 
     def _told(self, batch: GitBatch) -> Tensor | float:
-        """It joins every visual token, after the classifier has read them, and so takes no room from the report."""
+        """The told findings as a vector that is added to every visual token, and so takes no room from the report."""
         return self.told(batch.findings)[:, None] if self.told else 0
 
     def forward(self, batch: GitBatch) -> Losses:

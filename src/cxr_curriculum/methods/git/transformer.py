@@ -30,7 +30,7 @@ class DecoderLayer(nn.Module):
 
     def attend(self, query: Tensor, key_value: Tensor, mask: Tensor | None = None) -> Tensor:
         key, value = key_value.chunk(2, -1)
-        return attend(query, key, value, self.heads, mask, self.attention_dropout * self.training)
+        return attend(query, key, value, self.heads, mask, self.attention_dropout if self.training else 0.0)
 
     def forward(self, states: Tensor, attended: Tensor) -> Tensor:
         """All that follows attention, token by token."""

@@ -49,7 +49,7 @@ class VisionLayer(nn.Module):
 
     def forward(self, states: Tensor) -> Tensor:
         query, key, value = self.query_key_value(self.attention_norm(states)).chunk(3, -1)
-        attended = attend(query, key, value, self.heads, dropout=self.dropout * self.training)
+        attended = attend(query, key, value, self.heads, dropout=self.dropout if self.training else 0.0)
         states = states + self.attention_output(attended)
         # x·sigmoid(ax) = silu(ax) / a. Scaling on the narrow side leaves one pass over the widest tensor, not three.
         scaled = QUICK_GELU * self.feed_forward_norm(states)
@@ -91,7 +91,7 @@ class GridTower(nn.Module):
         self.positions = nn.Parameter(0.5 * torch.randn(cells, width))
 
     def fit(self, grids: Tensor) -> None:
-        """To training examples, (examples, views, cells, channels). The floor keeps quiet channels quiet."""
+        """Standardise by training `grids`, (examples, views, cells, channels). A floor keeps quiet channels quiet."""
         variance = grids.var(0, correction=0)
         self.mean.copy_(grids.mean(0))
         self.scale.copy_((variance + 0.1 * variance.mean() + 1e-12).sqrt())

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-PAD, UNKNOWN, START, END = SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
+_, UNKNOWN, START, END = SPECIAL = ("[PAD]", "[UNK]", "[CLS]", "[SEP]")
 CONTINUES = "##"
 LONGEST_WORD = 100  # characters; a longer word is unknown, as in BERT
 
@@ -48,7 +48,10 @@ ALPHABET = (*".,:_/", *string.ascii_lowercase, *(CONTINUES + letter for letter i
 
 
 def learn_pieces(texts: Iterable[str], size: int) -> list[str]:
-    """The special tokens, the alphabet, and those of `size` merged pieces that `texts` use."""
+    """The special tokens, the alphabet, and those of `size` merged pieces that `texts` use.
+
+    The WordPieceTrainer of `tokenizers` would not do: from the same texts it learns other pieces at each call.
+    """
     chunks = Counter(chunk for text in texts for chunk in text.split())
     words: Counter[str] = Counter()
     for chunk, count in chunks.items():

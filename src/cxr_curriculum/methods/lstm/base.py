@@ -63,7 +63,7 @@ class LstmModel(ReportModel):
         features = torch.from_numpy(inputs["pooled"][image_rows(training)[:: -(-len(training) // FEATURE_SAMPLE)]])
         _, views, size = features.shape
         words, tags = Vocabulary(**inputs["vocabulary"]), numbered_tags(inputs["tags"])[0] if "tags" in inputs else []
-        reader = FindingsReader.fitted(inputs) if FindingsReader.is_among(inputs) else None
+        reader = FindingsReader.fitted(inputs)
         shape = settings["width"], settings["dropout"], tags, reader.features if reader else 0
         model = cls(Blueprint(words, size, views, *shape))
         model.reader = reader
@@ -72,10 +72,10 @@ class LstmModel(ReportModel):
         return model
 
     def describe(self) -> dict[str, Any]:
-        kind = type(self)
+        kind, told = type(self), ", told the findings" if self.reader else ""
         return {
             "family": "lstm",
-            "description": f"{kind.__name__}, width {self.blueprint.width}" + ", told the findings" * bool(self.reader),
+            "description": f"{kind.__name__}, width {self.blueprint.width}{told}",
             "class": f"{kind.__module__}:{kind.__name__}",
             "blueprint": self.blueprint.to_json(),
         }
@@ -85,18 +85,12 @@ class LstmModel(ReportModel):
         return cls(Blueprint.from_json(described["blueprint"]))
 
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> LstmExamples:
-        if self.reader is None:
-            return self._untold(table, inputs, training)
-        examples = self._untold(table, inputs, training)
-        examples.findings = self.reader.told(table, inputs, training)
-        return examples
-
-    def _untold(self, table: pl.DataFrame, inputs: Inputs, training: bool) -> LstmExamples:
         read = (table, self.blueprint.vocabulary, inputs["pooled"], inputs.get("regions"))
-        if not training:
-            return LstmExamples(*read)
-        tags = numbered_tags(inputs["tags"])[1] if "tags" in inputs else None
-        return LstmExamples(*read, self.normal_words, tags, len(self.blueprint.tags))
+        tags = numbered_tags(inputs["tags"])[1] if training and "tags" in inputs else None
+        examples = LstmExamples(*read, self.normal_words if training else (), tags, len(self.blueprint.tags))
+        if self.reader:
+            examples.findings = self.reader.told(table, inputs, training)
+        return examples
 
     def fit_features(self, pooled: Tensor) -> None:
         """Radiographs' pooled features are nearly alike, so the model reads how they differ from the mean."""
@@ -118,7 +112,7 @@ class LstmModel(ReportModel):
         raise NotImplementedError
 
     def attended(self, example: pl.DataFrame, inputs: Inputs) -> tuple[list[str], np.ndarray]:
-        """The model is made to write its prediction again."""
+        """The prediction's sentences and their attention, from a teacher-forced pass over that prediction."""
         tokens = example["prediction"].item().split()
         report = [list(words) for stop, words in groupby(tokens, lambda token: token == ".") if not stop]
         if not report:

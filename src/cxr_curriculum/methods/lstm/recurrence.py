@@ -5,7 +5,6 @@ recurrent weight's gradient is one matrix product rather than one a step. Gates 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -16,20 +15,15 @@ from torch import Tensor
 FUSED_ON = ("cuda",)  # where `fused_recurrence` is the quicker: cuDNN saves several kernel launches a position
 
 
-@dataclass
-class Packing:
-    """Tokens by position, and within a position from the longest sequence to the shortest."""
+def pack(lengths: np.ndarray) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """Order tokens by position, and within a position from the longest sequence to the shortest.
 
-    sizes: list[int]  # how many sequences reach each position
-    sequences: np.ndarray  # of each packed token
-    positions: np.ndarray
-
-    @classmethod
-    def of(cls, lengths: np.ndarray) -> "Packing":
-        order = np.argsort(-lengths, kind="stable")
-        present = np.arange(lengths.max())[:, None] < lengths[order]
-        positions, places = present.nonzero()
-        return cls(present.sum(1).tolist(), order[places], positions)
+    Gives how many sequences reach each position, and each packed token's sequence and position.
+    """
+    order = np.argsort(-lengths, kind="stable")
+    present = np.arange(lengths.max())[:, None] < lengths[order]
+    positions, places = present.nonzero()
+    return present.sum(1).tolist(), order[places], positions
 
 
 def cell_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ ATTENTION_WIDTH = 49  # Lu et al. make it the number of an image's regions
 
 
 @dataclass
-class Scene:
+class EncodedImages:
     image: Tensor
     regions: Tensor
     keys: Tensor
@@ -31,44 +31,44 @@ class SpatialAttention(FlatModel):
         self.look = Attention(blueprint.width, ATTENTION_WIDTH)
         self.mix = nn.Linear(blueprint.width, blueprint.width)
 
-    def context(self, scene: Scene, step: Step, scores: Tensor) -> tuple[Tensor, Tensor]:
+    def context(self, encoded: EncodedImages, step: Step, scores: Tensor) -> tuple[Tensor, Tensor]:
         """For each token, the regions' weights, and whatever its context holds besides the regions."""
         return scores.softmax(-1), scores.new_zeros(())
 
-    def _scene(self, batch: LstmBatch) -> Scene:
+    def _encode_images(self, batch: LstmBatch) -> EncodedImages:
         regions = self.regions(batch)
-        return Scene(self.encode(batch), regions, self.look.key(regions))
+        return EncodedImages(self.encode(batch), regions, self.look.key(regions))
 
-    def _read(self, scene: Scene, step: Step, places: Tensor) -> tuple[Tensor, Tensor]:
+    def _read(self, encoded: EncodedImages, step: Step, places: Tensor) -> tuple[Tensor, Tensor]:
         """The output states and attention weights. A token's row and place are its cell in a padded grid."""
-        scores = self.look(scene.keys.index_select(0, step.rows), step.hidden[:, None])[:, 0]
-        weights, rest = self.context(scene, step, scores)
+        scores = self.look(encoded.keys.index_select(0, step.rows), step.hidden[:, None])[:, 0]
+        weights, rest = self.context(encoded, step, scores)
         # One batched product over the grid, so that no token needs a copy of its report's regions.
-        grid = weights.new_zeros(len(scene.regions), int(places.max()) + 1, weights.shape[1])
-        seen = (grid.index_put((step.rows, places), weights) @ scene.regions)[step.rows, places]
+        grid = weights.new_zeros(len(encoded.regions), int(places.max()) + 1, weights.shape[1])
+        seen = (grid.index_put((step.rows, places), weights) @ encoded.regions)[step.rows, places]
         return self.mix(seen + rest + step.hidden).tanh(), weights
 
     def _teacher_forced(self, batch: LstmBatch, text: PackedText) -> tuple[Tensor, Tensor]:
-        scene = self._scene(batch)
-        read = text, self.lexicon, scene.image
+        encoded = self._encode_images(batch)
+        read = text, self.lexicon, encoded.image
         hidden, cell = self.lstm(*read) if self.reads_cells else (self.lstm.hidden_states(*read), None)
         previous = previous_states(hidden, torch.zeros_like(hidden[: text.count]), text.sizes)
         return self._read(
-            scene, Step(text.texts, text.distinct_inputs[text.inputs], previous, hidden, cell), text.positions
+            encoded, Step(text.texts, text.distinct_inputs[text.inputs], previous, hidden, cell), text.positions
         )
 
     def states(self, batch: LstmBatch, text: PackedText) -> Tensor:
         return self._teacher_forced(batch, text)[0]
 
     def decoder(self, batch: LstmBatch) -> WordDecoder:
-        scene = self._scene(batch)
+        encoded = self._encode_images(batch)
 
         def readout(step: Step) -> Tensor:
             # A report's beams are neighbours, so a beam's place is its distance from the first of them.
             places = torch.arange(len(step.rows), device=step.rows.device) - torch.searchsorted(step.rows, step.rows)
-            return self._read(scene, step, places)[0]
+            return self._read(encoded, step, places)[0]
 
-        return WordDecoder(self.lstm, self.lexicon, scene.image, readout=readout)
+        return WordDecoder(self.lstm, self.lexicon, encoded.image, readout=readout)
 
     def attention(self, batch: LstmBatch) -> list[Tensor]:
         text = PackedText.of([joined(report) for report in batch.sentences], batch.pooled.device)
@@ -90,10 +90,10 @@ class AdaptiveAttention(SpatialAttention):
         self.gate_from_hidden = nn.Linear(blueprint.width, blueprint.width, bias=False)
         self.sentinel_key = nn.Linear(blueprint.width, ATTENTION_WIDTH)
 
-    def context(self, scene: Scene, step: Step, scores: Tensor) -> tuple[Tensor, Tensor]:
+    def context(self, encoded: EncodedImages, step: Step, scores: Tensor) -> tuple[Tensor, Tensor]:
         gate = (
             self.gate_from_word(self.lexicon.embedding(step.words))
-            + self.gate_from_image(scene.image).index_select(0, step.rows)
+            + self.gate_from_image(encoded.image).index_select(0, step.rows)
             + self.gate_from_hidden(step.previous_hidden)
         )
         assert step.cell is not None

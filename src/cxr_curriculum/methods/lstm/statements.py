@@ -33,7 +33,7 @@ class Statements(nn.Module):
     def nll(
         self, lexicon: Lexicon, sentences: Sequence[Sequence[int]], topics: Tensor, plain: Tensor, told: Tensor
     ) -> Tensor:
-        """Of each sentence, over the kinds that it may be, given its loss as a `plain` one and what its report is told.
+        """Each sentence's loss, mixed over its possible kinds. `plain` is its loss as a plain sentence.
 
         Only while the model learns does the labeller say which kind a sentence is.
         """
@@ -76,7 +76,7 @@ class Statements(nn.Module):
 
 
 def _plain_sentences(present: Tensor, told: Tensor, write: Callable[[Tensor, int], list[str]]) -> list[list[str]]:
-    """A sentence must be new in its report, and neither state nor deny a finding. A place without one stays empty."""
+    """Fill each place with a sentence that is new in its report and neither states nor denies a finding, if any."""
     reports, findings = [[""] * count for count in present.sum(1).tolist()], list(map(as_bits, told.tolist()))
     waiting = present.clone()
     for opening in range(OPENINGS):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cxr_curriculum.methods.lstm.base import Blueprint
-from cxr_curriculum.methods.lstm.recurrence import Packing, cell_step, fused_recurrence, is_fused, recurrence
+from cxr_curriculum.methods.lstm.recurrence import cell_step, fused_recurrence, is_fused, pack, recurrence
 from cxr_curriculum.methods.lstm.vocabulary import END, START, UNKNOWN
 from cxr_curriculum.methods.search import search
 from cxr_curriculum.runtime.devices import send
@@ -32,12 +32,12 @@ class PackedText:
     @classmethod
     def of(cls, texts: Sequence[Sequence[int]], device: torch.device) -> "PackedText":
         lengths = np.array([len(text) + 1 for text in texts])
-        packing = Packing.of(lengths)
+        sizes, owners, positions = pack(lengths)
         joined = np.fromiter(chain.from_iterable((START, *text, END) for text in texts), np.int64)
-        places = (np.cumsum(lengths + 1) - lengths - 1)[packing.sequences] + packing.positions
+        places = (np.cumsum(lengths + 1) - lengths - 1)[owners] + positions
         distinct, inputs = np.unique(joined[places], return_inverse=True)
-        arrays = (packing.sequences, packing.positions, joined[places + 1], distinct, inputs)
-        return cls(len(texts), packing.sizes, *(send(array, device) for array in arrays))
+        arrays = (owners, positions, joined[places + 1], distinct, inputs)
+        return cls(len(texts), sizes, *(send(array, device) for array in arrays))
 
     @property
     def longest_first(self) -> Tensor:
@@ -54,13 +54,13 @@ class Lexicon(nn.Module):
         self.dropout = nn.Dropout(blueprint.dropout)
 
     def nll(self, states: Tensor, text: PackedText) -> Tensor:
-        """Of each text, summed over its tokens."""
+        """Each text's negative log-likelihood, summed over its tokens."""
         losses = functional.cross_entropy(self.output(self.dropout(states)).float(), text.targets, reduction="none")
         return losses.new_zeros(text.count).index_add(0, text.texts, losses)
 
 
 def flat_losses(nll: Tensor, reports: Sequence[Sequence[int]]) -> Losses:
-    """For reports that are each written as one text, whose END counts as a token."""
+    """The losses of reports that are each written as one text, whose END counts as a token."""
     tokens = send(np.array([len(report) + 1 for report in reports]), nll.device)
     return Losses(nll, tokens, nll.sum() / tokens.sum())
 
@@ -70,7 +70,7 @@ def recurrent_weight(width: int) -> nn.Parameter:
 
 
 class WordLstm(nn.Module):
-    """Its input is the previous word and, if `conditioned`, one vector that holds for the whole text."""
+    """An LSTM whose input is the previous word and, if `conditioned`, one vector that holds for the whole text."""
 
     def __init__(self, width: int, conditioned: bool = True) -> None:
         super().__init__()
@@ -91,7 +91,7 @@ class WordLstm(nn.Module):
     def hidden_states(
         self, text: PackedText, lexicon: Lexicon, condition: Tensor | None, initial: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
-        """For a model that reads no cell states, and so can have cuDNN's LSTM on a GPU."""
+        """`forward` without the cell states, which lets a GPU use cuDNN's LSTM."""
         if not is_fused(self.from_hidden):
             return self(text, lexicon, condition, initial)[0]
         inputs, from_input = lexicon.embedding(text.distinct_inputs[text.inputs]), self.from_word.weight
@@ -133,7 +133,7 @@ class WordDecoder:
         self.passed_over = 0
 
     def write(self, max_length: int, beam_size: int, opening: int = 0) -> list[list[int]]:
-        """The `opening` likeliest first words are passed over."""
+        """Search for each row's text, which may not start with any of the `opening` likeliest words."""
         self.passed_over = opening
         return search(self, torch.full_like(self.rows, START), END, max_length, beam_size)
 

@@ -32,7 +32,7 @@ def adapter_config(network: Any, lora: LoraSettings) -> dict[str, Any]:
 
 
 def add_adapter(network: Any, config: dict[str, Any]) -> dict[str, nn.Parameter]:
-    """Gives its weights, which alone learn and are in fp32, under their names in peft's own files."""
+    """Add an adapter in fp32, which alone learns, and give its weights under their names in peft's own files."""
     inject_adapter_in_model(LoraConfig(**config), network)
     for layer in network.modules():
         if isinstance(layer, LoraLayer):

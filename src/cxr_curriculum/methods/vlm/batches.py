@@ -38,7 +38,7 @@ def question(chat: Chat, start: VlmStart, example: dict[str, Any]) -> str:
 
 
 class VlmSplit(Examples):
-    """Tokenised once, and served in batches. `features` has a row for each image."""
+    """One split's examples, tokenised once and served in batches. `features` has a row for each image."""
 
     def __init__(self, table: pl.DataFrame, features: Any, chat: Chat, start: VlmStart) -> None:
         super().__init__(table)

@@ -96,7 +96,8 @@ class Chat:
         own, previous = shown
         if self.has_template:
             image = [{"type": "image"}]
-            content = image * own + [{"type": "text", "text": f"\n{PREVIOUS}"}] * bool(previous) + image * previous
+            heading = [{"type": "text", "text": f"\n{PREVIOUS}"}] if previous else []
+            content = image * own + heading + image * previous
             turns = [
                 {"role": "user", "content": [*content, {"type": "text", "text": self._gap + _QUESTION}]},
                 {"role": "assistant", "content": [{"type": "text", "text": _ANSWER}]},
@@ -111,7 +112,7 @@ class Chat:
 
     @cached_property
     def _takes_suffix(self) -> bool:
-        """As PaliGemma's does, which ends a prompt itself and marks the answer's tokens as such."""
+        """Whether the processor takes the answer as a `suffix`, as PaliGemma's does, and so ends the prompt itself."""
         if self.has_template:
             return False
         given = {"text": [f"{self.processor.image_token}a"], "images": [Image.fromarray(BLANK).convert("RGB")]}
@@ -137,7 +138,7 @@ class Chat:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Of the network's inputs with a value for each token: the ids, and marks such as which are of an image."""
+        """The network's inputs that have a value for each token: the ids, and marks such as which are of an image."""
         longer = self.process("a b c d e f", [BLANK], (1, 0))
         grown = [key for key, value in self.blank.items() if np.shape(value) != np.shape(longer[key])]
         if any(self.blank[key].ndim != 2 for key in grown):
@@ -149,7 +150,7 @@ class Chat:
 
     @cached_property
     def _two_words(self) -> tuple[str, str]:
-        """With different tokens, also in a vocabulary of whole words."""
+        """Two words that share no token, even in a vocabulary of whole words."""
         known = (self.decode([token]) for token in range(len(self.tokenizer)))
         words = (word for word in chain(["no"], known) if word.isalpha())
         return "a", next(word for word in words if set(self.encode(word)).isdisjoint(self.encode("a")))
@@ -171,7 +172,7 @@ class Chat:
         return Frame(before, after, (at_start, at_end), full[:, :head], full[:, full.shape[1] - tail :], text)
 
     def prompt(self, text: str, shown: Shown) -> Prompt:
-        """`text` must have come from `plain`, if it is a user's."""
+        """The prompt for `text` beside these images. A user's text must have gone through `plain`."""
         if shown not in self._frames:
             self._frames[shown] = self._frame(shown)
         frame = self._frames[shown]
@@ -185,7 +186,7 @@ class Chat:
 
     @cached_property
     def answer_marks(self) -> np.ndarray:
-        """One column, as of a token of the answer."""
+        """The values of `keys` that any token of the answer has, as one column."""
         if self._takes_suffix:
             return self._columns(self.process("a", [BLANK], (1, 0), suffix="a"))[:, -1:]
         return self.prompt("a", (1, 0)).frame.text
@@ -195,14 +196,14 @@ class Chat:
         return self.encode(self._asked)
 
     def answer(self, report: str) -> np.ndarray:
-        """Its tokens as they follow a prompt, and the one that ends it."""
+        """A report's tokens as they follow a prompt, and the token that ends it."""
         report = self.plain(report)
         asked, tokens = self._asked_tokens, self.encode(self._asked + self._lead + report)
         follows = tokens[: len(asked)] == asked and not self._takes_suffix
         return np.array([*(tokens[len(asked) :] if follows else self.encode(self._lead + report)), self.end], np.int32)
 
     def plain(self, text: str, limit: int | None = None) -> str:
-        """On one line, cut to `limit` tokens, and with whatever would be read as a special token broken by a space."""
+        """A user's text on one line, cut to `limit` tokens, with a space put into whatever spells a special token."""
         text, is_first_try = " ".join(text.split()), True
         while True:
             found = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)

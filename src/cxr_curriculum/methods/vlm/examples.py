@@ -48,7 +48,7 @@ def vlm_examples(
 
 
 def write_lengths(inputs: Inputs, output: Path, checkpoint: dict[str, Any]) -> None:
-    """Of the training reports, in the checkpoint's tokens."""
+    """Write the training reports' lengths, in the checkpoint's tokens."""
     from cxr_curriculum.methods.vlm.chat import chat_of
 
     chat = chat_of(Checkpoint(**checkpoint))

@@ -34,7 +34,7 @@ def refusal(checkpoint: Checkpoint, cause: str) -> UserError:
 
 
 def load_config(checkpoint: Checkpoint) -> Any:
-    """It needs no weights, so a wrong kind of model is refused before they are downloaded."""
+    """Load config.json, and refuse a wrong kind of model before its weights are downloaded."""
     folder = locate(checkpoint.weights, ["config.json"], "weights").parent
     try:
         kind = json.loads((folder / "config.json").read_bytes()).get("model_type")
@@ -53,7 +53,7 @@ def load_config(checkpoint: Checkpoint) -> Any:
 
 
 def _own_image_processor(config: Any, folder: Path) -> Any:
-    """Pillow's, so that features are the same with and without torchvision."""
+    """The checkpoint's image processor on Pillow, so that features are the same with and without torchvision."""
     try:
         return AutoImageProcessor.from_pretrained(folder, backend="pil", **_LOCAL)
     except ValueError:  # transformers 5.17 takes some of these, such as SmolVLM's, to need torchvision
@@ -64,7 +64,7 @@ def _own_image_processor(config: Any, folder: Path) -> Any:
 
 
 def processor_settings(image_processor: Any) -> dict[str, Any]:
-    """As in preprocessor_config.json. One of Qwen's kind also has the two ends of its `size` under other names."""
+    """An image processor's settings, as in preprocessor_config.json, with both names for Qwen's limits of `size`."""
     found = {key: value for key, value in image_processor.to_dict().items() if not key.endswith(("_type", "_class"))}
     if _PIXEL_LIMITS.keys() <= image_processor.valid_kwargs.__annotations__.keys():
         found |= {limit: found["size"].get(edge) for limit, edge in _PIXEL_LIMITS.items()}
@@ -72,7 +72,7 @@ def processor_settings(image_processor: Any) -> dict[str, Any]:
 
 
 def _pixel_limits(own: dict[str, Any], asked: dict[str, Any]) -> dict[str, Any]:
-    """Under both their names, since a checkpoint's `min_pixels` and `max_pixels` would override any `size`."""
+    """The limits on an image's pixels under both their names, as `min_pixels` and `max_pixels` override `size`."""
     size = asked.get("size", {})
     if not isinstance(size, dict) or size.keys() - {*_PIXEL_LIMITS, *_PIXEL_LIMITS.values()}:
         raise UserError("This `processor.size` counts an image's pixels. Give `shortest_edge` or `longest_edge` in it.")
@@ -118,7 +118,7 @@ def _tokens_an_image(checkpoint: Checkpoint, config: Any, side: int) -> int:
 
 
 def load_processor(checkpoint: Checkpoint) -> Any:
-    """Without its parts for video and sound, which are never used and need further libraries."""
+    """Load the processor without its parts for video and sound, which need further libraries."""
     config, folder = load_config(checkpoint), complete_checkpoint(checkpoint.weights, "weights")
     kind = transformers.PROCESSOR_MAPPING[type(config)]
     values, extra = kind.get_processor_dict(folder, local_files_only=True)
@@ -138,7 +138,7 @@ def load_processor(checkpoint: Checkpoint) -> Any:
     return lenient(**given)
 
 
-def is_narrow(checkpoint: Checkpoint, config: Any = None) -> bool:
+def is_held_in_bf16(checkpoint: Checkpoint, config: Any = None) -> bool:
     """Whether its weights are held in bf16. By default they are if they are stored in 16 bits."""
     if checkpoint.precision != "auto":
         return checkpoint.precision == "bf16"
@@ -156,7 +156,7 @@ def is_quick_in_bf16(device: torch.device) -> bool:
 
 
 def load_network(checkpoint: Checkpoint, layers: int | None = None) -> Any:
-    """Frozen, and on the CPU. With `layers`, only so many of the language model's."""
+    """Load the network, frozen and on the CPU. `layers` keeps only so many of the language model's layers."""
     config, folder = load_config(checkpoint), complete_checkpoint(checkpoint.weights, "weights")
     if layers:
         text = config.get_text_config()
@@ -167,7 +167,7 @@ def load_network(checkpoint: Checkpoint, layers: int | None = None) -> Any:
         network, report = transformers.AutoModelForImageTextToText.from_pretrained(
             folder,
             config=config,
-            dtype=torch.bfloat16 if is_narrow(checkpoint, config) else torch.float32,
+            dtype=torch.bfloat16 if is_held_in_bf16(checkpoint, config) else torch.float32,
             output_loading_info=True,
             **_LOCAL,
         )
@@ -176,13 +176,13 @@ def load_network(checkpoint: Checkpoint, layers: int | None = None) -> Any:
     return network.requires_grad_(False).eval()
 
 
-def widen(network: Any) -> None:
+def to_fp32(network: Any) -> None:
     for parameter in network.parameters():
         parameter.data = parameter.data.float()
 
 
-def computing(network: Any, checkpoint: Checkpoint) -> torch.autocast:
-    """In bf16 if the weights are, or if the caller is and the user has not asked for fp32."""
+def autocast(network: Any, checkpoint: Checkpoint) -> torch.autocast:
+    """Compute in bf16 if the weights are in it, or if the caller is and the user has not asked for fp32."""
     device = network.device.type
     narrow = network.get_input_embeddings().weight.dtype == torch.bfloat16
     enabled = narrow or (checkpoint.precision != "fp32" and torch.is_autocast_enabled(device))

@@ -27,7 +27,7 @@ VISION |= {"image_size": 32, "patch_size": 16}
 
 
 def write_tokenizer(folder: Path, special: Sequence[str], image: str = "<image>", **named: str) -> Any:
-    """Bytes, and a token for each of WORDS. `image` is what the chat template writes for one."""
+    """Write a tokeniser of bytes and of the WORDS. `image` is what the chat template writes for one."""
     pieces = Tokenizer(models.BPE())
     pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet, reserved = pre_tokenizers.ByteLevel.alphabet(), ["<pad>", "<start>", "<end>", *special]
@@ -41,7 +41,7 @@ def write_tokenizer(folder: Path, special: Sequence[str], image: str = "<image>"
 
 
 def language(tokenizer: Any, model_type: str = "llama") -> dict[str, Any]:
-    """The output layer stays as it is drawn, so it is drawn wide enough for a word to become certain."""
+    """The language model's config. Its frozen output layer is drawn wide enough for a word to become certain."""
     tokens = {f"{name}_token_id": getattr(tokenizer, f"{name}_token_id") for name in ("pad", "bos", "eos")}
     return {**LANGUAGE, **tokens, "model_type": model_type, "vocab_size": len(tokenizer), "initializer_range": 0.3}
 
@@ -56,7 +56,7 @@ def write_network(folder: Path, config: Any, images: dict[str, Any], processor: 
 
 
 def write_miniature(folder: Path) -> Path:
-    """A LLaVA."""
+    """Write a tiny LLaVA into `folder`."""
     transformers.logging.disable_progress_bar()
     tokenizer = write_tokenizer(folder, ["<image>"])
     config = transformers.LlavaConfig(

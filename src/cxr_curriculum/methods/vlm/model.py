@@ -19,8 +19,8 @@ from cxr_curriculum.methods.vlm.adapter import adapter_config, add_adapter
 from cxr_curriculum.methods.vlm.attention import quicken_attention
 from cxr_curriculum.methods.vlm.batches import VlmBatch, VlmSplit
 from cxr_curriculum.methods.vlm.chat import chat_of
-from cxr_curriculum.methods.vlm.loading import computing, is_narrow, is_quick_in_bf16, load_network, widen
-from cxr_curriculum.methods.vlm.passes import Continuation, report_nll
+from cxr_curriculum.methods.vlm.loading import autocast, is_held_in_bf16, is_quick_in_bf16, load_network, to_fp32
+from cxr_curriculum.methods.vlm.passes import CachedDecoder, report_nll
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.methods.vlm.tower import Tower, open_tower
 from cxr_curriculum.runtime.devices import send
@@ -50,7 +50,7 @@ class Vlm(ReportModel):
                 "`prior: true` adds nothing: no training study has an earlier one of its patient. "
                 "Studies need dates or an order (docs/vlm.md)."
             )
-        return cls(start, FindingsReader.fitted(inputs) if FindingsReader.is_among(inputs) else None)
+        return cls(start, FindingsReader.fitted(inputs))
 
     def describe(self) -> dict[str, Any]:
         start = self.start
@@ -85,7 +85,7 @@ class Vlm(ReportModel):
         device = torch.device(device)
         prefers_fp32 = not is_quick_in_bf16(device) or (self.is_finished and device.type == "cpu")
         if self.start.precision == "auto" and prefers_fp32:
-            widen(self.network)
+            to_fp32(self.network)
         if device.type == "cpu" and self.network.dtype == torch.bfloat16:
             quicken_attention(self.network)
         return super().to(device)
@@ -99,7 +99,7 @@ class Vlm(ReportModel):
     @torch.no_grad()
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:  # type: ignore[override]
         kept = self._kept()
-        if unlike := [name for name in kept | dict(state) if name not in kept or name not in state]:
+        if unlike := sorted(kept.keys() ^ state.keys()):
             raise UserError(
                 f"The saved adapter does not fit {self.start.weights}, as at {unlike[0]}. "
                 "Use the version of transformers that it was tuned with, or run the training again."
@@ -108,9 +108,12 @@ class Vlm(ReportModel):
             tensor.copy_(state[name])
 
     def _features(self, pixels: np.ndarray) -> np.ndarray:
-        """For an export, which has no stored features. They are made in the precision that those were."""
+        """Compute features for an export, which has none stored, in the precision that the training's had."""
         if self._own_tower is None:
-            device, is_widened = self.network.device, self.network.dtype == torch.float32 and is_narrow(self.start)
+            device, is_widened = (
+                self.network.device,
+                self.network.dtype == torch.float32 and is_held_in_bf16(self.start),
+            )
             apart = is_widened and is_quick_in_bf16(device)
             self._own_tower = open_tower(self.start.checkpoint, device) if apart else self.tower
         return np.stack([self._own_tower.features(pixels[row]) for row in range(len(pixels))])
@@ -127,7 +130,7 @@ class Vlm(ReportModel):
         return examples
 
     def forward(self, batch: VlmBatch) -> Losses:
-        with computing(self.network, self.start):
+        with autocast(self.network, self.start):
             nll = report_nll(self.tower, batch)
         counts = send(np.array(list(map(len, batch.answers))), nll.device)
         return Losses(nll, counts, nll.sum() / counts.sum())
@@ -135,7 +138,7 @@ class Vlm(ReportModel):
     @torch.no_grad()
     def generate(self, batch: VlmBatch, beam_size: int = 1) -> list[str]:
         unread = torch.zeros(len(batch.prompts), dtype=torch.long, device=self.network.device)
-        with computing(self.network, self.start):
-            decoder = Continuation(self.tower, batch)
+        with autocast(self.network, self.start):
+            decoder = CachedDecoder(self.tower, batch)
             written = search(decoder, unread, self.chat.end, self.start.text.report_tokens, beam_size)
         return list(map(self.chat.decode, written))

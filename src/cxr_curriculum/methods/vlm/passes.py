@@ -35,7 +35,7 @@ def similar_lengths(lengths: np.ndarray, pass_tokens: int) -> list[np.ndarray]:
 
 @contextmanager
 def _logits_at(network: Any, places: Tensor) -> Iterator[None]:
-    """The output layer is the largest, and reads only these of the batch's tokens."""
+    """Let the output layer, which is the largest, read only these `places` of the batch's tokens."""
 
     def chosen(_: object, values: tuple[Tensor, ...]) -> Tensor:
         return values[0].flatten(0, 1).index_select(0, places)[None]
@@ -57,7 +57,7 @@ def _padded(tower: Tower, texts: Sequence[np.ndarray], left: bool) -> dict[str, 
 
 
 def answer_logits(tower: Tower, batch: VlmBatch) -> Tensor:
-    """For each token of each answer, given all before it."""
+    """The logits for each token of each answer, given all before it."""
     network, pairs = tower.network, list(zip(batch.prompts, batch.answers, strict=True))
     texts = [np.hstack([prompt.columns(), marked(answer[:-1], tower.chat.answer_marks)]) for prompt, answer in pairs]
     tokens = _padded(tower, texts, left=False)
@@ -71,7 +71,7 @@ def answer_logits(tower: Tower, batch: VlmBatch) -> Tensor:
 
 
 def report_nll(tower: Tower, batch: VlmBatch) -> Tensor:
-    """Summed over each answer. On a CPU, where padding costs as much as text, in groups of like length."""
+    """Each answer's summed loss. On a CPU, where padding costs as much as text, like lengths run together."""
     device = tower.network.device
     counts = np.array(list(map(len, batch.answers)))
     lengths = counts + np.array(list(map(len, batch.prompts)))
@@ -84,7 +84,7 @@ def report_nll(tower: Tower, batch: VlmBatch) -> Tensor:
     return total
 
 
-class Continuation:
+class CachedDecoder:
     """A `search.Decoder`. Its first step reads the prompts, and ignores the tokens that it is given."""
 
     def __init__(self, tower: Tower, batch: VlmBatch) -> None:

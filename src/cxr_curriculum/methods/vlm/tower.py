@@ -20,13 +20,14 @@ from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.chat import BLANK, Chat, chat_of
-from cxr_curriculum.methods.vlm.loading import computing, is_quick_in_bf16, load_network, refusal, widen
+from cxr_curriculum.methods.vlm.loading import autocast, is_quick_in_bf16, load_network, refusal, to_fp32
 from cxr_curriculum.methods.vlm.settings import Checkpoint
 from cxr_curriculum.runtime.devices import choose_device
 from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 _UNREAD = ("last_hidden_state", "hidden_states", "attentions")  # the tower's own states, before the projection
+_NO_TOKENS = "does not read images as tokens of a prompt"
 Shapes = torch.Size | list["Shapes"]
 
 
@@ -56,9 +57,7 @@ class Tower:
         self.network, self.chat = network, chat
         owners = [each for each in (network.base_model, network) if hasattr(each, "get_image_features")]
         if not owners:
-            raise refusal(
-                chat.checkpoint, f"(`{network.config.model_type}`) does not read images as tokens of a prompt"
-            )
+            raise refusal(chat.checkpoint, f"(`{network.config.model_type}`) {_NO_TOKENS}")
         self._owner = owners[0]
 
     @contextmanager
@@ -70,7 +69,7 @@ class Tower:
             del self._owner.get_image_features
 
     def _output(self, image: np.ndarray) -> tuple[type, dict[str, Any]]:
-        """One image at a time, so that its features never depend on the others of a batch."""
+        """The class and fields of the tower's output for one image. Alone, it cannot depend on others of a batch."""
         network, compute = self.network, self._owner.get_image_features
 
         def seen(*values: Any, **named: Any) -> None:
@@ -79,7 +78,7 @@ class Tower:
         given = {key: value for key, value in self.chat.process("a", [image], (1, 0)).items() if key != "labels"}
         was_training = network.training
         try:
-            with self._answering(seen), torch.no_grad(), computing(network.eval(), self.chat.checkpoint):
+            with self._answering(seen), torch.no_grad(), autocast(network.eval(), self.chat.checkpoint):
                 network(**{key: value.to(network.device) for key, value in given.items()})
         except _Seen as stop:
             (output,) = stop.args
@@ -87,10 +86,10 @@ class Tower:
             return type(output), {key: value for key, value in fields if value is not None and key not in _UNREAD}
         finally:
             network.train(was_training)
-        raise refusal(self.chat.checkpoint, "does not read images as tokens of a prompt")
+        raise refusal(self.chat.checkpoint, _NO_TOKENS)
 
     def features(self, image: np.ndarray) -> np.ndarray:
-        """Of one stored image, flat and in float16."""
+        """One stored image's features, flat and in float16."""
         row = torch.cat([leaf.flatten().float() for leaf in _leaves(self._output(image)[1].values())]).half()
         if not row.isfinite().all():
             raise UserError(
@@ -106,7 +105,7 @@ class Tower:
 
     @contextmanager
     def replaying(self, images: Sequence[Tensor]) -> Iterator[dict[str, Tensor]]:
-        """The network sees these images, a row each. Gives its inputs about images, in which the pixels are void."""
+        """Make the network use these stored features. Gives its image inputs, in which the pixels are zeros."""
         features = torch.cat([each.to(self.network.get_input_embeddings().weight.dtype) for each in images])
         (kind, layout), count, taken = self._layout, len(features), 0
 
@@ -130,12 +129,12 @@ class Tower:
 def open_tower(checkpoint: Checkpoint, device: torch.device, layers: int | None = None) -> Tower:
     network = load_network(checkpoint, layers)
     if checkpoint.precision == "auto" and not is_quick_in_bf16(device):
-        widen(network)
+        to_fp32(network)
     return Tower(network.to(device), chat_of(checkpoint))
 
 
 def write_features(inputs: Inputs, output: Path, checkpoint: dict[str, Any], workspace: Path) -> None:
-    """Of every image of the dataset. A job that was killed carries on where it was."""
+    """Write the features of every image of the dataset. A job that was killed carries on where it was."""
     pixels, tower = inputs["pixels"], open_tower(Checkpoint(**checkpoint), choose_device())
     path, count = workspace / "features.npy", len(pixels)
     files, size = RowFiles([path], count, range(count)), count * tower.features(BLANK).nbytes

@@ -12,8 +12,8 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.adapter import adapter_config, add_adapter
 from cxr_curriculum.methods.vlm.batches import VlmBatch, question
 from cxr_curriculum.methods.vlm.chat import Chat, chat_of, marked
-from cxr_curriculum.methods.vlm.loading import computing, load_config, processor_settings, refusal
-from cxr_curriculum.methods.vlm.passes import Continuation, answer_logits
+from cxr_curriculum.methods.vlm.loading import autocast, load_config, processor_settings, refusal
+from cxr_curriculum.methods.vlm.passes import CachedDecoder, answer_logits
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.methods.vlm.tower import Tower, open_tower
 from cxr_curriculum.runtime.weights import checkpoint_files, complete_checkpoint
@@ -84,11 +84,11 @@ def _try_passes(start: VlmStart, tower: Tower) -> None:
     for key, more in zip(chat.keys, marked(answer[:-1], chat.answer_marks), strict=True):
         own[key] = torch.cat([own[key], torch.from_numpy(more)[None]], 1)
     own["attention_mask"] = torch.ones_like(own["input_ids"])
-    with computing(network.eval(), start):
+    with autocast(network.eval(), start):
         ours = answer_logits(tower, batch).unflatten(0, (2, -1))
         with torch.no_grad():
             agree(ours[0], network(**own).logits[0, -len(answer) :], "from stored image features than from pixels")
-            decoder = Continuation(tower, batch)
+            decoder = CachedDecoder(tower, batch)
             steps = [decoder.logits(torch.tensor([token] * 2)) for token in (0, *answer[:-1].tolist())]
             decoder.select(torch.tensor([1]))
             agree(torch.stack(steps, 1), ours, "word by word than for a whole text")
@@ -98,7 +98,7 @@ def _try_passes(start: VlmStart, tower: Tower) -> None:
 
 
 def _try_network(start: VlmStart) -> bool:
-    """The whole of a small one, and the first layers of a large one. False if not even those can be loaded."""
+    """Try all of a small network, or the first layers of a large one. False if not even those can be loaded."""
     config = load_config(start)
     size = sum(file.stat().st_size for file in checkpoint_files(complete_checkpoint(start.weights, "weights")))
     tower = open_tower(start, _CPU) if size <= TRIED_BYTES else None
@@ -114,7 +114,7 @@ def _try_network(start: VlmStart) -> bool:
 
 
 def try_checkpoint(start: VlmStart) -> str | None:
-    """Raises UserError, or may give a warning."""
+    """Raise a UserError if the jobs cannot use this checkpoint. Gives a warning, if there is one."""
     try:
         chat = chat_of(start)
         _check_prompt(start, chat)
