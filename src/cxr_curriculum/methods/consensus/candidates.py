@@ -38,9 +38,6 @@ class Agreement(NamedTuple):
     matches: np.ndarray  # (candidates, orders, styles)
     rouge: np.ndarray  # (candidates, styles)
 
-    def joined(self, other: "Agreement") -> "Agreement":
-        return Agreement(*map(np.concatenate, zip(self, other, strict=True)))
-
     def expected(self, mixture: np.ndarray, reference_length: float) -> np.ndarray:
         """BLEU-4 plus ROUGE-L of each candidate, if the reference's style has the probabilities `mixture`."""
         lengths = self.lengths[:, None]
@@ -101,7 +98,8 @@ class Candidates:
 
     def add(self, other: "Candidates") -> None:
         self.reports += other.reports
-        self.agreement, self.repeated = self.agreement.joined(other.agreement), np.append(self.repeated, other.repeated)
+        self.agreement = Agreement(*map(np.concatenate, zip(self.agreement, other.agreement, strict=True)))
+        self.repeated = np.append(self.repeated, other.repeated)
 
     def only(self, rows: list[int]) -> "Candidates":
         agreement = Agreement(*(part[rows] for part in self.agreement))

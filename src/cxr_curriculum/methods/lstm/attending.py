@@ -26,11 +26,13 @@ class AttendingHierarchy(HierarchicalModel):
         return hidden.tanh(), cell
 
     def stop_logits(self, hiddens: Tensor) -> Tensor:
-        """From each sentence's state and the one before. `hiddens` begins with the first state."""
+        """Each sentence's logit of being the last, from its state and the one before. `hiddens` has the first too."""
         return self.stop(torch.cat([hiddens[:, :-1], hiddens[:, 1:]], -1))[..., 0]
 
 
 class HlstmAttDual(AttendingHierarchy):
+    """HLSTM+att+Dual: normal and abnormal sentences each have their own word LSTM."""
+
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.topic = nn.Linear(blueprint.width, blueprint.width)

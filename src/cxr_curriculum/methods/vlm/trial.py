@@ -25,11 +25,12 @@ _CPU = torch.device("cpu")
 
 
 def _check_prompt(start: VlmStart, chat: Chat) -> None:
-    text, asked, shown = start.text, question(chat, start, {}), (start.views, start.views * start.prior)
+    text, asked, shown = start.text, question(chat, start, {}), (start.views, start.views if start.prior else 0)
     if not chat.is_faithful(asked, shown):
         raise refusal(start, "has a processor whose tokens for an image depend on the text")
     prompt = chat.prompt(asked, shown)
-    longest = len(prompt) + text.report_tokens + start.context * text.context_tokens + start.prior * text.prior_tokens
+    longest = len(prompt) + text.report_tokens
+    longest += (text.context_tokens if start.context else 0) + (text.prior_tokens if start.prior else 0)
     room = getattr(load_config(start).get_text_config(), "max_position_embeddings", None)
     if room and longest > room:
         raise UserError(

@@ -34,7 +34,7 @@ def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], se
     heading_left, image_drop, text_drop = fitted((left, 0, 0.2), (margin, 0.28, 0.28))
     for place, example in enumerate(examples):
         hard = example["rank"] >= example["total"] / 2
-        top = figure.header + fitted(0.1, 0.02) + place * row + fitted(0.2, 0.1) * hard
+        top = figure.header + fitted(0.1, 0.02) + place * row + (fitted(0.2, 0.1) if hard else 0)
         for view, image in enumerate(dict.fromkeys(example["images"])):
             place_image(figure, pixels[image], margin + view * (side + GAP / 2), top + image_drop, side)
         ties = f", one of {example['tied']:,} with this score" if example["tied"] > 1 else ""

@@ -10,10 +10,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 
-def templates(*folders: str, **options: Any) -> Environment:
-    """The templates in these folders beside this file. They escape all values."""
-    loader = FileSystemLoader([Path(__file__).parent / folder for folder in folders])
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, **options)
+def templates(*folders: Path, **options: Any) -> Environment:
+    """The templates in these folders, with every value escaped."""
+    return Environment(loader=FileSystemLoader(folders), autoescape=True, undefined=StrictUndefined, **options)
 
 
 def jpeg(pixels: np.ndarray, longest_side: int | None = None, **options: Any) -> bytes:

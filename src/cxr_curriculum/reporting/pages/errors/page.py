@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from cxr_curriculum.evaluation.report_counts import METRIC
 from cxr_curriculum.reporting.figures.shown import stored_images
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, TestSet
 from cxr_curriculum.reporting.pages.html import jpeg, templates
+from cxr_curriculum.reporting.pages.report.page import TEMPLATES as REPORT_TEMPLATES
 from cxr_curriculum.reporting.tables.layout import CellFormatter
 from cxr_curriculum.reporting.tables.paper_layout import readable_names
 from cxr_curriculum.storage import read_table
@@ -70,7 +72,7 @@ def render_errors(plan: ErrorsPlan) -> str:
     numbers: dict[str, int] = {}
     sets = [_test_set(each, plan, lambda text: numbers.setdefault(text, len(numbers))) for each in plan.sets]
     rows = {row for each in sets for images in each["images"] for row in images}
-    environment = templates("errors/templates", "report/templates")
+    environment = templates(Path(__file__).parent / "templates", REPORT_TEMPLATES)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     data = {"findings": ABNORMAL, "texts": list(numbers), "sets": sets}
     return environment.get_template("page.html").render(plan=plan, data=data, pictures=_pictures(rows, plan))

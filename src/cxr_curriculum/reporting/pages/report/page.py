@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from cxr_curriculum.storage import read_csv
 
 log = logging.getLogger(__name__)
 
+TEMPLATES = Path(__file__).parent / "templates"
 _CAPTIONS = {
     "validation_curves": "Each row of Table 4 against the baseline. The dashed line is the curriculum length T.",
     "curriculum_schedule": "A curriculum's competence rises only on the steps that train on it.",
@@ -90,7 +92,7 @@ def render_report(plan: ReportPlan) -> str:
     forests = [(table, forest(table, plan.origin)) for table in answered if table.compared]
     sets = example_sets(plan.examples) if plan.examples else []
 
-    environment = templates("report/templates", trim_blocks=True, lstrip_blocks=True)
+    environment = templates(TEMPLATES, trim_blocks=True, lstrip_blocks=True)
     normal_words = plan.examples.normal_words if plan.examples else ()
     environment.filters |= {
         "data_url": data_url,

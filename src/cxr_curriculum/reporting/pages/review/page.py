@@ -55,5 +55,5 @@ def render_page(key: Key, pictures: Mapping[str, Sequence[str]]) -> str:
         for screen in key.screens
     ]
     data = {"stamp": {VERSION_KEY: FORMAT_VERSION, "page": key.page}, "rater": key.rater, "studies": studies}
-    page = templates("review/template").get_template("page.html")
+    page = templates(Path(__file__).parent / "template").get_template("page.html")
     return page.render(rater=key.rater, count=len(studies), data=data)
