@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -77,3 +80,9 @@ def test_images_take_their_studys_labels(tmp_path):
     write_table(studies.with_columns(split=pl.lit("test")), paths[0])
     with pytest.raises(UserError, match="no labelled training study"):
         read_for_fitting(*paths)
+
+
+def test_what_every_lstm_job_imports_loads_neither_scipy_nor_tensorboard():
+    modules = "cxr_curriculum.methods.findings.grids, cxr_curriculum.training.monitor"
+    code = f"import sys, {modules}; print(*{{'scipy', 'tensorboard'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

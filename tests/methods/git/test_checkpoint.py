@@ -65,7 +65,7 @@ def test_weights_that_do_not_fit_are_refused(theirs, tmp_path, edit, message):
 
 def test_a_pickle_of_other_objects_is_refused(theirs, tmp_path):
     source = save_as_published(theirs, tmp_path, "pytorch_model.bin", lambda weights: weights.update(extra=Path("x")))
-    with pytest.raises(UserError, match="other than tensors"):
+    with pytest.raises(UserError, match="holds Python objects"):
         our_git(source)
 
 
