@@ -21,7 +21,7 @@ DECODED_COLUMNS = ("image_id", "problem", "height", "width", "header_view", "not
 
 
 def assemble(catalogue: Catalogue, decoded: pl.DataFrame, shards: Sequence[Path], guess: bool) -> Catalogue:
-    """The catalogue's studies have their sections and a `problem` column; `decoded` has a row for each image."""
+    """The dataset's final tables. The studies come with their sections and `problem`; `decoded` has a row an image."""
     images = catalogue.images.join(decoded, on="image_id", how="left", maintain_order="left")
     images = images.with_columns(problem=pl.coalesce("problem", PAGE_PROBLEM))
     lost, images = images.filter(pl.col("problem").is_not_null()), images.filter(pl.col("problem").is_null())
@@ -64,7 +64,7 @@ def with_study_order(studies: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_leaks(studies: pl.DataFrame, images: pl.DataFrame, pixels: Pixels) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """With the exclusions. The whole study goes, since its report and its other views tell of the same examination."""
+    """Drops each whole study that shares an image with another split, as all of it tells of one examination."""
     placed = images.select("image_id", "study_id").join(
         studies.select("study_id", "split"), "study_id", maintain_order="left"
     )

@@ -91,7 +91,7 @@ def excluded(ids: Iterable[str], reason: str) -> pl.DataFrame:
 
 
 def with_addenda(studies: pl.DataFrame) -> pl.DataFrame:
-    """For studies whose sections have been found."""
+    """Appends each addendum that counts to its study's impression. The sections must have been found."""
     studies = with_addendum_columns(studies)
     added = studies.select(pl.when("addendum_counts").then(pl.col("addendum").str.normalize("NFC"))).to_series()
     impressions = [

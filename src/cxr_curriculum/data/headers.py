@@ -226,7 +226,7 @@ def _signature_start(line: str, starts: dict[int, int], fresh: bool) -> int | No
 
 
 def before_signature(text: str) -> str:
-    """`text` has tidy lines."""
+    """The text up to its first signature. Its lines must have been through `tidy_lines`."""
     for offset, line, fresh, _ in _lines(text):
         if (start := _signature_start(line, _statement_starts(line), fresh)) is not None:
             return text[: offset + start]
@@ -234,7 +234,7 @@ def before_signature(text: str) -> str:
 
 
 def candidates(text: str, extra: Extra) -> Iterator[Header]:
-    """All that is typed like a header, in order. `text` has tidy lines."""
+    """Everything that is typed like a header, in order. The lines must have been through `tidy_lines`."""
     for offset, line, fresh, new_paragraph in _lines(text):
         starts = _statement_starts(line)
         found = [*_before_colons(line, starts, fresh, extra), *_without_colons(line, starts, fresh, extra)]

@@ -32,7 +32,7 @@ def _open(path: Path) -> Any:
 
 
 class Inputs(dict[str, Any]):
-    """By name: arrays with a row for each image, which stay on disk; tables; JSON's content; other files' paths."""
+    """A job's opened input files by name: per-image arrays, which stay on disk, tables, JSON, or else the path."""
 
     @classmethod
     def of(cls, files: Mapping[str, Path]) -> "Inputs":
@@ -45,7 +45,7 @@ class Inputs(dict[str, Any]):
 
 
 def image_rows(examples: pl.DataFrame) -> np.ndarray:
-    """(examples, images of each) rows of the per-image arrays."""
+    """Each example's row numbers in the per-image arrays, in the shape (examples, images of each)."""
     return np.array(examples["images"].to_list(), dtype=np.int64)
 
 
@@ -58,7 +58,7 @@ def sentence_column(texts: pl.Series) -> pl.Series:
 
 
 def table_digest(table: pl.DataFrame) -> str:
-    """Of its values alone: a Parquet file's bytes change with the version of the library that wrote it."""
+    """A digest of the values alone: a Parquet file's bytes change with the version of the library that wrote it."""
     digest = hashlib.sha256()
     for part in table.iter_slices():
         digest.update(part.write_ndjson().encode())
@@ -88,7 +88,7 @@ def _each_image(shard: Path) -> bytes:
 
 
 def pixels_digest(shards: Sequence[Path], image_ids: Iterable[str]) -> str:
-    """Of these images' stored pixels, in this order."""
+    """A digest of these images' stored pixels, in this order."""
     pairs = np.frombuffer(b"".join(remembered(shard, "images", _each_image) for shard in shards), "V16").tolist()
     by_id = dict(zip(pairs[::2], pairs[1::2], strict=True))
     return hashlib.sha256(b"".join(by_id.get(_short(image.encode()), b"") for image in image_ids)).hexdigest()

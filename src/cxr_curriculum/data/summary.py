@@ -39,7 +39,7 @@ def count_sections(studies: pl.DataFrame) -> pl.DataFrame:
 
 
 def count_unknown_headers(sections: pl.DataFrame) -> pl.DataFrame:
-    """The commonest, from `with_sections`, whose table still has the studies left out for lack of a known header."""
+    """The commonest unknown headers in a table of `with_sections`, which still has the studies that lack known ones."""
     found = sections["unknown_headers"].to_list() if "unknown_headers" in sections else []
     headers = pl.DataFrame([header for own in found for header in own or ()], schema=UNKNOWN_HEADER)
     counts = headers.group_by("header", "text_is_in").len("studies")
@@ -63,7 +63,7 @@ def count_exclusions(exclusions: pl.DataFrame) -> pl.DataFrame:
 
 
 def label_prevalence(studies: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Prevalence is the share of a split's studies that are positive."""
+    """Counts each observation's labels by split. Prevalence is the share of a split's studies that are positive."""
     labelled = studies.select("study_id", _SPLIT).join(labels, on="study_id", how="left")
     values = {"positive": POSITIVE, "uncertain": UNCERTAIN, "negative": NEGATIVE}
     return pl.concat(

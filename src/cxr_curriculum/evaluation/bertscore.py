@@ -69,7 +69,7 @@ def _token_weights(references: list[Ids], tokeniser: Any, idf: bool) -> np.ndarr
 
 
 def _f1(cosines: np.ndarray, wanted: np.ndarray, written: np.ndarray) -> float:
-    """`cosines` is (reference tokens, predicted tokens); the others are those tokens' weights."""
+    """One pair's F1. `cosines` is (reference tokens, predicted tokens); the others are those tokens' weights."""
     if not wanted.any() or not written.any():
         return 0.0
     recall = np.average(cosines.max(axis=1), weights=wanted)
@@ -87,7 +87,7 @@ def bertscore(
     idf: bool = False,
     prefix_space: bool = False,
 ) -> np.ndarray:
-    """An empty text scores 0 before rescaling, which maps `baseline` to 0."""
+    """Each report's F1. An empty text scores 0 before rescaling, which maps `baseline` to 0."""
     tokeniser, network = _load(model, layer)
     ids = _token_ids(list({*references, *predictions}), tokeniser, prefix_space)
     pairs = [(ids[reference], ids[prediction]) for reference, prediction in zip(references, predictions, strict=True)]

@@ -11,7 +11,7 @@ SIGMA = 6.0  # of the penalty for a difference in length
 
 
 def cider(references: Sequence[str], predictions: Sequence[str]) -> np.ndarray:
-    """Texts are split on whitespace. An n-gram's rarity is taken among these references, so one alone scores 0."""
+    """Each report's CIDEr-D, split on whitespace. Rarity is taken among these references, so one alone scores 0."""
     reports = len(references)
     tokens, lengths = token_numbers(map(str.split, [*references, *predictions]))
     similarity = np.zeros(reports)

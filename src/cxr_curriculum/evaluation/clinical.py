@@ -10,12 +10,12 @@ MICRO_AVERAGES = {"f1_micro": OBSERVATIONS, "f1_micro5": FIVE_LABELS, "f1_abnorm
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """Of counts. Nothing out of nothing is 0, as in scikit-learn."""
+    """Divides counts. 0 / 0 is 0, as in scikit-learn."""
     return numerator / np.maximum(denominator, 1)
 
 
 def positives(labels: pl.DataFrame, uncertain: Uncertain) -> np.ndarray:
-    """(reports, labels) of bool, from the four stored classes."""
+    """Which labels count as positive, as a boolean array (reports, labels)."""
     return np.isin(labels.to_numpy(), [POSITIVE, UNCERTAIN] if uncertain == "positive" else [POSITIVE])
 
 
@@ -29,7 +29,7 @@ def example_f1(wanted: np.ndarray, written: np.ndarray) -> np.ndarray:
 
 
 def by_label(totals: np.ndarray) -> dict[str, np.ndarray]:
-    """From `label_counts` summed over reports; labels run along the last axis."""
+    """Each label's F1, precision and recall, from `label_counts` summed over reports. Labels are the last axis."""
     both, wanted, written = np.split(totals, 3, axis=-1)
     return {"f1": ratio(2 * both, wanted + written), "precision": ratio(both, written), "recall": ratio(both, wanted)}
 
@@ -44,7 +44,7 @@ def macro(totals: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def f1_averages(totals: np.ndarray) -> dict[str, np.ndarray]:
-    """Over the 14 observations."""
+    """The tables' macro and micro F1 scores, from the summed `label_counts` of the 14 observations."""
     averages = {"f1_macro": macro(totals)["f1"]}
     for name, labels in MICRO_AVERAGES.items():
         averages[name] = micro(totals, [OBSERVATIONS.index(label) for label in labels])["f1"]

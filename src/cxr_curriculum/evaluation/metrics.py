@@ -114,7 +114,7 @@ def _radeval(
     demands: Demands = _SMALL_NETWORK,
     fetch: Callable[[str], None] = fetch_by_scoring,
 ) -> Metric:
-    """A `composite` estimates errors, and weighs words by all the references."""
+    """One of RadEval's metrics. A `composite` estimates errors, and weighs words by all the references."""
     options = {"metric": metric, "key": key, "empty": None if composite else 0.0}
     setup = {"options": options, "pairwise": not composite, "variant": f"RadEval's {variant}"}
     path = f"{_HERE}.radeval_adapter:radeval_scores"
@@ -232,7 +232,7 @@ def registered(own: Mapping[str, OwnMetric] | None = None) -> dict[str, Metric]:
 def chosen(
     names: Iterable[str], key: str, own: Mapping[str, OwnMetric] | None = None, others: Iterable[str] = ()
 ) -> dict[str, Metric]:
-    """The metrics of these names. For the message about an unknown one: its setting's `key` and `others` it takes."""
+    """The metrics of these names. An unknown one is refused, naming the setting `key` and the `others` it takes."""
     metrics = registered(own)
     for name in (names := list(names)):
         if name not in metrics:
@@ -244,7 +244,7 @@ def chosen(
 
 
 def check_of_texts(metrics: Mapping[str, Metric], key: str) -> None:
-    """For where nothing but references and predictions is at hand."""
+    """Refuses the metrics that need more than references and predictions."""
     for name, metric in metrics.items():
         if metric.beyond_texts:
             raise UserError(
@@ -269,7 +269,7 @@ def selection(
     labeller: LabellerSettings,
     own: Mapping[str, OwnMetric] | None = None,
 ) -> Selection:
-    """What a training is told, for the name that the setting `key` holds. Tokens are `r2gen`'s, as for `bleu4`."""
+    """Turns a metric's name into what a training chooses its checkpoint by. Tokens are `r2gen`'s, as for `bleu4`."""
     if isinstance(name, Scorer) or name in PAPER_SELECTIONS:
         return name
     metrics = chosen([name], key, own, PAPER_SELECTIONS[1:])

@@ -56,7 +56,7 @@ class _Worker:
 
 
 def _card() -> str:
-    """This job's, as CUDA_VISIBLE_DEVICES names it. Empty on the CPU."""
+    """This job's GPU, as CUDA_VISIBLE_DEVICES names it. Empty on the CPU."""
     from cxr_curriculum.runtime.devices import choose_device  # here, so that the checks import no torch
 
     device, visible = choose_device(), os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -84,7 +84,7 @@ def _evaluate(metric: str, pairs: Pairs) -> dict[str, list[float]]:
 
 @cache
 def fetch_by_scoring(metric: str) -> None:
-    """RadEval alone knows all that a metric loads. So it scores one pair, and must then do so without a network."""
+    """Downloads a metric's weights by scoring one pair, as only RadEval knows them all. It must then work offline."""
     try:
         _Worker(metric, "", offline=True).close()
     except UserError:
@@ -93,7 +93,7 @@ def fetch_by_scoring(metric: str) -> None:
 
 
 def fetch_green(_: str) -> None:
-    """Its model is too large to be tried on a login node, so the files are fetched and their presence is checked."""
+    """Downloads GREEN's files and checks that they are whole. Its model is too large to be tried on a login node."""
     from huggingface_hub import snapshot_download
 
     try:

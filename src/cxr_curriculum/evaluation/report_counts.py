@@ -26,7 +26,7 @@ Pair = tuple[str, str]
 
 
 def _once_each(count: Callable[[list[Key]], pl.DataFrame], keys: Sequence[Key]) -> pl.DataFrame:
-    """Models repeat themselves, within a run and across runs."""
+    """Gives `count`'s row for each key, computing each distinct key once, since models repeat themselves."""
     rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
     return count(list(rows))[[rows[key] for key in keys]]
 

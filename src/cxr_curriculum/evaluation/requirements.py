@@ -45,7 +45,7 @@ def _starts(java: str) -> bool:
 
 
 def has_java() -> bool:
-    """macOS has a `java` that only says to install Java, so it is started once."""
+    """Whether `java` starts. Finding it is not enough: macOS has one that only says to install Java."""
     java = shutil.which("java")
     return java is not None and _starts(java)
 
@@ -59,14 +59,14 @@ def java_warning() -> str | None:
 
 
 def wordnet_warning() -> str | None:
-    """Only the `gitcxr` protocol uses WordNet."""
+    """A warning if WordNet is missing. Only the `gitcxr` protocol uses it."""
     if has_wordnet():
         return None
     return f"WordNet was not found, so the column `meteor_nltk` stays empty. {WORDNET_REMEDY}"
 
 
 def check_selection(selection: str) -> None:
-    """A missing Java or WordNet never changes how checkpoints are chosen: it stops the run."""
+    """Stops a run whose selection metric lacks Java or WordNet, rather than choose checkpoints in another way."""
     if selection == "meteor" and not has_java():
         raise UserError(f"`selection: meteor` needs Java, which was not found. {JAVA_REMEDY}")
     if selection in ("nlg", "meteor_nltk") and not has_wordnet():

@@ -23,7 +23,7 @@ def _with_image_gain(reports: pl.DataFrame, run: Run) -> pl.DataFrame:
 
 
 def _with_given_labels(reports: pl.DataFrame, group: Group) -> pl.DataFrame:
-    """Null for a study that has none."""
+    """Adds the labels that came with the dataset, which are null for a study that has none."""
     if group.given is None:
         return reports
     given = given_labels(group.given.labels, group.given.catalogue).select("study_id", given_labels=pl.struct(ABNORMAL))
@@ -48,7 +48,7 @@ def _reports(group: Group) -> pl.DataFrame:
 
 
 def score_group(group: Group, prediction_labels: pl.DataFrame) -> pl.DataFrame:
-    """The file holds no report text. Its `protocol` says when the references were shortened."""
+    """The group's scores table, which holds no report text. Its `protocol` says if the references were shortened."""
     reports = _reports(group)
     protocol, shorten = str(group.protocol), None
     if group.shortened and group.training:

@@ -99,7 +99,7 @@ def circumstances(pairs: pl.DataFrame, measures: Measures) -> Figures:
 
 
 def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
-    """Keys as in the tables. A METEOR that was not scored is None, and too few patients give no intervals."""
+    """One run's scores, named as in the tables. An unscored METEOR is None, and few patients give no intervals."""
     (scores,) = _scores([pairs], measures)
     measured = _estimates([scores], measures, "", trained=False)
     intervals: Figures = {}

@@ -27,7 +27,7 @@ class Tally:
         return np.hstack([counts for counts, _ in self.parts], dtype=np.float64)
 
     def metrics(self, totals: np.ndarray) -> Metrics:
-        """From sums of the rows of `counts`. Leading axes, such as resamples, are kept. NaN means not scored."""
+        """The metrics of summed rows of `counts`. Leading axes, such as resamples, are kept. NaN means not scored."""
         ends = np.cumsum([counts.shape[1] for counts, _ in self.parts])
         pieces = zip(self.parts, np.split(totals, ends[:-1], axis=-1), strict=True)
         return {name: value for (_, read), piece in pieces for name, value in read(piece).items()}
@@ -49,7 +49,7 @@ def _bleu(scores: pl.DataFrame, coco: bool, suffix: str) -> Part:
 
 
 def _bleu_by_report(scores: pl.DataFrame) -> list[Part]:
-    """ReXrank's: the mean of each report's own BLEU, as fast-bleu smooths it. No match counts as 0.1."""
+    """BLEU as on ReXrank: the mean of each report's own, smoothed as in fast-bleu, where no match counts as 0.1."""
     counts = scores.select(BLEU_COUNTS).to_numpy().astype(np.float64)
     any_word = counts[:, 2:3] > 0
     counts[:, 2:6], counts[:, 6:10] = np.maximum(counts[:, 2:6], 0.1), np.maximum(counts[:, 6:10], 1)
@@ -99,7 +99,7 @@ def labelled_count(scores: pl.DataFrame) -> int:
 
 
 def _f1_given(scores: pl.DataFrame, uncertain: Uncertain) -> Part:
-    """A report whose study has no labels adds to no count."""
+    """F1 against the dataset's own labels. A report whose study has none adds to no count."""
     known = scores["given_labels"].is_not_null().to_numpy()[:, None]
     sides = (scores[side].struct.unnest().select(ABNORMAL) for side in ("given_labels", "prediction_labels"))
     counts = clinical.label_counts(*(clinical.positives(labels, uncertain) & known for labels in sides))
@@ -134,7 +134,7 @@ def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative"
 
 
 def variants(scores: pl.DataFrame) -> dict[str, str]:
-    """By metric, how it was computed, where there is more than one way."""
+    """How each metric was computed, for those that can be computed in more than one way."""
     return {name.removeprefix(VARIANT): scores[name][0] for name in scores.columns if name.startswith(VARIANT)}
 
 

@@ -53,7 +53,7 @@ def paired_bootstrap_p(difference: float, resampled_differences: np.ndarray) -> 
 
 
 def seed_error(*sides: np.ndarray) -> StandardError:
-    """Of a mean over seeds, or the difference of two, with Welch and Satterthwaite's degrees of freedom."""
+    """The standard error of a mean over seeds, or of the difference of two, with Welch's degrees of freedom."""
     parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in sides if np.ptp(side) > 0]
     variance = sum(each for each, _ in parts)
     return (variance**0.5, variance**2 / sum(each**2 / freedom for each, freedom in parts)) if parts else (0, 1)
@@ -167,7 +167,7 @@ class Estimate:
 def estimates(
     scores: pl.DataFrame, tally_of: Callable[[pl.DataFrame], Tally], resamples: int, trained: bool = True
 ) -> dict[str, Estimate]:
-    """By metric, from the rows of one system in a scores file."""
+    """Each metric's estimate, from the rows of one system in a scores file."""
     overall, resampled = [], []
     for run in scores.partition_by("seed"):
         tally = tally_of(run)

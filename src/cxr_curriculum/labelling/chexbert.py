@@ -100,13 +100,13 @@ def encode(texts: Sequence[str], tokeniser: BertTokenizer) -> Iterator[tuple[int
 
 
 def _merged(parts: list[Labels]) -> Labels:
-    """A finding in any part counts, and No Finding only if every part has it."""
+    """The labels of a text that was read in parts: a finding in any part counts, and No Finding only if in all."""
     *findings, no_finding = zip(*parts, strict=True)
     return (*(max(values, key=WEAKEST_FIRST.index) for values in findings), POSITIVE if all(no_finding) else None)
 
 
 def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labels]:
-    """Runs in full precision on every device, since rounding could change a label and with it a published metric."""
+    """Labels in full precision on every device, since rounding could change a label and so a published metric."""
     model, tokeniser = load_chexbert(chexbert_files(settings))
     pieces = list(encode(texts, tokeniser))
     tokens = [ids for _, ids in pieces]

@@ -44,7 +44,7 @@ def _is_readable(report: str) -> bool:
 
 
 def foreign_language(texts: pl.Series, labels: pl.DataFrame) -> pl.Series:
-    """Null for a text in English. The others all get the name of their commonest language."""
+    """Each text's language: null for English, and for all others the name of their commonest language."""
     blank = labels.select(pl.all_horizontal(pl.col(OBSERVATIONS).is_null())).to_series()
     reports = {text: plain_report(text) for text in texts.filter(blank).drop_nulls().unique(maintain_order=True)}
     foreign = {text: report for text, report in reports.items() if is_foreign(report)}

@@ -123,7 +123,7 @@ def _fingerprint(study: Study) -> list[object]:
 def _write_all(
     model: Path, export: Export, listing: Listing, journal: IO[bytes], device: str, batch_size: int, chest_only: bool
 ) -> tuple[dict[str, Written], int]:
-    """By study, and how many the journal had. A line is used only for the same model, code, device and study."""
+    """Each study's report, and how many came from the journal: those of the same model, code, device and input."""
     known: dict[str, Written] = {}
     journal.seek(0)
     for line in journal:
@@ -161,7 +161,7 @@ def _exclusions(listing: Listing, written: dict[str, Written]) -> pl.DataFrame:
 
 
 def _table(export: Export, listing: Listing, done: dict[str, Written]) -> pl.DataFrame:
-    """A reference is the report as the model was trained to write it, whatever the study's views."""
+    """The output table. A reference is the report as the model was trained to write it, whatever the study's views."""
     frontals = listing.reports.select("study_id", image_id="study_id", view=pl.lit("PA"))
     examples, _ = registry.load(export.examples.function)(listing.reports, frontals, **dict(export.examples.values))
     rows = [
@@ -175,7 +175,7 @@ def _table(export: Export, listing: Listing, done: dict[str, Written]) -> pl.Dat
 
 
 def _write_rexrank(entries: dict[str, object], done: dict[str, Written], out: Path) -> None:
-    """The leaderboard's script needs a prediction in every entry, so a study that failed has an empty one."""
+    """Writes ReXrank's JSON. Its script needs a prediction in every entry, so a study that failed has an empty one."""
     filled = {
         study: (entry if isinstance(entry, dict) else {})
         | {"model_prediction": done[study].report if study in done else ""}

@@ -61,7 +61,7 @@ class Listing:
 
 
 def read_studies(path: Path, root: Path | None, settings: FolderSettings, outputs: Sequence[Path] = ()) -> Listing:
-    """Images lie under `root`, by default the folder itself or the file's. `outputs` are no part of a folder."""
+    """Lists the studies. Images lie under `root`, by default the folder itself or the file's. Skips `outputs`."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a folder of images, a sheet or ReXrank's JSON.")
     if root and not root.is_dir():
@@ -95,7 +95,7 @@ def _sheet_in(folder: Path, outputs: Sequence[Path]) -> Path | None:
 
 
 def _rows_of(tree: FileTree) -> pl.DataFrame:
-    """In place of a sheet. A study is what its DICOM headers say, else a subfolder, else a single file."""
+    """Rows for a folder without a sheet. A study is what its DICOM headers say, else a subfolder, else one file."""
     files = {path: file for path in tree.paths if (file := tree.describe(path)).is_image}
     named = {path: file.accession or file.study_uid for path, file in files.items()}
     loose = Counter(folder for path, name in named.items() if not name and (folder := posixpath.dirname(path)))
@@ -127,7 +127,7 @@ def _listing(
 
 
 def text_of(entry: dict[str, Any], field: str) -> str | None:
-    """ReXrank's files have NaN for a missing text."""
+    """An entry's field if it is text, else None: ReXrank's files have NaN for a missing text."""
     return value.encode(errors="replace").decode() if isinstance(value := entry.get(field), str) else None
 
 
@@ -145,7 +145,7 @@ def _rexrank_images(entry: object) -> dict[str, str | None]:
 
 
 def _located(path: str, root: Path) -> str:
-    """ReXrank's own script puts the root before a path as text, so a leading slash need not make it absolute."""
+    """An image's path. ReXrank's script puts the root before it as text, so a leading slash need not be absolute."""
     path = plain_path(path)
     return path.lstrip("/") if (root / path.lstrip("/")).exists() else path
 

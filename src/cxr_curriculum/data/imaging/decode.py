@@ -17,7 +17,7 @@ BARE_DICOM_SIGNATURES = (b"\x02\x00", b"\x08\x00")
 
 
 def is_dicom(content: bytes) -> bool:
-    """Judges by a file's first SIGNATURE_BYTES."""
+    """Whether a file's first SIGNATURE_BYTES are those of DICOM."""
     return content[128:132] == b"DICM" or content.startswith(BARE_DICOM_SIGNATURES)
 
 

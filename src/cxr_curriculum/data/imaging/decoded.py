@@ -30,7 +30,7 @@ class UnreadableImage(UserError):
 
 
 def check_shape(rows: int, columns: int) -> None:
-    """Called on the header's word, before any memory is taken."""
+    """Refuses an image that is too large or too narrow. Call it with the header's size, before decoding."""
     if rows * columns > MAX_PIXELS:
         raise UnreadableImage(f"image has more than {MAX_PIXELS:,} pixels")
     if max(rows, columns) > MAX_ASPECT * min(rows, columns):

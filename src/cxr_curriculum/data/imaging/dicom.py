@@ -61,7 +61,7 @@ def read_dicom(file: BinaryIO, recipe: PixelRecipe) -> Decoded:
 
 
 def header_view(dataset: pydicom.Dataset) -> str | None:
-    """From ViewPosition, else ViewCodeSequence, else SeriesDescription. Of the first two, frontal or lateral wins."""
+    """The view from ViewPosition or ViewCodeSequence, preferring frontal or lateral, else from SeriesDescription."""
     views = [view_code(str(_first(dataset, "ViewPosition") or ""))]
     for item in dataset.get("ViewCodeSequence") or ():
         views.append(VIEW_CODES.get(str(item.get("CodeValue"))) or view_code(str(item.get("CodeMeaning") or "")))
@@ -107,7 +107,7 @@ def _has_decoder(syntax: UID) -> bool:
 
 
 def _named(syntax: UID) -> str:
-    """A private syntax has only its number. Anything else in that tag is not quoted."""
+    """A transfer syntax as a message names it. A value that is no valid UID is not quoted."""
     if not syntax.is_valid:
         return "an invalid transfer syntax"
     return f"transfer syntax {syntax}" + (f" ({syntax.name})" if syntax.name != syntax else "")
@@ -176,7 +176,7 @@ def _modality_values(stored: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray
 
 
 def _displayed(values: np.ndarray, dataset: pydicom.Dataset, notes: list[str]) -> np.ndarray | None:
-    """None if the file does not say how to show it."""
+    """Each value's brightness under the file's VOI table or window. None if the file has neither."""
     if table := _table(dataset, "VOILUTSequence"):
         return greyscale.used_bits_range(_look_up(values, *table), int(table[0].max()))
     centre, width = _number(dataset, "WindowCenter"), _number(dataset, "WindowWidth")
@@ -206,7 +206,7 @@ def _table(dataset: pydicom.Dataset, keyword: str) -> tuple[np.ndarray, int] | N
 
 
 def _look_up(values: np.ndarray, entries: np.ndarray, first: int) -> np.ndarray:
-    """`first` may be signed, which a file with implicit types cannot say: the reading nearer to the values is taken."""
+    """Applies a look-up table. Implicit VR hides whether `first` is signed, so the reading nearer the values wins."""
     middle = (values.min() + values.max() - len(entries)) / 2
     if first < 0 or first >= 2**15:
         first = min(first % 2**16, first % 2**16 - 2**16, key=lambda start: abs(start - middle))

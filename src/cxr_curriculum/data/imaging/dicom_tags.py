@@ -57,7 +57,7 @@ def read_description(file: BinaryIO) -> Description:
 
 
 def describe(header: Dataset) -> Description:
-    """DICOMDIR, structured reports and presentation states have no rows of pixels."""
+    """What the header says. A DICOMDIR, structured report or presentation state has no rows, so it is no image."""
     kind = _text(header, "SOPClassUID")
     # A scanned film is a radiograph, though scanners give it the modality "other".
     is_film = _text(header, "ConversionType") == "DF"

@@ -43,7 +43,7 @@ def shuttered(dataset: Dataset, notes: list[str]) -> np.ndarray | None:
 
 
 def _opening(shape: str, dataset: Dataset) -> np.ndarray | None:
-    """None if the shape is unknown or lacks a value. Rows and columns count from 1, and an edge is visible."""
+    """The pixels that one shutter shape leaves open, or None if it is invalid. Edges count from 1, and are open."""
     rows, columns = np.ogrid[1 : dataset.Rows + 1, 1 : dataset.Columns + 1]
     if shape == "RECTANGULAR":
         edges = [edge for name in EDGES for edge in _numbers(dataset, f"Shutter{name}Edge")]
@@ -66,7 +66,7 @@ def _opening(shape: str, dataset: Dataset) -> np.ndarray | None:
 
 
 def _numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Empty unless each of the tag's values is a number."""
+    """A tag's values as numbers, or an empty list if any of them is not one."""
     try:
         numbers = [float(str(value)) for value in tag_values(dataset, keyword)]
     except ValueError:

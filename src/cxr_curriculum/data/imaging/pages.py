@@ -16,7 +16,7 @@ MAX_SOLID_SHARE = 0.25
 
 
 def looks_like_page(pixels: np.ndarray) -> bool:
-    """Mostly one level, with thin marks on it. Inside however wide a border, a body is one solid patch."""
+    """Whether the image is mostly one grey level with thin marks on it. A body is one solid patch instead."""
     level = int(np.bincount(pixels.ravel()).argmax())
     marks = np.abs(pixels.astype(np.int16) - level) > GROUND_LEVELS
     if DARK < level < BRIGHT or not 0 < marks.mean() <= 1 - MIN_GROUND_SHARE:

@@ -14,7 +14,7 @@ LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 
 
 def read_raster(file: BinaryIO, at_least: int | None) -> Decoded:
-    """With `at_least`, a JPEG may come at a half, quarter or eighth of its size, no side shorter than that."""
+    """Decodes a JPEG or PNG. With `at_least`, a JPEG may be shrunk by 2, 4 or 8, to no side shorter than that."""
     with warnings.catch_warnings(action="ignore"):
         try:
             image = Image.open(file, formats=("JPEG", "PNG"))

@@ -92,7 +92,7 @@ def write_shard(rows: Iterable[dict[str, Any]], path: Path) -> None:
 
 
 def write_crops(image_ids: Iterable[str], shards: Sequence[Path], path: Path) -> None:
-    """`image_ids` are those of images.parquet, in its order."""
+    """Writes each image's centre crop to one Arrow file. `image_ids` are those of images.parquet, in its order."""
     row_of = {image: row for row, image in enumerate(image_ids)}
     crops = (
         {"row": row_of.pop(image), "pixels": centre_crop(pixels).tobytes()}

@@ -49,7 +49,7 @@ def _release(download: Download) -> Path:
 
 
 def _check_batches(download: Download) -> None:
-    """A batch that is absent is found here, hours before the decoder would miss its images."""
+    """Refuses a download that lacks a batch, hours before the decoder would miss its images."""
     places = [folder.relative_to(download.root).as_posix() for folder in download.patients]
     present = {int(number) for place in places for number in _BATCH.findall(place)}
     if absent := [f"`CheXpert-v1.0 batch {n} (train {n - 1})`" for n in TRAINING_BATCHES if n not in present]:

@@ -24,7 +24,7 @@ _IMAGE_PATH = (
 
 
 class Download:
-    """Patients' folders are found wherever they lie, since each way of packing the data puts them elsewhere."""
+    """The folders of a CheXpert download. Patients' folders are searched for, as each packing puts them elsewhere."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -56,7 +56,7 @@ class Download:
         return dict(places)
 
     def image_paths(self, images: pl.DataFrame, suffix: str) -> pl.Series:
-        """For rows of `listed_images`. Null where the patient has no folder."""
+        """The file of each row of `listed_images`, relative to the root. Null where the patient has no folder."""
         places, paths = self.holding(suffix), []
         for patient, study, name in images.select("patient_id", "study", "name").iter_rows():
             copies = [f"{place}/{study}/{name}{suffix}" for place in places.get(patient, ())]
@@ -66,7 +66,7 @@ class Download:
         return pl.Series("path", paths, pl.String)
 
     def check_unpacked(self) -> None:
-        """For when something was not found. These archives are far over the limits for reading one in place."""
+        """Refuses a download that is still packed: its archives are far over the limits for reading one in place."""
         for path in (path for folder in self.folders for path in sorted(folder.glob("*"))):
             if path.name.lower().endswith(ARCHIVE_SUFFIXES) and "chexpert" in path.name.lower():
                 raise UserError(f"{path} is still packed. Unpack it and the other archives of images where they are.")

@@ -70,7 +70,7 @@ def _read_rows(path: Path, encoding: str) -> pl.DataFrame:
 
 
 def _studies(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each image's row repeats the report, with other stand-ins for names and dates. The first image's is taken."""
+    """One row a study, with its first image's report. The others repeat it with other stand-ins for names and dates."""
     history = pl.concat_str(HISTORIES, separator="\n\n", ignore_nulls=True)
     return rows.group_by("study_id", "patient_id", "split", maintain_order=True).agg(
         findings=pl.first("section_findings"),

@@ -46,7 +46,7 @@ def read_catalogue(root: Path, settings: FolderSettings) -> Catalogue:
 def catalogue_of(
     rows: pl.DataFrame, keyless: pl.DataFrame, tree: FileTree, sheet: Path, settings: FolderSettings
 ) -> Catalogue:
-    """From what `read_rows` gives. `sheet` is for messages."""
+    """Joins the rows that `read_rows` gives to the files of `tree`. `sheet` is only named in messages."""
     root = tree.root
     images, unused = join_images(rows, tree, sheet, settings)
     images = _with_headers(images, tree, settings)
@@ -135,7 +135,7 @@ def _radiographs(images: pl.DataFrame, root: Path, settings: FolderSettings) -> 
 
 
 def _chest_images(images: pl.DataFrame, root: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Those whose header names no part far from the chest, and exclusions for the others."""
+    """The images whose header names no part far from the chest, and exclusions for the others."""
     others = images.drop_nulls("other_part").select(id="image_id", reason="other_part")
     if len(others) == len(images):
         raise UserError(
@@ -146,13 +146,13 @@ def _chest_images(images: pl.DataFrame, root: Path) -> tuple[pl.DataFrame, pl.Da
 
 
 def _with_patients_from_headers(studies: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
-    """A study whose images name two patients gets none."""
+    """Takes each study's patient id from its DICOM headers. A study whose images name two patients gets none."""
     patients = images.select("study_id", "patient_id").drop_nulls().unique().filter(pl.col("study_id").is_unique())
     return studies.drop("patient_id").join(patients, on="study_id", how="left", maintain_order="left")
 
 
 def _with_times_from_headers(studies: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
-    """The sheet's time comes first. Where it gives only the day, a header of that day adds the hour."""
+    """Fills in `study_time` from the DICOM headers. Where the sheet gives only the day, a header adds the hour."""
     studies = studies.join(images.group_by("study_id").agg(pl.min("taken")), "study_id", "left", maintain_order="left")
     refined = pl.when(pl.col("taken").dt.truncate("1d") == pl.col("study_time")).then("taken")
     return studies.with_columns(study_time=pl.coalesce(refined, "study_time", "taken"))

@@ -49,7 +49,7 @@ def _list_files(root: Path) -> list[str]:
 
 
 def _describe(path: Path) -> Description:
-    """A damaged file that looks like an image counts as one, so that the decoder reports it as lost."""
+    """What a file's start says of it. A damaged image counts as an image, so that the decoder reports it as lost."""
     try:
         with path.open("rb") as file:
             start = file.read(SIGNATURE_BYTES)

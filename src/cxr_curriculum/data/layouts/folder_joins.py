@@ -75,7 +75,7 @@ class _Names:
         return self.named.get(self.relative(name), [])
 
     def remedy(self, names: list[str]) -> str:
-        """For paths that lead nowhere. Folders are counted and not named, since they may be a patient's."""
+        """Advice for paths that match no file. Folders are counted and not named, since a name may be a patient's."""
         for name in names[:PATHS_TRIED]:
             parts = name.strip("/").split("/")
             for count in range(len(parts)):
@@ -107,7 +107,7 @@ def _by_path(rows: pl.DataFrame, names: _Names, sheet: Path) -> list[Match]:
 
 
 def _by_accession(rows: pl.DataFrame, names: _Names, sheet: Path) -> list[Match]:
-    """A DICOM header gives the accession number. Other images bear it as their own name or a folder's."""
+    """Matches rows to images by the accession number in a DICOM header, or else in a file's or folder's name."""
     rows = rows.drop_nulls("accession")
     wanted = set(rows["accession"])
     files_of = defaultdict(list)

@@ -70,7 +70,7 @@ def read_rows(path: Path, settings: FolderSettings, reported: bool = True) -> tu
 
 
 def joins_by_accession(rows: pl.DataFrame, columns: FolderColumns) -> bool:
-    """A column that the user names comes before one that merely has the standard name."""
+    """Whether rows find their images by accession number and not by path. A column that the user names decides."""
     given = columns.given()
     if given.get("path") or given.get("accession"):
         return not given.get("path")
@@ -78,7 +78,7 @@ def joins_by_accession(rows: pl.DataFrame, columns: FolderColumns) -> bool:
 
 
 def check_ids(rows: pl.DataFrame, path: Path) -> None:
-    """Spreadsheets round long numbers to the like of 1.23E+15, which would merge patients or studies."""
+    """Refuses ids that a spreadsheet has rounded to the like of 1.23E+15, which would merge patients or studies."""
     for role in (role for role in IDS if role in rows):
         if len(rounded := rows.filter(pl.col(role).str.contains(r"^\d([.,]\d+)?[Ee]\+\d+$"))):
             raise UserError(
@@ -128,7 +128,7 @@ def _read_columns(path: Path, settings: FolderSettings, reported: bool) -> pl.Da
 
 
 def _standard_roles(settings: FolderSettings) -> list[str]:
-    """Those read under their own name. A column given another role is not, unless it is an id in both."""
+    """The columns to read under their standard name. One given another role is not, unless both roles are ids."""
     given = settings.columns.given()
     taken = {column_key(name): role for role, name in given.items() if name}
     return [
@@ -148,7 +148,7 @@ def _shared(column: str, key: str) -> pl.Expr:
 
 
 def _opaque_ids(paths: pl.Series) -> pl.Series:
-    """Study ids go into logs and reports, where a path that holds a patient's name must not."""
+    """A hash of each path, as its study's id. Ids go into logs, where a path with a patient's name must not."""
     return pl.Series([path and hashlib.sha256(path.encode()).hexdigest()[:16] for path in paths], dtype=pl.String)
 
 

@@ -119,7 +119,7 @@ def _check_agree(rows: pl.DataFrame, field: str, path: Path, settings: FolderSet
 
 
 def _set_addenda_apart(rows: pl.DataFrame, settings: FolderSettings) -> tuple[pl.DataFrame, dict[str, str]]:
-    """The rows without the texts of addenda, and by study those texts."""
+    """The rows with the texts of addenda blanked, and each study's addendum by its id."""
     words = "|".join(map(re.escape, (*ADDENDUM_WORDS, *settings.addendum_words)))
     opening = re.compile(rf"{_BEFORE_ADDENDUM_WORD}(?:{words})\b", re.IGNORECASE)
     versions = rows.select("study_id", "report_type", *TEXTS, "line").filter(
@@ -156,7 +156,7 @@ def _set_addenda_apart(rows: pl.DataFrame, settings: FolderSettings) -> tuple[pl
 
 
 def _without(text: str, known: list[str]) -> str:
-    """Only from its ends: a known text such as "Normal." may well be part of a new sentence."""
+    """The text less the `known` texts at its ends. In the middle, one such as "Normal." may be part of a sentence."""
     for part in (*known, *known):
         text = text.removeprefix(part) if text.startswith(part) else text.removesuffix(f"\n{part}")
         text = text.strip()
@@ -180,7 +180,7 @@ def _with_split_names(rows: pl.DataFrame, path: Path) -> pl.DataFrame:
 
 
 def _times(rows: pl.DataFrame, path: Path, settings: FolderSettings) -> pl.Series:
-    """`study_time` holds the time of day beside a `study_date`, and without one may hold both."""
+    """Each row's date and time. `study_time` is the time of day beside a `study_date`, and alone may hold both."""
     cells, lines = rows["study_time"], rows["line"]
     clocks = {cell: read_clock(cell) for cell in cells.drop_nulls().unique()}
     role = "study_date" if rows["study_date"].count() or None not in clocks.values() else "study_time"

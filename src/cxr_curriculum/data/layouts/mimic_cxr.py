@@ -53,7 +53,7 @@ def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
 
 
 def _read_table(path: Path, columns: list[str], encoding: str, optional: tuple[str, ...] = ()) -> pl.DataFrame:
-    """An id in another form would match nothing, and its row would be lost unnoticed."""
+    """Reads one of the release's tables. An id in another form is refused, as its row would be lost unnoticed."""
     sheet = read_sheet(path, columns, optional, encoding=encoding, line_column="line")
     if sheet.is_empty():
         raise UserError(f"{path} has no rows below its header. Download it again.")
@@ -100,7 +100,7 @@ def _image_folders(downloads: Downloads, kind: str) -> tuple[str, dict[str, list
 
 
 def _check_groups(rows: pl.DataFrame, folders: dict[str, list[Path]], suffix: str, downloads: Downloads) -> None:
-    """Whole groups that were never downloaded are found here, hours before the decoder would miss their images."""
+    """Refuses a download that lacks whole folders such as p10, hours before the decoder would miss their images."""
     counts = dict(rows.group_by("group").len().sort("group").iter_rows())
     if missing := [f"files/{group} ({count:,} images)" for group, count in counts.items() if group not in folders]:
         raise UserError(
@@ -110,7 +110,7 @@ def _check_groups(rows: pl.DataFrame, folders: dict[str, list[Path]], suffix: st
 
 
 def _image_paths(rows: pl.DataFrame, folders: dict[str, list[Path]], suffix: str, root: Path) -> pl.Series:
-    """Relative to the root where they can be, so that the download may move."""
+    """Each image's path, relative to the root where it can be, so that the download may move."""
     above = {}
     for group, (folder, *copies) in folders.items():
         if copies:
@@ -134,7 +134,7 @@ def _with_metadata(rows: pl.DataFrame, downloads: Downloads, suffix: str, encodi
 
 
 def _study_times(sheet: pl.DataFrame, path: Path) -> pl.Series:
-    """DICOM's date and time, saved as numbers: 00:05:23.5 has become 523.5."""
+    """Each row's time, from DICOM's date and time saved as numbers: 00:05:23.5 has become 523.5."""
     day = pl.col("StudyDate").str.replace(r"[.,]0+$", "").str.to_datetime("%Y%m%d", time_unit="us", strict=False)
     clock = pl.col("StudyTime").fill_null("0").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     clock = pl.when(clock.is_between(0, 240_000)).then(clock)

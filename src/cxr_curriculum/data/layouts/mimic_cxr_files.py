@@ -33,7 +33,7 @@ class Downloads:
         return next((path for path in candidates if path.is_file()), None)
 
     def table(self, kind: str) -> Path | None:
-        """Release 2.1.0 keeps 2.0.0 in these names."""
+        """The table of this kind, packed or not, if there is one. Release 2.1.0 keeps 2.0.0 in these names."""
         return self.file(f"mimic-cxr-2.0.0-{kind}.csv.gz", f"mimic-cxr-2.0.0-{kind}.csv")
 
     def needed_table(self, kind: str) -> Path:

@@ -63,14 +63,14 @@ class _Canvas:
         self.line(course, 5, AIR)
 
     def exposed(self, rng: np.random.Generator) -> np.ndarray:
-        """With a tilt, blur, exposure and noise of its own."""
+        """The finished picture, with a random tilt, blur, exposure and noise."""
         image = self.image.rotate(rng.uniform(-3, 3), Image.Resampling.BILINEAR, fillcolor=AIR)
         brightness = (np.asarray(image.filter(ImageFilter.GaussianBlur(1.2))) / 255) ** rng.uniform(0.88, 1.12)
         return np.clip(brightness + rng.normal(0, 0.006, brightness.shape), 0, 1)
 
 
 def draw_frontal(findings: Findings, rng: np.random.Generator) -> np.ndarray:
-    """Brightness from 0 to 1. The patient's left is on the image's right."""
+    """A frontal view, as brightness from 0 to 1. The patient's left is on the image's right."""
     canvas = _Canvas(rng)
     canvas.pen.rounded_rectangle(canvas.box(0.5, 0.62, 0.46, 0.53), radius=55, fill=TISSUE)
     canvas.line([(0.5, -0.1), (0.5, 0.15)], 56, TISSUE)

@@ -108,7 +108,7 @@ def _from_numbers(numbers: tuple[str, ...], rest: str) -> Readings:
 
 
 def _from_words(text: str) -> Readings:
-    """With the month's name. Two defaults show whether the parser has filled in a part that the text lacks."""
+    """Reads a date that names its month. Two defaults show whether the parser filled in a part that the text lacks."""
     if not re.search(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text):
         return {}
     text = re.sub(r"(?<=\d{4}):", " ", text)  # as SAS writes 01FEB2024:14:30

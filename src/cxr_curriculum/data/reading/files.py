@@ -56,7 +56,7 @@ def content_digest(path: str) -> str:
 
 
 def remembered_digests(paths: Sequence[str], memory: Path, other_memory: Path | None = None) -> list[str]:
-    """A file is read, whole, unless either memory has its size and both its times. Only `memory` is written."""
+    """Each file's digest. A file is read unless either cache has its size and times. Only `memory` is written."""
     remembered = recall(memory)
     entries = {path: _stamp(path) for path in paths}
     changed = _fill_in(entries, entries, remembered)
@@ -77,7 +77,7 @@ def remembered_digests(paths: Sequence[str], memory: Path, other_memory: Path | 
 
 
 def _stamp(path: str) -> str:
-    """An edit that restores the modification time still moves the change time."""
+    """A file's size and times. An edit that restores the modification time still moves the change time."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):
@@ -105,6 +105,6 @@ def recall(memory: Path) -> dict[str, str]:
 
 
 def remember(content: dict[str, str], memory: Path) -> None:
-    """A memory that cannot be written costs only time."""
+    """Saves a cache of digests. A failure is ignored, since it costs only time."""
     with suppress(OSError):
         write_text(json.dumps(content), memory)

@@ -291,7 +291,7 @@ def _data_rows(rows: _Rows, header: _Header, path: Path, keep_blank: bool = Fals
 
 
 def _trimmed(cells: pl.Expr) -> pl.Expr:
-    """Fixed-width exports pad with NUL, and ids copied from web pages bring spaces of no width."""
+    """Strips spaces, the NULs that pad fixed-width exports, and the zero-width spaces of ids copied from the web."""
     return cells.str.strip_chars().str.strip_chars("\0\u200b\ufeff ")
 
 

@@ -28,7 +28,7 @@ class File(NamedTuple):
 
 
 def list_files(root: Path) -> list[File]:
-    """Loose files come first, so that an unpacked copy is preferred to its archive."""
+    """Every file under `root` and in its archives. Loose ones come first, so that an unpacked copy is preferred."""
     loose = [File(path, None, entry.stat().st_size) for path, entry in walk(root)]
     packed = [
         File(archive.path, name, size)
@@ -41,7 +41,7 @@ def list_files(root: Path) -> list[File]:
 
 
 def read_files(root: Path, files: Iterable[File]) -> Iterator[tuple[File, bytes]]:
-    """Goes through each archive once, so the order is not that of `files`."""
+    """Each file with its content. An archive is read once, so the order is not that of `files`."""
     by_archive: dict[str, dict[str, File]] = defaultdict(dict)
     for file in files:
         if file.member is not None:

@@ -14,7 +14,7 @@ EXACT_DIGITS = 15  # a spreadsheet keeps no more of a number
 
 
 def is_workbook(path: Path) -> bool:
-    """By content, since many systems call their text exports `.xls`. A pipe can be read only once, so it is none."""
+    """Judges by content, since many systems call text exports `.xls`. A pipe can be read only once, so it is none."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -59,7 +59,7 @@ def _too_large(path: Path) -> UserError:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
-    """A cell that is merged downwards belongs to each of its rows."""
+    """The sheet's rows as text. A cell that is merged downwards is repeated in each of its rows."""
     left = [""] * (sheet.start or (0, 0))[1]
     merged: dict[int, list[tuple[int, int]]] = {}
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -75,5 +75,5 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[str]]:
 
 
 def _text(cell: object) -> str:
-    """Whole numbers lose their `.0`, one with lost digits is spelt as Excel shows it, and dates are in ISO's order."""
+    """A cell as text: whole numbers without `.0`, rounded ones as Excel shows them, and dates in ISO's order."""
     return f"{cell:.{EXACT_DIGITS}G}" if type(cell) in (int, float) else str(cell)

@@ -47,7 +47,7 @@ _SIDES = ("right", "left")
 
 
 def as_statements(text: str) -> str:
-    """Text without a table, a box or a finding that is answered by a sign comes back unchanged."""
+    """Rewrites tables, tick boxes and findings answered by a sign as statements. Other text comes back unchanged."""
     if _BAR.search(text) or _BOX.search(text) or "\n" in text or "\t" in text:
         # A model may write a whole table on one line.
         lines = (re.sub(r"\| ?\|", "|\n|", text) if "\n" not in text and "|-" in text else text).splitlines()
@@ -73,7 +73,7 @@ def _spelt_out(match: re.Match[str]) -> str:
 
 
 def _cells(line: str) -> list[str] | None:
-    """None if the line is no row of a table, and no cells if it is ruled."""
+    """The cells of a table's row, an empty list for a ruled line, and None for a line that is no row."""
     line = line.strip(" ")
     if _RULE.fullmatch(line):
         return [] if len(line) > len("---") else None
@@ -138,7 +138,7 @@ def _starts_with_titles(rows: list[list[str]]) -> bool:
 
 
 def _statement(name: str, cells: list[tuple[str, str]], choices: bool) -> str:
-    """`cells` are the row's others, each with the title of its column."""
+    """One row as a statement about the finding `name`. `cells` are the row's others, each with its column's title."""
     answers, details = [], []
     for cell, title in cells:
         answer = PRESENT if cell.lower() == "x" and (choices or title in _SIDES) else _answer(cell)
@@ -161,7 +161,7 @@ def _statement(name: str, cells: list[tuple[str, str]], choices: bool) -> str:
 
 
 def _checklist(line: str) -> str:
-    """Boxes stand before their findings, after them, or before the answers to one: `Edema: [ ] Yes [x] No`."""
+    """Rewrites a line of tick boxes, which stand before findings, after them, or as in `Edema: [ ] Yes [x] No`."""
     lead, *rest = _BOX.split(line)
     if not rest or not _FINDING.search(line):
         return line

@@ -77,7 +77,7 @@ def _titles(text: str) -> list[_Title]:
 
 
 def _later_exams(text: str, headers: list[Header], titles: list[_Title]) -> list[int]:
-    """Another examination starts at a title, when a section comes again below it or the impression lies above it."""
+    """Where each further examination starts: at a title with a repeated section below it, or an impression above."""
     readings = [h for h in headers if h.kind in _KINDS and (h.starts_statement or h.sure)]
     limit = min(
         (h.start for h in headers if h.kind in (ADDENDUM, FINAL) and readings and h.start > readings[0].start),

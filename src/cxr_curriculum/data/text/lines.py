@@ -94,7 +94,10 @@ def statements(text: str, indent: int = 0) -> list[str]:
 
 
 def _wraps(line: str, following: str, full: bool, prose: bool, capitals: bool) -> bool:
-    """`prose`: the text has full stops. `capitals`: it starts its statements with capitals."""
+    """Whether the break after `line` only wraps a statement.
+
+    `full`: the line reaches the margin. `prose`: the text has full stops. `capitals`: its statements start with one.
+    """
     if dangles(line) or line.endswith(":"):
         return True
     if is_finished(line):

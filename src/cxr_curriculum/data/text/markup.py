@@ -37,7 +37,7 @@ _ENTITY = re.compile(r"&(?:amp;)?(?:[A-Za-z][A-Za-z\d]{1,30}|#\d{1,7}|#[xX][0-9A
 
 
 def without_markup(text: str) -> str:
-    """One form may lie inside another, as RTF does in an HL7 field that was saved from Excel."""
+    """The plain text. One markup may lie inside another, as RTF does in an HL7 field that was saved from Excel."""
     if not any(sign in text for sign in "\\<&~|_\x1b"):
         return text
     plain = _COLOUR.sub("", text)
@@ -144,7 +144,7 @@ class _HtmlText(HTMLParser):
         self.breaks = 0
 
     def _end_row(self) -> None:
-        """A table whose cells hold several lines only lays out the page."""
+        """Puts bars between the open row's cells, or line breaks if a cell has several lines and so is only layout."""
         if self.cells:
             cells = ["".join(self.parts[a:b]).strip() for a, b in pairwise([*self.cells, len(self.parts)])]
             is_layout = any("\n" in cell for cell in cells)

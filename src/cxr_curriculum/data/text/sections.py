@@ -150,7 +150,7 @@ def _only_names_views(text: str, header: Header) -> bool:
 
 
 def _moves_on(header: Header, opened: set[str], within: str | None) -> bool:
-    """A doubtful header counts only where its section is still to come: "Findings discussed with:" is none."""
+    """Whether a doubtful header opens a section that is still to come. "Findings discussed with:" does not."""
     if header.kind == "findings":
         return "findings" not in opened and (within is None or header.name in HEADERS["findings"])
     if header.kind in (*CONTEXT, COMPARISON):
@@ -159,7 +159,7 @@ def _moves_on(header: Header, opened: set[str], within: str | None) -> bool:
 
 
 def _report_proper(blocks: list[_Block]) -> list[_Block]:
-    """Without the addenda and provisional readings, which may come above the report or below it."""
+    """The blocks without addenda and provisional readings, which may come above the report or below it."""
     kinds = [block.header.kind for block in blocks]
     reading = [at for at, kind in enumerate(kinds) if kind in (*FINDINGS, *IMPRESSION) and _has_text(blocks[at].text)]
     if not reading:
@@ -181,7 +181,7 @@ def _report_proper(blocks: list[_Block]) -> list[_Block]:
 
 
 def _sections(blocks: list[_Block]) -> dict[str, str]:
-    """Texts under different headers of one section are joined. Of those under the same header, the last wins."""
+    """Each section's text. Texts under different headers are joined; under the same header, the last wins."""
     named: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for header, lines in _resumed(blocks):
         kind, text = BODY if header.kind == ORGAN else header.kind, " ".join(lines)
@@ -258,5 +258,5 @@ def _row(report: ParsedReport) -> dict[str, Any]:
 
 
 def _given(text: str | None) -> str | None:
-    """A section that came as a column of its own."""
+    """Cleans a section that came as a column of its own, and cuts off any signature."""
     return unwrap(before_signature("\n".join(tidy_lines(plain_report(text))))) or None if text else None

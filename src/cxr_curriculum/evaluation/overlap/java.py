@@ -85,7 +85,7 @@ def meteor_counts(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
 
 
 def corpus_meteor(totals: np.ndarray) -> np.ndarray:
-    """From METEOR_COUNTS summed over reports, along the last axis."""
+    """METEOR of a set of reports, from their summed METEOR_COUNTS along the last axis."""
     predicted, wanted, predicted_matched, wanted_matched, chunks, matches = np.moveaxis(totals, -1, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         precision, recall = predicted_matched / predicted, wanted_matched / wanted

@@ -16,12 +16,12 @@ _MARKERS = re.compile(r"\b(?:impression|findings) ?:", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
-    """On one line, without control characters or `|||`, which METEOR takes for the start of a second reference."""
+    """The text on one line, without control characters or `|||`, which METEOR takes for a second reference."""
     return " ".join(re.sub(r"\|{3,}|[\x00-\x1f\x7f]", " ", text).split())
 
 
 def without_markers(text: str) -> str:
-    """GIT-CXR's `impression :` and `findings :` match in every report, which lifts every score."""
+    """Removes GIT-CXR's `impression :` and `findings :`, which match in every report and so lift every score."""
     return plain(_MARKERS.sub(" ", text))
 
 

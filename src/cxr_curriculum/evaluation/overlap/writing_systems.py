@@ -16,12 +16,12 @@ MEAN_WORD = 3  # characters, at most; a clause has more
 
 
 def composed(text: str) -> str:
-    """An accent is the same whether it was saved with its letter or after it."""
+    """The text in NFC, so that an accent is the same whether it was saved with its letter or after it."""
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def spaced(text: str) -> str:
-    """With a space wherever a word ends without one."""
+    """The text with a space wherever a word ends without one."""
     return text if text.isascii() else _BESIDE_NUMBER.sub(" ", _APART.sub(r" \g<0> ", composed(text)))
 
 

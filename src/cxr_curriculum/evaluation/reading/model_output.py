@@ -52,7 +52,7 @@ _UNBOUNDED_TRACE = r"^\s*(thought\r?\n.{0,60})"  # MedGemma's, decoded without t
 
 
 def _any_case(pattern: str) -> str:
-    """Across lines too. Word bounds are ASCII's: Unicode's make the search ten times slower on other text."""
+    """Makes a pattern ignore case and span lines. Word bounds are ASCII's, as Unicode's are ten times slower."""
     return "(?is)" + pattern.replace(r"\b", r"(?-u:\b)")
 
 
@@ -83,7 +83,7 @@ def _most(found: pl.Series) -> bool:
 
 
 def _refuse_leftovers(texts: pl.Series, source: object) -> None:
-    """Where nothing marks the start of the report, any cut would be a guess."""
+    """Refuses an echoed prompt or a trace whose end is not marked, since any cut would be a guess."""
     instructions = texts.str.head(200).str.extract(_any_case(_INSTRUCTION))
     if _most(instructions.is_not_null()):
         raise UserError(

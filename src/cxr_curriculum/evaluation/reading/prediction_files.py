@@ -24,7 +24,7 @@ Writer = Callable[[str | None, str | None], str]
 
 
 def _checked(file: ReportFile) -> pl.DataFrame:
-    """Columns id, and whichever of patient, reference and prediction the file has."""
+    """Refuses missing or repeated ids and faulty texts. Gives id, and any of patient, reference and prediction."""
     table = file.table
     if table.is_empty():
         raise UserError(f"{file.path} has a header but no rows. Give one row for each report.")
@@ -44,7 +44,7 @@ def _checked(file: ReportFile) -> pl.DataFrame:
 
 
 def _by_position(files: list[ReportFile]) -> list[ReportFile]:
-    """An empty line is an empty text if that makes the files equally long, and is skipped if not."""
+    """Numbers the rows of files without ids. An empty line counts only if that makes the files equally long."""
     filled = [file.table.select(pl.any_horizontal(pl.exclude("place").is_not_null())).to_series() for file in files]
     if len(set(map(len, filled))) == 1:
         filled = [pl.select(pl.any_horizontal(filled)).to_series()] * len(files)
@@ -73,7 +73,7 @@ def _pairs_otherwise(files: list[ReportFile], name: str, other: str) -> bool:
 
 
 def _with_ids(files: list[ReportFile]) -> list[ReportFile]:
-    """By a column that all files have, or else each by its own. A bare `id` may only number the rows, so it yields."""
+    """Sets `id` from a column that all files have, else each one's own. A bare `id` may only number rows, so yields."""
     if not any(file.ids for file in files):
         return _by_position(files)
     if bare := [file.path for file in files if not file.ids]:
@@ -88,7 +88,7 @@ def _with_ids(files: list[ReportFile]) -> list[ReportFile]:
 
 
 def _covered_splits(references: ReportFile, run: ReportFile) -> ReportFile:
-    """Of a whole dataset, the splits that have predictions. A study may be listed once for each of its images."""
+    """Keeps the references of the splits that have predictions, once each if a study is listed for each image."""
     table = references.table
     if "split" in table:
         table = table.with_columns(pl.col("split").str.strip_chars().str.to_lowercase().fill_null(""))
@@ -191,7 +191,7 @@ def _agreed(tables: list[tuple[Path, pl.DataFrame]], name: str) -> pl.Series | N
 
 
 def _patients(tables: list[tuple[Path, pl.DataFrame]], reading: Reading) -> pl.Series:
-    """A report without a patient counts as a patient of its own."""
+    """Each report's patient. A report without one counts as a patient of its own."""
     path, table = tables[0]
     if (patients := _agreed(tables, "patient")) is None:
         if reading.patient:

@@ -99,7 +99,7 @@ def _named_cells(path: Path, required: list[tuple[str, ...]], optional: list[str
 
 
 def _cells(path: Path, sides: Sequence[str], names: dict[str, tuple[str, ...]], reading: Reading) -> pl.DataFrame:
-    """A file may lack ids if it holds both sides, or nothing but texts: another column might be its ids."""
+    """The file's cells. It may lack ids only if it holds both sides or texts alone, as any other column may be ids."""
     texts = [tuple(dict.fromkeys(n for role in names if role.startswith(side) for n in names[role])) for side in sides]
     optional = list(chain.from_iterable(names.values()))
     try:
@@ -141,7 +141,7 @@ def _cleaned(table: pl.DataFrame, path: Path, reading: Reading) -> pl.DataFrame:
 
 
 def read_report_file(path: Path, sides: Sequence[str], reading: Reading, splits: bool = False) -> ReportFile:
-    """The file must hold the first of `sides`. With `splits` it may hold a whole dataset."""
+    """Reads a file that must hold the first of `sides` (prediction or reference). `splits` admits a whole dataset."""
     names = {role: reading.names(role) for role in ("id", "patient")} | {"prompt": PROMPT}
     names |= {"split": ("split",)} if splits else {}
     for side in sides:

@@ -24,20 +24,20 @@ def _joined(names: list[str]) -> pl.Expr:
 
 
 def _with_headings(names: list[str]) -> pl.Expr:
-    """As the leaderboard's script writes a reference, with the word None for a missing section."""
+    """Joins the sections as ReXrank's script writes a reference, with the word None for a missing one."""
     text = pl.format("Findings: {} Impression: {}", *(pl.col(name).fill_null("None") for name in names))
     return pl.when(pl.coalesce(names).is_not_null()).then(text)
 
 
 def rexrank_references(cells: pl.DataFrame) -> pl.Series:
-    """From ReXrank's two columns. Where no study has one of the sections, the other stands alone."""
+    """References from ReXrank's two columns. Where no study has one of the sections, the other stands alone."""
     names = [name for name in REXRANK_SECTIONS if _is_filled(cells, name)]
     text = _with_headings(names) if len(names) > 1 else _joined(names or list(REXRANK_SECTIONS)).replace("", None)
     return cells.select(reference=text).to_series()
 
 
 def impression_and_findings(text: str) -> tuple[str, str]:
-    """By the text's headings. What has none counts as findings."""
+    """Splits a text at its headings. What has no heading counts as findings."""
     first, *rest = re.split(f"({_HEADING})", text)
     parts = [("", first), *zip(rest[::2], rest[1::2], strict=True)]
     impression = [part for heading, part in parts if "impression" in heading.lower()]

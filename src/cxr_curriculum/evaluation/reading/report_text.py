@@ -70,7 +70,7 @@ def debris_removed(texts: pl.Series, source: object) -> pl.Series:
 
 
 def warn_of_faults(texts: pl.Series, ids: pl.Series, source: object) -> None:
-    """`texts` is named `reference` or `prediction`."""
+    """Warns of empty texts, placeholders and tokeniser's debris. `texts` is named `reference` or `prediction`."""
 
     def warn(faulty: pl.Series, what: str) -> None:
         if count := faulty.sum():

@@ -63,7 +63,7 @@ def sentence_mentions(sentence: str) -> frozenset[Mention]:
 
 
 def label_report(text: str) -> Labels:
-    """Of several mentions, positive beats uncertain, which beats negative."""
+    """One report's 14 labels. Of several mentions, positive beats uncertain, which beats negative."""
     named: dict[str, int | None] = {}
     signs: dict[str, int | None] = {}
     for sentence in sentences(text):

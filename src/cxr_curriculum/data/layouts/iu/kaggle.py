@@ -27,7 +27,7 @@ def read_reports(root: Path, file: File, encoding: str) -> dict[str, Record]:
 
 
 def read_projections(root: Path, file: File, encoding: str) -> dict[str, dict[str, str | None]]:
-    """By study, the view of each image, in the published file's order whatever that of the rows: frontals first."""
+    """Each study's images with their views. Frontals come first, as in the published file, whatever the rows' order."""
     views: dict[str, dict[str, str | None]] = {}
     for place, uid, row in _rows(root, file, ["filename", "projection"], [], encoding):
         name, view = row["filename"], view_code(row["projection"])

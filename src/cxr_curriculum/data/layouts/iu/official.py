@@ -20,7 +20,7 @@ def report_files(files: Sequence[File]) -> dict[str, File]:
 
 
 def read_reports(root: Path, files: dict[str, File]) -> tuple[dict[str, Record], dict[str, str]]:
-    """The records, and by id why the other files gave none."""
+    """Each study's record, and the reason for each file that gave none. Both are keyed by the study's id."""
     refused = {uid: REPORT_TOO_LONG for uid, file in files.items() if file.size > MAX_REPORT_BYTES}
     wanted = {file: uid for uid, file in files.items() if uid not in refused}
     records = {}

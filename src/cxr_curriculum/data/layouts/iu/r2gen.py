@@ -19,7 +19,7 @@ class Entry(BaseModel):
 
 
 def read_annotation(root: Path, file: File, encoding: str) -> dict[str, tuple[str, Entry]]:
-    """By study, its split and its entry."""
+    """Each study's split and entry, keyed by its id."""
     shape = f"It should hold the lists {', '.join(SPLITS)}, of entries with `id`, `report` and `image_path`."
     try:
         text = dict(read_files(root, [file]))[file].decode(encoding)
