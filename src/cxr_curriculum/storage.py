@@ -101,7 +101,7 @@ def without_guards(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_csv(path: Path) -> pl.DataFrame:
-    """A file of `write_csv`, as text. Users' own files go through `data.sheets.read_sheet`."""
+    """A file of `write_csv`, as text. Users' own files go through `data.reading.sheets.read_sheet`."""
     import polars as pl
 
     return without_guards(pl.read_csv(path, infer_schema=False, glob=False))

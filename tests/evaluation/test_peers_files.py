@@ -7,7 +7,7 @@ import pytest
 
 from cxr_curriculum.data.settings import IuXraySettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.reading.prediction_files import Reading, read_predictions, read_runs
+from cxr_curriculum.evaluation.reading.prediction_files import ReadOptions, read_predictions, read_runs
 from cxr_curriculum.methods.git.examples import target
 from cxr_curriculum.runtime.registry import load
 
@@ -106,7 +106,7 @@ PAIRS = {
 def paired(saved):
     def read(predictions, references=None, copies=1, **reading):
         truth = references and saved(references[1], f"truth{references[0]}")
-        return read_runs([saved(predictions[1], f"run{predictions[0]}")] * copies, truth, Reading(**reading))[-1]
+        return read_runs([saved(predictions[1], f"run{predictions[0]}")] * copies, truth, ReadOptions(**reading))[-1]
 
     return read
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.reading.prediction_files import Reading, on_test_set, read_predictions, read_runs
+from cxr_curriculum.evaluation.reading.prediction_files import ReadOptions, on_test_set, read_predictions, read_runs
 
 HEADER = "id,reference,prediction\n"
 TEST = pl.DataFrame(
@@ -57,11 +57,11 @@ def test_rexranks_references_are_joined_as_its_script_joins_them(saved):
         "p1_s2": study | {"section_findings": "Small effusion.", "section_impression": float("nan")},
     }
     file = saved(json.dumps(studies), "rexrank.json")
-    assert read_runs([file], reading=Reading(protocol="rexrank"))[0].select("id", "reference").rows() == [
+    assert read_runs([file], reading=ReadOptions(protocol="rexrank"))[0].select("id", "reference").rows() == [
         ("p1_s1", "Findings: Clear lungs. Impression: Normal."),
         ("p1_s2", "Findings: Small effusion. Impression: None"),
     ]
-    findings = read_runs([file], reading=Reading(reference="section_findings"))[0]
+    findings = read_runs([file], reading=ReadOptions(reference="section_findings"))[0]
     assert findings["reference"].to_list() == ["Clear lungs.", "Small effusion."]
 
 
@@ -84,11 +84,11 @@ def test_empty_predictions_are_not_replaced_by_another_column(saved):
 
 def test_named_columns_and_a_report_without_a_patient(saved, caplog):
     file = saved("case,who,truth,output,prediction\n1,2,a,b,x\n2,,c,d,x\n3,2,e,f,x\n")
-    (run,) = read_runs([file], reading=Reading(id="Case", patient="who", reference="truth", prediction="output"))
+    (run,) = read_runs([file], reading=ReadOptions(id="Case", patient="who", reference="truth", prediction="output"))
     assert run["prediction"].to_list() == ["b", "d", "f"] and run["patient_id"].n_unique() == 2
     assert "1 reports name no patient" in caplog.text
     with pytest.raises(UserError, match="no column mrn"):
-        read_runs([file], reading=Reading(id="case", patient="mrn", reference="truth"))
+        read_runs([file], reading=ReadOptions(id="case", patient="mrn", reference="truth"))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from cxr_curriculum.labelling.settings import LabellerSettings
 if TYPE_CHECKING:
     import polars as pl
 
-    from cxr_curriculum.evaluation.score_pairs import Measures
+    from cxr_curriculum.evaluation.score_pairs import ScoreOptions
 
 _CHEXBERT = LabellerSettings()
 _DEBRIS_FLAGS = "--strip-debris/--keep-debris"
@@ -69,10 +69,10 @@ class Options:
     bertscore_prefix_space: Annotated[bool | None, _bertscore("As bert-score did under transformers 4.")] = None
 
     def runs(self, *files: Path) -> "list[pl.DataFrame]":
-        from cxr_curriculum.evaluation.reading.prediction_files import Reading, read_runs
+        from cxr_curriculum.evaluation.reading.prediction_files import ReadOptions, read_runs
 
         columns = self.id_column, self.reference_column, self.prediction_column, self.patient_column
-        reading = Reading(self.encoding, *columns, self.strip_debris, self.protocol)
+        reading = ReadOptions(self.encoding, *columns, self.strip_debris, self.protocol)
         return read_runs(list(files), self.references, reading)
 
     def _settings(self) -> ScoringSettings:
@@ -83,10 +83,10 @@ class Options:
         bertscore = usual.model_copy(update={name: value for name, value in flags.items() if value is not None})
         return ScoringSettings(bertscore=bertscore, uncertain=self.uncertain, resamples=self.resamples)
 
-    def measures(self) -> "Measures":
+    def measures(self) -> "ScoreOptions":
         """Whatever is missing for a metric is found here, before any is scored."""
         from cxr_curriculum.evaluation.metrics import check_of_texts, chosen, scorers
-        from cxr_curriculum.evaluation.score_pairs import Measures
+        from cxr_curriculum.evaluation.score_pairs import ScoreOptions
 
         names = [name for given in self.metrics or [] for name in given.replace(",", " ").split()]
         metrics = chosen([name.rpartition(":")[2] for name in names], "--metrics", _own_metrics(names))
@@ -101,7 +101,7 @@ class Options:
             metric.check(settings)
         labeller = self.labeller and LabellerSettings(name=self.labeller.value, weights=self.weights, bert=self.bert)
         meteor = not names or any(name.startswith("meteor") for name in metrics) if self.meteor is None else self.meteor
-        return Measures(self.protocol, labeller or None, meteor, further, settings)
+        return ScoreOptions(self.protocol, labeller or None, meteor, further, settings)
 
 
 def _own_metrics(names: list[str]) -> dict[str, OwnMetric]:

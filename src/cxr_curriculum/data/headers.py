@@ -106,11 +106,11 @@ class Header(NamedTuple):
     sure: bool  # a known name, before a colon or alone on its line
 
 
-Extra = tuple[tuple[str, str], ...]  # the user's own names, each with its kind
+ExtraHeaders = tuple[tuple[str, str], ...]  # the user's own names, each with its kind
 
 
 @cache
-def _kinds(extra: Extra) -> dict[str, str]:
+def _kinds(extra: ExtraHeaders) -> dict[str, str]:
     built_in = [(name, kind) for kind, names in HEADERS.items() for name in names]
     kinds = {" ".join(name.replace(":", " ").split()).lower(): kind for name, kind in (*built_in, *extra)}
     kinds.pop("", None)
@@ -118,7 +118,7 @@ def _kinds(extra: Extra) -> dict[str, str]:
 
 
 @lru_cache(maxsize=2**14)
-def _known_kind(name: str, extra: Extra) -> str | None:
+def _known_kind(name: str, extra: ExtraHeaders) -> str | None:
     """The kind of a known name, one typing error from it, or several joined as in "impression and plan"."""
     kinds = _kinds(extra)
     if name in kinds:
@@ -233,7 +233,7 @@ def before_signature(text: str) -> str:
     return text
 
 
-def candidates(text: str, extra: Extra) -> Iterator[Header]:
+def candidates(text: str, extra: ExtraHeaders) -> Iterator[Header]:
     """Everything that is typed like a header, in order. The lines must have been through `tidy_lines`."""
     for offset, line, fresh, new_paragraph in _lines(text):
         starts = _statement_starts(line)
@@ -249,7 +249,7 @@ def candidates(text: str, extra: Extra) -> Iterator[Header]:
                 yield header._replace(start=offset + header.start, end=offset + header.end)
 
 
-def _before_colons(line: str, starts: dict[int, int], fresh: bool, extra: Extra) -> Iterator[Header]:
+def _before_colons(line: str, starts: dict[int, int], fresh: bool, extra: ExtraHeaders) -> Iterator[Header]:
     reach = max(_REACH, *(len(name) + 1 for name, _ in extra)) if extra else _REACH
     previous = 0
     for colon in _COLON.finditer(line):
@@ -288,7 +288,7 @@ def _ends_longer_name(before: str, kind: str) -> bool:
     return kind in (TECHNIQUE, ADDENDUM) and is_name and not re.match(r"(?i)no\b|normal\b", before)
 
 
-def _without_colons(line: str, starts: dict[int, int], fresh: bool, extra: Extra) -> Iterator[Header]:
+def _without_colons(line: str, starts: dict[int, int], fresh: bool, extra: ExtraHeaders) -> Iterator[Header]:
     """A name alone on its line, or before a dash, a full stop, a closing bracket or the first word of its text."""
     for at, start in starts.items():
         capitalised = not line[at : at + 1].islower()

@@ -28,8 +28,8 @@ Figures = dict[str, float | int | str | None]
 
 
 @dataclass(frozen=True)
-class Measures:
-    """What is measured, and how."""
+class ScoreOptions:
+    """Which metrics to compute, with which protocol and labeller."""
 
     protocol: Protocol = "r2gen"
     labeller: LabellerSettings | None = None
@@ -52,7 +52,7 @@ def _labelling(texts: list[str], labeller: LabellerSettings | None) -> Iterator[
         pool.shutdown(cancel_futures=True)
 
 
-def _scores(runs: Sequence[pl.DataFrame], measures: Measures) -> list[pl.DataFrame]:
+def _scores(runs: Sequence[pl.DataFrame], measures: ScoreOptions) -> list[pl.DataFrame]:
     """Each run's rows of a scores file. All have the same references, and one JVM serves them."""
     pairs, sizes = pl.concat(runs), [run.height for run in runs]
     references, predictions = runs[0]["reference"].to_list(), pairs["prediction"].to_list()
@@ -72,7 +72,7 @@ def _scores(runs: Sequence[pl.DataFrame], measures: Measures) -> list[pl.DataFra
     return list(scores.with_columns(*pairs.drop("reference", "prediction")).iter_slices(sizes[0]))
 
 
-def _estimates(runs: Sequence[pl.DataFrame], measures: Measures, whose: str, trained: bool) -> dict[str, Estimate]:
+def _estimates(runs: Sequence[pl.DataFrame], measures: ScoreOptions, whose: str, trained: bool) -> dict[str, Estimate]:
     for scores in filter(is_collapsed, runs):
         log.warning(
             "Collapsed output: the %d predictions%s hold only %d distinct report(s). Such output can score well on "
@@ -88,7 +88,7 @@ def _known(figures: dict[str, Any]) -> Figures:
     return {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in figures.items()}
 
 
-def circumstances(pairs: pl.DataFrame, measures: Measures) -> Figures:
+def circumstances(pairs: pl.DataFrame, measures: ScoreOptions) -> Figures:
     figures: Figures = {"n": pairs.height}
     if (patients := pairs["patient_id"].n_unique()) < pairs.height:
         figures["patients"] = patients
@@ -98,7 +98,7 @@ def circumstances(pairs: pl.DataFrame, measures: Measures) -> Figures:
     return figures
 
 
-def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
+def score_pairs(pairs: pl.DataFrame, measures: ScoreOptions) -> Figures:
     """One run's scores, named as in the tables. An unscored METEOR is None, and few patients give no intervals."""
     (scores,) = _scores([pairs], measures)
     measured = _estimates([scores], measures, "", trained=False)
@@ -118,7 +118,7 @@ def score_pairs(pairs: pl.DataFrame, measures: Measures) -> Figures:
 
 
 def compare_pairs(
-    a: Sequence[pl.DataFrame], b: Sequence[pl.DataFrame], measures: Measures
+    a: Sequence[pl.DataFrame], b: Sequence[pl.DataFrame], measures: ScoreOptions
 ) -> tuple[dict[str, Figures], str | None]:
     """For each metric: both sides' means, b less a with its interval, and an uncorrected p. Then why these are None.
 
@@ -151,7 +151,9 @@ def counted_metric(
 ) -> float:
     """One of the metrics that every table has, over a whole set, for choosing a checkpoint."""
     pairs = pl.DataFrame({"reference": references, "prediction": predictions})
-    measures = Measures(protocol, LabellerSettings(**labeller) if labeller else None, meteor=name.startswith("meteor"))
+    measures = ScoreOptions(
+        protocol, LabellerSettings(**labeller) if labeller else None, meteor=name.startswith("meteor")
+    )
     (scores,) = _scores([pairs], measures)
     value = tally(scores, protocol, uncertain).overall()[name]
     if math.isnan(value) and (note := foreign_note(scores)):

@@ -20,7 +20,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.reading.report_file import REXRANK_SECTIONS
 from cxr_curriculum.evaluation.reading.report_sections import rexrank_references
 from cxr_curriculum.prediction.export import Export, code_behind, read_export
-from cxr_curriculum.prediction.studies import Listing, Study, read_studies, text_of
+from cxr_curriculum.prediction.studies import Study, StudyList, read_studies, text_of
 from cxr_curriculum.prediction.writer import BATCH_SIZE, PAGE, ReportWriter, Written
 from cxr_curriculum.runtime import registry
 from cxr_curriculum.runtime.devices import choose_device
@@ -121,7 +121,7 @@ def _fingerprint(study: Study) -> list[object]:
 
 
 def _write_all(
-    model: Path, export: Export, listing: Listing, journal: IO[bytes], device: str, batch_size: int, chest_only: bool
+    model: Path, export: Export, listing: StudyList, journal: IO[bytes], device: str, batch_size: int, chest_only: bool
 ) -> tuple[dict[str, Written], int]:
     """Each study's report, and how many came from the journal: those of the same model, code, device and input."""
     known: dict[str, Written] = {}
@@ -149,18 +149,18 @@ def _write_all(
     return {name: written[name] for name in keys}, earlier
 
 
-def _relative(listing: Listing, study: str, place: int) -> str:
+def _relative(listing: StudyList, study: str, place: int) -> str:
     return os.path.relpath(listing.studies[study].images[place], listing.root)
 
 
-def _exclusions(listing: Listing, written: dict[str, Written]) -> pl.DataFrame:
+def _exclusions(listing: StudyList, written: dict[str, Written]) -> pl.DataFrame:
     rows = [(study, each.problem) for study, each in written.items() if each.problem]
     rows += [(_relative(listing, study, at), PAGE) for study, each in written.items() for at in each.pages]
     rows += [(_relative(listing, study, at), why) for study, each in written.items() for at, why in each.other_parts]
     return pl.concat([listing.exclusions, pl.DataFrame(rows, EXCLUSION_SCHEMA, orient="row")])
 
 
-def _table(export: Export, listing: Listing, done: dict[str, Written]) -> pl.DataFrame:
+def _table(export: Export, listing: StudyList, done: dict[str, Written]) -> pl.DataFrame:
     """The output table. A reference is the report as the model was trained to write it, whatever the study's views."""
     frontals = listing.reports.select("study_id", image_id="study_id", view=pl.lit("PA"))
     examples, _ = registry.load(export.examples.function)(listing.reports, frontals, **dict(export.examples.values))
@@ -184,7 +184,7 @@ def _write_rexrank(entries: dict[str, object], done: dict[str, Written], out: Pa
     write_text(json.dumps(filled, indent=1) + "\n", out)
 
 
-def _leaderboard_references(listing: Listing) -> pl.DataFrame:
+def _leaderboard_references(listing: StudyList) -> pl.DataFrame:
     entries = {study: entry for study, entry in (listing.entries or {}).items() if isinstance(entry, dict)}
     sections = {name: [text_of(entry, name) for entry in entries.values()] for name in REXRANK_SECTIONS}
     cells = pl.DataFrame({"id": list(entries), **sections}, dict.fromkeys(["id", *sections], pl.String))

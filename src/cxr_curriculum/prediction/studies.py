@@ -42,14 +42,14 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Listing:
+class StudyList:
     root: Path
     studies: dict[str, Study]
     reports: pl.DataFrame  # a row a study, as in studies.parquet
     exclusions: pl.DataFrame
     entries: dict[str, Any] | None = None  # ReXrank's JSON as it was given
 
-    def with_priors(self) -> "Listing":
+    def with_priors(self) -> "StudyList":
         """Each study with the latest earlier one of its patient, if that is listed too."""
         studies = dict(self.studies)
         listed = self.reports.filter(pl.col("study_id").is_in(list(studies)))
@@ -60,7 +60,7 @@ class Listing:
         return replace(self, studies=studies)
 
 
-def read_studies(path: Path, root: Path | None, settings: FolderSettings, outputs: Sequence[Path] = ()) -> Listing:
+def read_studies(path: Path, root: Path | None, settings: FolderSettings, outputs: Sequence[Path] = ()) -> StudyList:
     """Lists the studies. Images lie under `root`, by default the folder itself or the file's. Skips `outputs`."""
     if not path.exists():
         raise UserError(f"{path} does not exist. Give a folder of images, a sheet or ReXrank's JSON.")
@@ -113,7 +113,7 @@ def _rows_of(tree: FileTree) -> pl.DataFrame:
 
 def _listing(
     root: Path, catalogue: Catalogue, settings: FolderSettings, entries: dict[str, Any] | None = None
-) -> Listing:
+) -> StudyList:
     reports = with_addenda(with_sections(catalogue.studies, settings.section_headers))
     contexts = reports.select(
         "study_id", context=pl.concat_str("history", "indication", separator=" ", ignore_nulls=True)
@@ -123,7 +123,7 @@ def _listing(
         study: Study([root / path for path in paths], context or "", views, settings.guess_views, pages)
         for study, context, paths, views, pages in contexts.join(images, "study_id", maintain_order="left").iter_rows()
     }
-    return Listing(root, studies, reports, catalogue.exclusions, entries)
+    return StudyList(root, studies, reports, catalogue.exclusions, entries)
 
 
 def text_of(entry: dict[str, Any], field: str) -> str | None:
@@ -150,7 +150,7 @@ def _located(path: str, root: Path) -> str:
     return path.lstrip("/") if (root / path.lstrip("/")).exists() else path
 
 
-def _from_rexrank(path: Path, root: Path, settings: FolderSettings) -> Listing:
+def _from_rexrank(path: Path, root: Path, settings: FolderSettings) -> StudyList:
     entries = parse_json(read_text(path, settings.encoding), path, unique_keys=True)
     found = {study: _rexrank_images(entry) for study, entry in entries.items()} if isinstance(entries, dict) else {}
     if not any(found.values()):

@@ -46,7 +46,7 @@ class Written(NamedTuple):
     other_parts: Sequence[tuple[int, str]] = ()  # or as far from the chest, each with that reason
 
 
-class _Read(NamedTuple):
+class _ModelInput(NamedTuple):
     """What the model is given of one study."""
 
     pixels: Sequence[np.ndarray]
@@ -86,7 +86,7 @@ class ReportWriter:
         if (prior_images or prior_report.strip()) and not self._export.prior:
             raise UserError("This model was trained without `prior: true`. Leave the previous study out.")
         earlier = self._read(prior_images) if prior_images else []
-        return self._reports([_Read(self._read(images), context, earlier, prior_report)])[0]
+        return self._reports([_ModelInput(self._read(images), context, earlier, prior_report)])[0]
 
     def write_many(self, studies: Iterable[Study], batch_size: int = BATCH_SIZE) -> Iterator[Written]:
         """What `write` gives for each study, in order. One that cannot be read has a `problem`, and the rest go on.
@@ -105,17 +105,17 @@ class ReportWriter:
                 reports = iter(self._reports(usable) if usable else [])
                 yield from (each._replace(report=next(reports)) if read else each for each, read in chosen)
 
-    def _gather(self, study: Study, decoder: IsolatedDecoder) -> tuple[Written, _Read | None]:
+    def _gather(self, study: Study, decoder: IsolatedDecoder) -> tuple[Written, _ModelInput | None]:
         written, pixels = self._choose(study, decoder)
         if not pixels:
             return written, None
         context = study.context if self._export.context else ""
         if not (self._export.prior and study.prior):
-            return written, _Read(pixels, context)
+            return written, _ModelInput(pixels, context)
         previous, earlier = self._choose(study.prior, decoder) if study.prior.images else (Written(), [])
         if previous.problem:
             return Written(problem=f"its previous study: {previous.problem}"), None
-        return written, _Read(pixels, context, earlier, study.prior.report)
+        return written, _ModelInput(pixels, context, earlier, study.prior.report)
 
     def _choose(self, study: Study, decoder: IsolatedDecoder) -> tuple[Written, list[np.ndarray]]:
         """The pixels to show the model, with all of the result but its report."""
@@ -144,7 +144,7 @@ class ReportWriter:
         shown = [list(images)[place] for place in dict.fromkeys(cmcl_pair(views)[: self._export.views])]
         return Written(shown=shown, pages=pages, other_parts=other_parts), [images[at].pixels for at in shown]
 
-    def _reports(self, studies: Sequence[_Read]) -> list[str]:
+    def _reports(self, studies: Sequence[_ModelInput]) -> list[str]:
         images: list[np.ndarray] = []
 
         def rows_of(pixels: Sequence[np.ndarray]) -> list[int]:

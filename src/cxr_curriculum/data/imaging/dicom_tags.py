@@ -37,7 +37,7 @@ _VIEW_WORDS = {
 }
 
 
-class Description(NamedTuple):
+class FileMetadata(NamedTuple):
     is_image: bool
     accession: str | None = None
     patient_id: str | None = None
@@ -51,18 +51,18 @@ class Description(NamedTuple):
     other_part: str | None = None  # why it is no image of the chest
 
 
-def read_description(file: BinaryIO) -> Description:
+def read_metadata(file: BinaryIO) -> FileMetadata:
     with warnings.catch_warnings(action="ignore"):
         return describe(dcmread(file, stop_before_pixels=True, force=True, specific_tags=TAGS))
 
 
-def describe(header: Dataset) -> Description:
+def describe(header: Dataset) -> FileMetadata:
     """What the header says. A DICOMDIR, structured report or presentation state has no rows, so it is no image."""
     kind = _text(header, "SOPClassUID")
     # A scanned film is a radiograph, though scanners give it the modality "other".
     is_film = _text(header, "ConversionType") == "DF"
     modality = _text(header, "Modality").upper()
-    return Description(
+    return FileMetadata(
         is_image=bool(_text(header, "Rows")),
         accession=_text(header, "AccessionNumber") or None,
         patient_id=_text(header, "PatientID") or None,

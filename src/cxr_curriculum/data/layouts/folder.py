@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.catalogue import Catalogue, among, excluded, split_by_patient
-from cxr_curriculum.data.imaging.dicom_tags import Description
+from cxr_curriculum.data.imaging.dicom_tags import FileMetadata
 from cxr_curriculum.data.layouts.folder_files import FileTree
 from cxr_curriculum.data.layouts.folder_joins import join_images
 from cxr_curriculum.data.layouts.folder_sheet import IDS, find_sheet, read_rows
@@ -104,7 +104,7 @@ def _with_headers(images: pl.DataFrame, tree: FileTree, settings: FolderSettings
     return images.hstack(pl.DataFrame(described, _HEADER_SCHEMA, orient="row"))
 
 
-def _fault(file: Description, settings: FolderSettings) -> str | None:
+def _fault(file: FileMetadata, settings: FolderSettings) -> str | None:
     if file.fault or not file.modality or file.modality in map(str.upper, settings.modalities):
         return file.fault
     # A faulty header may hold anything there, and reasons are logged.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cxr_curriculum.data.imaging import dicom_tags
 from cxr_curriculum.data.imaging.decode import RASTER_SIGNATURES, SIGNATURE_BYTES, is_dicom
-from cxr_curriculum.data.imaging.dicom_tags import Description
+from cxr_curriculum.data.imaging.dicom_tags import FileMetadata
 from cxr_curriculum.data.reading.archives import ARCHIVE_SUFFIXES
 from cxr_curriculum.data.reading.files import walk
 from cxr_curriculum.errors import UserError
@@ -21,9 +21,9 @@ class FileTree:
         self.root = root
         sheets = {os.path.relpath(path, root) for path in without}
         self.paths = [path for path in _list_files(root) if path not in sheets]
-        self._described: dict[str, Description] = {}
+        self._described: dict[str, FileMetadata] = {}
 
-    def describe(self, path: str) -> Description:
+    def describe(self, path: str) -> FileMetadata:
         if path not in self._described:
             self._described[path] = _describe(self.root / path)
         return self._described[path]
@@ -48,14 +48,14 @@ def _list_files(root: Path) -> list[str]:
     return paths
 
 
-def _describe(path: Path) -> Description:
+def _describe(path: Path) -> FileMetadata:
     """What a file's start says of it. A damaged image counts as an image, so that the decoder reports it as lost."""
     try:
         with path.open("rb") as file:
             start = file.read(SIGNATURE_BYTES)
             if is_dicom(start):
                 file.seek(0)
-                return dicom_tags.read_description(file)
+                return dicom_tags.read_metadata(file)
     except Exception:  # pydicom raises many kinds on a damaged header
-        return Description(is_image=True)
-    return Description(start.startswith(RASTER_SIGNATURES) or path.suffix.lower() in IMAGE_SUFFIXES)
+        return FileMetadata(is_image=True)
+    return FileMetadata(start.startswith(RASTER_SIGNATURES) or path.suffix.lower() in IMAGE_SUFFIXES)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from itertools import pairwise
 from typing import NamedTuple
 
-from cxr_curriculum.data.headers import ADDENDUM, BESIDE_VIEW, FINAL, UNKNOWN, VIEW, Extra, Header, candidates
+from cxr_curriculum.data.headers import ADDENDUM, BESIDE_VIEW, FINAL, UNKNOWN, VIEW, ExtraHeaders, Header, candidates
 from cxr_curriculum.data.text.lines import dangles, is_finished, tidy_lines
 
 _FAR = (
@@ -42,7 +42,7 @@ class _Title(NamedTuple):
         return bool(_IS_MODALITY.search(self.name) or (elsewhere and not _IS_CHEST.search(self.name)))
 
 
-def chest_exam(text: str, extra: Extra = ()) -> str:
+def chest_exam(text: str, extra: ExtraHeaders = ()) -> str:
     """The text itself, unless it holds another examination beside the chest's."""
     names = [name.lower() for name in _READING.findall(text)]
     if len(names) == len(set(names)) and not extra and not any(title.is_other for title in _titles(text)):

@@ -21,7 +21,7 @@ from cxr_curriculum.data.headers import (
     SUMMARY,
     TECHNIQUE,
     UNKNOWN,
-    Extra,
+    ExtraHeaders,
     Header,
     before_signature,
     candidates,
@@ -56,7 +56,7 @@ class _Block(NamedTuple):
     indent: int
 
 
-def plain_report(text: str, extra: Extra = ()) -> str:
+def plain_report(text: str, extra: ExtraHeaders = ()) -> str:
     """What ingest and the labellers read: no markup, tables as statements, and only the chest's examination."""
     return chest_exam(as_statements(without_markup(text)), extra)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.reading.report_file import Reading, ReportFile, read_report_file
+from cxr_curriculum.evaluation.reading.report_file import ReadOptions, ReportFile, read_report_file
 from cxr_curriculum.evaluation.reading.report_sections import (
     SIDES,
     impression_and_findings,
@@ -19,7 +19,7 @@ from cxr_curriculum.evaluation.reading.report_text import warn_of_faults
 log = logging.getLogger(__name__)
 MAX_CHARACTERS = 20_000  # METEOR's alignment is quadratic in a report's length
 TITLE_LINES = 5
-USUAL = Reading()
+DEFAULT_OPTIONS = ReadOptions()
 Writer = Callable[[str | None, str | None], str]
 
 
@@ -124,7 +124,7 @@ def read_predictions(
     `own_ids` gives the dataset's ids for another's, and `report` writes an impression and findings in the
     references' form. Without it, the references are findings as they were written.
     """
-    file = read_report_file(path, ("prediction",), Reading(encoding), splits=True)
+    file = read_report_file(path, ("prediction",), ReadOptions(encoding), splits=True)
     if not file.ids:
         raise UserError(f"{path} has no ids, and its order may not be the test set's. Add a column `id`.")
     examples, studies = set(test["id"]), set(test["study_id"])
@@ -190,7 +190,7 @@ def _agreed(tables: list[tuple[Path, pl.DataFrame]], name: str) -> pl.Series | N
     return first[name]
 
 
-def _patients(tables: list[tuple[Path, pl.DataFrame]], reading: Reading) -> pl.Series:
+def _patients(tables: list[tuple[Path, pl.DataFrame]], reading: ReadOptions) -> pl.Series:
     """Each report's patient. A report without one counts as a patient of its own."""
     path, table = tables[0]
     if (patients := _agreed(tables, "patient")) is None:
@@ -202,7 +202,9 @@ def _patients(tables: list[tuple[Path, pl.DataFrame]], reading: Reading) -> pl.S
     return patients.fill_null("\0" + table["id"])
 
 
-def read_runs(paths: list[Path], references: Path | None = None, reading: Reading = USUAL) -> list[pl.DataFrame]:
+def read_runs(
+    paths: list[Path], references: Path | None = None, reading: ReadOptions = DEFAULT_OPTIONS
+) -> list[pl.DataFrame]:
     """For each file: id, patient_id, reference and prediction, all in one order. An empty prediction is kept.
 
     The files must hold the same ids. The references are those of `references`, or else their own, which must agree.

@@ -36,7 +36,7 @@ AS_WRITTEN = ("verbatim", "rexrank")  # these protocols repeat other code's figu
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How a user's files are read. A column's name is None where the usual ones are to be tried."""
 
     encoding: str = "utf-8-sig"
@@ -75,7 +75,7 @@ class ReportFile:
             raise UserError(f"{self.path}, {places[0]}{more}: {cause}. {remedy}.")
 
 
-def _text_names(side: str, sides: Sequence[str], reading: Reading) -> dict[str, tuple[str, ...]]:
+def _text_names(side: str, sides: Sequence[str], reading: ReadOptions) -> dict[str, tuple[str, ...]]:
     """What the side's whole text and each of its sections may be called."""
     if getattr(reading, side):
         return {side: reading.names(side)}
@@ -98,7 +98,7 @@ def _named_cells(path: Path, required: list[tuple[str, ...]], optional: list[str
     return sheet.with_columns(place=pl.format("line {}", "place"))
 
 
-def _cells(path: Path, sides: Sequence[str], names: dict[str, tuple[str, ...]], reading: Reading) -> pl.DataFrame:
+def _cells(path: Path, sides: Sequence[str], names: dict[str, tuple[str, ...]], reading: ReadOptions) -> pl.DataFrame:
     """The file's cells. It may lack ids only if it holds both sides or texts alone, as any other column may be ids."""
     texts = [tuple(dict.fromkeys(n for role in names if role.startswith(side) for n in names[role])) for side in sides]
     optional = list(chain.from_iterable(names.values()))
@@ -128,7 +128,7 @@ def _column(cells: pl.DataFrame, names: tuple[str, ...], role: str, path: Path) 
     return found[0] if found else None
 
 
-def _cleaned(table: pl.DataFrame, path: Path, reading: Reading) -> pl.DataFrame:
+def _cleaned(table: pl.DataFrame, path: Path, reading: ReadOptions) -> pl.DataFrame:
     for texts in table.select(pl.col("^(prediction|reference).*$")):
         if texts.name.startswith("prediction"):
             texts = reports_in(texts, table.get_column("prompt", default=None), path)
@@ -140,7 +140,7 @@ def _cleaned(table: pl.DataFrame, path: Path, reading: Reading) -> pl.DataFrame:
     return table
 
 
-def read_report_file(path: Path, sides: Sequence[str], reading: Reading, splits: bool = False) -> ReportFile:
+def read_report_file(path: Path, sides: Sequence[str], reading: ReadOptions, splits: bool = False) -> ReportFile:
     """Reads a file that must hold the first of `sides` (prediction or reference). `splits` admits a whole dataset."""
     names = {role: reading.names(role) for role in ("id", "patient")} | {"prompt": PROMPT}
     names |= {"split": ("split",)} if splits else {}
