@@ -152,7 +152,7 @@ def test_the_manuals_own_encoder_is_planned_without_torch_and_works(tmp_path, mo
     _, mine = encoders_of(config).values()
     planning = """import sys
 from cxr_curriculum.config import reading as config
-from cxr_curriculum.plan import plan
+from cxr_curriculum.plan import systems as plan
 specs = [each.spec(0) for each in plan.plan_of(config.project_config(), "demo").recipes.values() if each.script == "embed"]
 print(sum("my_encoder" in each for each in specs), "torch" in sys.modules)"""  # noqa: E501
 

@@ -8,9 +8,9 @@ from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.resources import needs_gpu, request
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.checks import all_checks
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import score_group
 from cxr_curriculum.plan.specs import spec
+from cxr_curriculum.plan.systems import plan_of
 
 TRAINING = "runs/cnn_hlstm/seed{seed}/weights.safetensors"
 DECLARED = {"device": "gpu", "memory_mb": 9000, "minutes": 50}

@@ -189,7 +189,7 @@ def test_runs_are_tested_elsewhere_with_their_own_encoder_examples_and_controls(
     )
     assert recipes[generation.inputs["pooled"]].inputs["backbone"].startswith("results/demo/")
     examples = recipes[generation.inputs["test"].replace("test.", "train.")]
-    assert examples.values["examples"].values == {"per_example": "pair"}  # not MIMIC-CXR's single images
+    assert examples.values["examples"]["values"] == {"per_example": "pair"}  # not MIMIC-CXR's single images
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import validation_scores
 from cxr_curriculum.plan import digests
 from cxr_curriculum.plan.checks import all_checks
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import score_group, table_plan
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.training.settings import TrainingSettings
 

@@ -5,8 +5,8 @@ import pytest
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.checks import check_outside_predictions
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import score_group, table_plan
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, table_rows, tables_of
 
 DEFAULT = load_config({"seeds": [3, 4]})

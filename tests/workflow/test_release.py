@@ -19,7 +19,7 @@ from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.installation import PROJECT
 from cxr_curriculum.methods.findings.head import stated_findings
-from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.prediction.writer import ReportWriter
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.storage import read_json, read_table

@@ -16,8 +16,8 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.installation import PACKAGE
 from cxr_curriculum.plan.experiments import experiments_of
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.recipes import VARIANT, Recipe
+from cxr_curriculum.plan.systems import plan_of
 
 # PYTHON and SCRIPTS are filled in when a job starts, so that moving or reinstalling the project reruns nothing.
 RUN = (

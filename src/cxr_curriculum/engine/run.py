@@ -15,9 +15,9 @@ from cxr_curriculum.engine.terminal import announce
 from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.plan.checks import all_checks, opening_line
 from cxr_curriculum.plan.hardware import may_have_gpu
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.report import withdraw_full_pages
 from cxr_curriculum.plan.scores import score_group
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.schema import merged

@@ -30,7 +30,7 @@ class Check:
     run: Callable[[], str | None]  # raises UserError, or returns a warning, or returns None
     rules: tuple[str, ...] = ()  # a workflow run makes the check when one of these has a job to do
     paper: str | None = None  # when only one paper needs it
-    downloads: bool = False  # what the hub's cache lacks
+    downloads: bool = False  # it fetches what the hub's cache lacks
 
 
 def _read_catalogue(config: Config, dataset: str) -> str | None:
@@ -111,21 +111,13 @@ def _data_checks(config: Config) -> list[Check]:
 def _weight_checks(config: Config, variants: Collection[str]) -> list[Check]:
     encoder_rules = ("prepare_backbone", "tune_encoder", "import_head")
     label_rules = ("label_studies", "label_references", "label_predictions")
-    encoders = {variant: encoder for variant, encoder in encoders_of(config).items() if variant in variants}
-    return [
-        *(
-            Check(
-                "encoder weights" + f" {encoder.start}" * bool(variant),
-                partial(check_encoder, config, encoder),
-                encoder_rules,
-                downloads=True,
-            )
-            for variant, encoder in encoders.items()
-        ),
-        Check(
-            f"labeller {config.labeller.name}", partial(check_labeller, config.labeller), label_rules, downloads=True
-        ),
-    ]
+    checks = []
+    for variant, encoder in encoders_of(config).items():
+        if variant in variants:
+            name = f"encoder weights {encoder.start}" if variant else "encoder weights"
+            checks.append(Check(name, partial(check_encoder, config, encoder), encoder_rules, downloads=True))
+    labeller = partial(check_labeller, config.labeller)
+    return [*checks, Check(f"labeller {config.labeller.name}", labeller, label_rules, downloads=True)]
 
 
 def _check_metric(config: Config, name: str, metric: Metric) -> str | None:
@@ -140,16 +132,16 @@ def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: It
     metrics = registered(config.extensions.metrics)
     if scored is None:
         scored = [*config.scoring.metrics, *(name for table in config.tables.values() for name in table.metrics)]
-    selected = [str(each.method.training(each.settings).selection) for each in experiments]
+    selected = [str(each.training.selection) for each in experiments]
     checks = [
         Check(
             f"metric {name}",
-            partial(_check_metric, config, name, metrics[name]),
+            partial(_check_metric, config, name, metric),
             ("score", "train"),
-            downloads=metrics[name].downloads,
+            downloads=metric.downloads,
         )
         for name in dict.fromkeys([*scored, *selected])
-        if name in metrics and metrics[name].path
+        if (metric := metrics.get(name)) and metric.path
     ]
     if any(name in metrics and metrics[name].labelled for name in selected):
         checks.append(Check("labeller for selection", partial(check_labeller, config.labeller), ("train",)))
@@ -161,7 +153,7 @@ def _method_checks(experiments: Iterable[Experiment]) -> list[Check]:
     checks = {}
     for experiment in experiments:
         method, settings = experiment.method, experiment.settings
-        selection = str(method.training(settings).selection)
+        selection = str(experiment.training.selection)
         for own in method.checks(settings):
             checks[own.name, method.pretrained(settings)] = Check(
                 own.name, own.run, ("train", "generate"), method.paper, own.downloads

@@ -6,22 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cxr_curriculum.plan.experiments import Experiment
-from cxr_curriculum.plan.plan import Plan
+from cxr_curriculum.plan.experiments import Experiment, as_word
+from cxr_curriculum.plan.systems import Plan
 from cxr_curriculum.reporting.tables.plan import Contrast
 
 
-def _word(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return "+".join(map(_word, value)) or "none"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
 def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:
-    """By dotted key, without the settings of the machine."""
+    """Each setting's dotted key and value, without the `Hardware` ones."""
     if isinstance(value, BaseModel):
         value = {name: item for name, item in value if not type(value).model_fields[name].exclude}
-    yield key, "set" if isinstance(value, Mapping) else _word(value)
+    yield key, "set" if isinstance(value, Mapping) else as_word(value)
     for name, item in value.items() if isinstance(value, Mapping) else ():
         yield from _flat(f"{key}.{name}".lstrip("."), item)
 
@@ -55,7 +49,7 @@ def _without_folders(contrast: Contrast) -> Contrast:
 
 
 def contrasts(plan: Plan, system: str, baseline: str) -> dict[str, Contrast]:
-    """Empty for a control or outside predictions, which have no settings."""
+    """The settings that differ, by key. It is empty for a control or outside predictions, which have none."""
     ours, theirs = (plan.systems[name].cells for name in (system, baseline))
     if not (ours and theirs):
         return {}

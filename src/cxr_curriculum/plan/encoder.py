@@ -18,7 +18,7 @@ CHEXPERT = "chexpert"
 
 
 def encoder_variant(config: Config, encoder: EncoderSettings) -> str:
-    """Its files are in `encoder<variant>/`. That of config.yaml itself has no suffix."""
+    """The suffix of its folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
     own, usual = (
         each.model_dump(mode="json", exclude={"gpu_batch_size"}, exclude_defaults=True)
         for each in (encoder, config.encoder)
@@ -74,7 +74,7 @@ def head_file(config: Config, dataset: str, variant: str) -> str:
 
 
 def describe_backbone(encoder: EncoderSettings) -> str:
-    """For the `encoder` column of tables."""
+    """The words for the `encoder` column of tables."""
     name = Path(encoder.start).name
     if encoder.kind and encoder.kind not in KINDS:
         name = encoder.kind if encoder.start == RESNET_50 else f"{encoder.kind} {name}"

@@ -26,9 +26,10 @@ from cxr_curriculum.curriculum.settings import (
 )
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.methods.interface import ENCODER_NEEDS, Method
+from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.runtime.schema import merged
+from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 PAPERS = Path(__file__).parent / "papers"
 BASELINE_MODEL = "cnn_hlstm"
@@ -58,8 +59,24 @@ class Experiment:
     cell: dict[str, str] = field(default_factory=dict)  # its values in a grid
 
     @property
+    def training(self) -> TrainingSettings:
+        return self.method.training(self.settings)
+
+    @property
+    def search(self) -> SearchSettings:
+        return self.method.search(self.settings)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self.method.needs(self.settings)
+
+    @property
+    def image_needs(self) -> list[str]:
+        return [need for need in self.needs if need in IMAGE_NEEDS]
+
+    @property
     def plain(self) -> "Experiment":
-        """The same without a curriculum."""
+        """The same experiment without a curriculum."""
         curriculum = CurriculumSettings(difficulty=self.curriculum.difficulty)
         return replace(self, name=f"{self.name}.plain", curriculum=curriculum)
 
@@ -85,7 +102,7 @@ _paper = cache(read_settings)
 
 
 def check_names(names: list[Any], taken: list[str], key: str) -> None:
-    """Each becomes a file or folder, also on disks that ignore letter case."""
+    """Refuse a name that cannot be a file or folder of its own, also on disks that ignore letter case."""
     seen = {name.lower() for name in taken}
     for name in names:
         if not isinstance(name, str) or not _SAFE_NAME.fullmatch(name):
@@ -147,12 +164,13 @@ def _over(defaults: Mapping[str, Any], given: Any, kind: type[BaseModel]) -> Any
     return result
 
 
-def _word(value: Any) -> str:
-    if isinstance(value, list):
-        return "+".join(map(_word, value)) or "none"
+def as_word(value: Any) -> str:
+    """A setting's value as tables and the names of a grid's cells show it."""
+    if isinstance(value, list | tuple):
+        return "+".join(map(as_word, value)) or "none"
     if isinstance(value, Mapping):
-        return ",".join(f"{key}={_word(item)}" for key, item in value.items())
-    return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        return ",".join(f"{key}={as_word(item)}" for key, item in value.items())
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 class Experiments(dict[str, Experiment]):
@@ -189,17 +207,18 @@ class Experiments(dict[str, Experiment]):
 
     @property
     def names(self) -> list[str]:
-        """The user's first."""
+        """The names of all experiments and grids, the user's first."""
         return list(dict.fromkeys([*self.config.experiments, *self, *self.grids]))
 
     def judge(self, experiment: Experiment) -> Experiment:
-        """The run whose loss is this one's d4."""
+        """The experiment without a curriculum whose loss on each report is this one's difficulty score d4."""
         plain, model = experiment.plain, experiment.method.d4_judge or experiment.model
         if model == experiment.model:
             return plain
         return replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
 
     def _inherited(self, name: str, heirs: tuple[str, ...] = ()) -> Raw:
+        """An experiment's keys over those of the one that it is `like`. `heirs` is the chain that led here."""
         if name in heirs:
             raise UserError(f"`experiments.{name}.like` goes in a circle: {' -> '.join((*heirs, name))}. Break it.")
         if len(heirs) > MAX_LIKES:
@@ -223,6 +242,7 @@ class Experiments(dict[str, Experiment]):
         return merged(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
 
     def _add(self, name: str, raw: Raw) -> None:
+        """Add the experiment or, if it has a grid, one for each combination of the grid's values."""
         key, grid, pick = f"experiments.{name}", raw.pop("grid", None), raw.pop("pick", None)
         if pick not in (None, "validation") or (pick and not grid):
             raise UserError(f"`{key}.pick` can only be `validation`, and goes with a `grid`.")
@@ -236,7 +256,7 @@ class Experiments(dict[str, Experiment]):
         cells: list[Experiment] = []
         for values in itertools.product(*grid.values()):
             cell = dict(zip(grid, values, strict=True))
-            said = {setting: _word(value) for setting, value in cell.items()}
+            said = {setting: as_word(value) for setting, value in cell.items()}
             parts = (f"{setting.rpartition('.')[2]}_{word.rpartition('/')[2]}" for setting, word in said.items())
             cell_name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join([name, *parts]))[:150].rstrip(".")
             if cell_name in self or cell_name in self._given or _TAKEN_NAME.fullmatch(cell_name):
@@ -249,46 +269,49 @@ class Experiments(dict[str, Experiment]):
 
     def _check_pick(self, key: str, cells: list[Experiment]) -> None:
         def judged_by(cell: Experiment) -> object:
-            method = cell.method
-            return type(method), method.examples(cell.settings, ""), method.training(cell.settings).selection
+            return type(cell.method), cell.method.examples(cell.settings, ""), cell.training.selection
 
         if any(judged_by(cell) != judged_by(cells[0]) for cell in cells):
             raise UserError(
                 f"`{key}.pick`: its cells are validated on different examples or by different scores, so none is "
                 "best. Leave out `pick`, or that key of the grid."
             )
-        if any(cell.method.search(cell.settings) != cells[0].method.search(cells[0].settings) for cell in cells):
+        if any(cell.search != cells[0].search for cell in cells):
             raise UserError(f"`{key}.pick` cannot choose `search`, since validation is greedy. Leave out `pick`.")
 
-    def _resolved(self, name: str, given_as: str, raw: Raw) -> Experiment:
-        within, key, raw = ["experiments", given_as], f"experiments.{given_as}", dict(raw)
-        shape = dict(raw.pop("model", {}))
-        if (model := shape.pop("name", None)) is None:
-            raise UserError(f"`{key}` needs a `model`, or `like` another experiment. {nearest('', self.methods)}")
-        if (
-            str(model) not in self.methods and str(model) in self and str(model) in self._given
-        ):  # a grid over experiments
-            return self._resolved(name, given_as, merged(self._inherited(model), raw | {"model": shape}))
-        if str(model) not in self.methods:
-            raise UserError(f"`{key}.model`: `{model}` is no model. {nearest(model, self.methods)}")
-        method, config = self.methods[model], self.config
-
-        # These may stand beside the model's keys, as they may under `cmcl` in config.yaml.
-        beside = {each: raw.pop(each) for each in ALSO_UNDER_CMCL if each in raw.keys() - method.Settings.model_fields}
-        given = _over(self._sections["curriculum"], beside, CurriculumSettings)
-        given = _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings)
-        curriculum = validated(CurriculumSettings, given, [*within, "curriculum"])
+    def _curriculum(self, given_as: str, values: Any) -> CurriculumSettings:
+        key = f"experiments.{given_as}.curriculum"
+        curriculum = validated(CurriculumSettings, values, ["experiments", given_as, "curriculum"])
         for score in curriculum.scores:
             if score not in self.scores:
                 advice = f"{nearest(score, self.scores)} Your own go under `extensions.difficulties`."
-                raise UserError(f"`{key}.curriculum.scores`: `{score}` is no difficulty score. {advice}")
+                raise UserError(f"`{key}.scores`: `{score}` is no difficulty score. {advice}")
         if re.fullmatch(r"[\w.]+:\w+", curriculum.pacing):
             self.pacings[curriculum.pacing] = curriculum.pacing
         if curriculum.pacing not in self.pacings:
             advice = f"{nearest(curriculum.pacing, self.pacings)} Your own go under `extensions.pacing`."
-            raise UserError(f"`{key}.curriculum.pacing`: `{curriculum.pacing}` is no pacing function. {advice}")
+            raise UserError(f"`{key}.pacing`: `{curriculum.pacing}` is no pacing function. {advice}")
+        return curriculum
 
-        encoder = config.encoder
+    def _resolved(self, name: str, given_as: str, raw: Raw) -> Experiment:
+        """Lay its keys over the sections of config.yaml and validate them. Messages call it `given_as`."""
+        within, key, raw = ["experiments", given_as], f"experiments.{given_as}", dict(raw)
+        shape = dict(raw.pop("model", {}))
+        if (model := shape.pop("name", None)) is None:
+            raise UserError(f"`{key}` needs a `model`, or `like` another experiment. {nearest('', self.methods)}")
+        if str(model) not in self.methods and str(model) in self and str(model) in self._given:
+            # A grid's cell that names a whole experiment as its model.
+            return self._resolved(name, given_as, merged(self._inherited(model), raw | {"model": shape}))
+        if str(model) not in self.methods:
+            raise UserError(f"`{key}.model`: `{model}` is no model. {nearest(model, self.methods)}")
+        method = self.methods[model]
+
+        # These may stand beside the model's keys, as they may under `cmcl` in config.yaml.
+        beside = {each: raw.pop(each) for each in ALSO_UNDER_CMCL if each in raw.keys() - method.Settings.model_fields}
+        given = _over(self._sections["curriculum"], beside, CurriculumSettings)
+        curriculum = self._curriculum(given_as, _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings))
+
+        encoder = self.config.encoder
         if own_encoder := raw.pop("encoder", None):
             given = _over(self._sections["encoder"], own_encoder, EncoderSettings)
             encoder = validated(EncoderSettings, given, [*within, "encoder"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, with_cmcl
-from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import table_rows
 from cxr_curriculum.reporting.figures.plans import Origin, TrainedRow
 
@@ -56,16 +56,15 @@ def pair_scores(config: Config, dataset: str, pair: str) -> str:
 
 def first_predictions(config: Config, dataset: str, systems: tuple[str, ...]) -> list[Path]:
     """Each system's predictions with its first seed."""
-    runs = config.work_folder(dataset) / "runs"
+    plan = plan_of(config, dataset)
     return [
-        runs / system / f"seed{plan_of(config, dataset).system(system).seeds[0]}" / "predictions.parquet"
-        for system in systems
+        Path(plan.run_file(each, "predictions.parquet").format(seed=plan.system(each).seeds[0])) for each in systems
     ]
 
 
 def attention_systems(config: Config) -> list[str]:
     experiments = plan_of(config, config.dataset).experiments
-    return [name for name, each in experiments.items() if "regions" in each.method.needs(each.settings)]
+    return [name for name, each in experiments.items() if "regions" in each.needs]
 
 
 def attention_inputs(config: Config, dataset: str, system: str) -> dict[str, str]:
@@ -75,7 +74,7 @@ def attention_inputs(config: Config, dataset: str, system: str) -> dict[str, str
 
 
 def duration_file(config: Config, dataset: str, system: str, seed: int) -> Path | None:
-    """Of a run with a competence curriculum."""
+    """The file that holds a run's T, if it has a competence curriculum."""
     plan = plan_of(config, dataset)
     file = plan.recipes[plan.run_file(system, "weights.safetensors")].files(seed).get("duration")
     return Path(str(file)) if file else None

@@ -50,8 +50,8 @@ def gpu_names() -> list[str]:
 
 
 def check_gpus(preset: str, processes: int) -> str | None:
-    """None only if torch has computed on every GPU that it sees, and there are enough."""
-    slow = " The preset `paper` takes days there: for a laptop, set preset=cpu." * (preset == "paper")
+    """Gives a warning or an error, unless torch has computed on every GPU that it sees and there are enough."""
+    slow = " The preset `paper` takes days there: for a laptop, set preset=cpu." if preset == "paper" else ""
     if cpu_is_chosen():
         return f"None is used, as CXR_DEVICE or CUDA_VISIBLE_DEVICES says. Jobs run on the CPU.{slow}"
     gpus = ask_torch() if may_have_gpu() or not version("torch").endswith("+cpu") else Gpus()

@@ -22,7 +22,7 @@ _SEED = re.compile(r"(?<=/)seed(\d+)(?!.*/seed\d)")
 
 @dataclass(frozen=True)
 class Recipe:
-    """Its paths may hold `{seed}`."""
+    """One job, for any seed: its script, inputs and values. Its paths may hold `{seed}`."""
 
     script: str
     inputs: Inputs
@@ -33,7 +33,7 @@ class Recipe:
     hardware: Mapping[str, Any] = field(default_factory=dict)  # further values, which cannot change the result
     rechecked: bool = False  # see `spec`
     quick: bool = False  # it takes seconds, and so runs beside Snakemake rather than in a cluster's queue
-    cells: tuple["Recipe", ...] = ()  # of a grid that picks: the job is the one that its input `choice` names
+    cells: tuple["Recipe", ...] = ()  # of a grid with `pick`: the job is the one that its input `choice` names
 
     def digest(self, exclude_defaults: bool = False) -> str:
         parts = [self.script, self.inputs, self.values, self.loads, self.reads]
@@ -57,10 +57,8 @@ class Recipe:
 
     def spec(self, seed: int) -> str:
         if self.cells:
-            specs, inputs = (
-                [json.loads(cell.spec(seed)) for cell in self.cells],
-                [cell.files(seed) for cell in self.cells],
-            )
+            specs = [json.loads(cell.spec(seed)) for cell in self.cells]
+            inputs = [cell.files(seed) for cell in self.cells]
             return json.dumps({"cells": specs, "inputs": inputs}, sort_keys=True)
         content = {"files": identity(self.reads.source, self.reads.filenames)} if self.reads else {}
         values = {**self.values, "seed": seed} if self.seeded else self.values
@@ -68,10 +66,10 @@ class Recipe:
 
 
 class Recipes(dict[str, Recipe]):
-    """By the path of a job's first output."""
+    """All jobs of a plan, by the path of their first output."""
 
     def claim(self, template: str, recipe: Recipe) -> str:
-        """The recipe's path. The first to ask has `{variant}` empty, so the papers' files have plain names."""
+        """Add the recipe, and give its path. The first has `{variant}` empty, so the papers' files have plain names."""
         path = template.replace("{variant}", "")
         if self.setdefault(path, recipe).digest() != recipe.digest():
             # Without the defaults, so that a release that adds a setting renames no file.
@@ -80,6 +78,6 @@ class Recipes(dict[str, Recipe]):
         return path
 
     def find(self, path: str) -> tuple[Recipe | None, int]:
-        """With the seed that the path names."""
+        """The recipe that makes this file, and the seed that its path names."""
         seed = _SEED.search(path)
         return self.get(path) or self.get(_SEED.sub("seed{seed}", path)), int(seed[1]) if seed else 0

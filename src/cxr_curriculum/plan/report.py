@@ -23,8 +23,8 @@ from cxr_curriculum.plan import figures
 from cxr_curriculum.plan.encoder import describe_backbone, encoder_kind
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
 from cxr_curriculum.plan.ingest import pixel_shards
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import tables_of
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
@@ -63,14 +63,14 @@ def _is_known(config: Config, name: str) -> bool:
 
 
 def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]:
-    """The page waits for tables and figures that are asked for in the same command."""
+    """The tables and figures that the page waits for, which include those asked for in the same command."""
     for name in config.report.include:
         if not _is_known(config, name):
             raise UserError(
                 f"`report.include` names `{name}`, which is no table or figure. Give a file's name without folder "
                 "or suffix, such as table1 or gitcxr_figure3."
             )
-    roots = [config.work_folder(dataset), *[Path("results")] * (dataset == config.dataset)]
+    roots = [config.work_folder(dataset)] + ([Path("results")] if dataset == config.dataset else [])
     asked = sorted(
         Path(target).stem.removesuffix(".paper") for target in targets if Path(target).parent.parent in roots
     )
@@ -100,7 +100,7 @@ def _systems(config: Config, dataset: str, tables: Iterable[str]) -> list[str]:
 
 
 def _is_trained(config: Config, dataset: str, system: str) -> bool:
-    """With the present settings and code, so that using it does not train it again."""
+    """Whether its run was made with the present settings and code, so that using it does not train it again."""
     plan, seed = plan_of(config, dataset), config.seeds[0]
     provenance = config.work_folder(dataset) / "runs" / system / f"seed{seed}" / "provenance.json"
     if not provenance.is_file():
@@ -132,22 +132,23 @@ def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]
 
 
 def _meaning(config: Config, dataset: str, system: str) -> str:
+    """A sentence that tells a reader what a table's row is."""
     if system.startswith("control-"):
         return _CONTROLS[system.split("-")[1]]
     experiment = plan_of(config, dataset).systems[system].experiment
     if experiment is None:
         return "Predictions that were made elsewhere."
     curriculum, route = experiment.curriculum, experiment.curriculum.chosen_route
-    order = ["+".join(curriculum.scores), f"{route} route" * (route != "single"), "hardest first" * curriculum.reverse]
-    said = f"The model {experiment.model} " + (
-        f"with a curriculum ({', '.join(filter(None, order))})" if route else "with no curriculum"
-    )
+    scores, direction = "+".join(curriculum.scores), "hardest first" if curriculum.reverse else ""
+    order = ", ".join(filter(None, [scores, "" if route == "single" else f"{route} route", direction]))
+    said = f"The model {experiment.model} with " + (f"a curriculum ({order})" if route else "no curriculum")
     if system.removesuffix(".shuffled") in config.experiments or experiment.cell:
         said += ", and your own settings"
-    return said + ", given other studies' images" * system.endswith(".shuffled") + "."
+    return f"{said}, given other studies' images." if system.endswith(".shuffled") else f"{said}."
 
 
 def _stand_ins(config: Config, dataset: str, systems: Iterable[str]) -> dict[str, str]:
+    """The parts that were used in place of the papers' own."""
     encoder, known = config.encoder, plan_of(config, dataset).systems
     parts: dict[str, str] = {}
     if config.labeller.name != LabellerSettings().name:  # the default is the papers'
@@ -204,7 +205,7 @@ def _bare(plan: TablePlan) -> TablePlan:
 
 @stop_on_mistake()
 def report_plan(config: Config, dataset: str, targets: Collection[str] = (), shareable: bool = False) -> ReportPlan:
-    """`targets` are those of the command line."""
+    """All that the report shows, given the `targets` of the command line."""
     work, wanted = config.work_folder(dataset), _wanted(config, dataset, targets)
     shareable = shareable or config.report.shareable
     tables = _items(config, work / "tables", ".md", _aggregate_tables(config), wanted)
@@ -248,10 +249,8 @@ def report_inputs(config: Config, plan: ReportPlan) -> list[str]:
     files += [part.scores for each in plan.compared if each.name in needed for part in each.datasets]
     files += [figure.path for figure in plan.figures if figure.found_digest is None]
     for run in _runs(config, plan.origin.dataset, [table.name for table in wanted_tables]):
-        files += [
-            run.folder / "provenance.json",
-            *([run.folder / "trace.parquet", run.duration] if run.duration else []),
-        ]
+        files.append(run.folder / "provenance.json")
+        files += [run.folder / "trace.parquet", run.duration] if run.duration else []
     if examples := plan.examples:
         files += [examples.test, examples.images, *examples.shards, *(path for _, path in examples.predictions)]
         files += [table.path for table in examples.scored if table.found_digest is None]

@@ -12,7 +12,7 @@ from cxr_curriculum.reporting.pages.review.settings import files_in, keys_folder
 
 
 def compared_predictions(config: Config, dataset: str) -> dict[str, tuple[str, str]]:
-    """By model: the baseline's predictions and those with CMCL, both of the first seed."""
+    """Each model's predictions without and with CMCL, both of the first seed."""
     known = [name for name in experiments_of(config) if with_cmcl(name) in experiments_of(config)]
     if unknown := [model for model in config.review.models if model not in known]:
         raise UserError(f"`review.models` names {', '.join(unknown)}. Choose from {', '.join(known)}.")

@@ -15,7 +15,7 @@ from cxr_curriculum.evaluation.groups import Given, Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.plan.contrast import contrasts
-from cxr_curriculum.plan.plan import Plan, plan_of
+from cxr_curriculum.plan.systems import Plan, plan_of
 from cxr_curriculum.plan.tables import Row, table_rows, tables_of, transferred_rows
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
 

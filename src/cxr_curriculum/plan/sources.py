@@ -16,6 +16,11 @@ _FEATURE_FILES = {"pooled": "embeddings.npy", "regions": "regions.npy", "grids":
 
 
 class Sources:
+    """The jobs on one dataset that come before any training. Asking for a file's path adds its job to `recipes`.
+
+    `home` is the plan of the dataset that a model was trained on, which differs from this one under `test_on`.
+    """
+
     def __init__(self, config: Config, dataset: str) -> None:
         self.config, self.dataset, self.layout = config, dataset, config.datasets[dataset].layout
         self.data, self.work = f"results/{dataset}", str(config.work_folder(dataset))
@@ -31,9 +36,8 @@ class Sources:
     def _folder(self, examples: ExampleSet) -> str:
         inputs = {"studies": f"{self.data}/studies.parquet", "images": f"{self.data}/images.parquet"}
         recipe = Recipe("prepare_examples", inputs, {"examples": dict(examples)}, (examples.function,))
-        return Path(
-            self.recipes.claim(f"{self.work}/examples/{examples.name}{{variant}}/train.parquet", recipe)
-        ).parent.name
+        path = self.recipes.claim(f"{self.work}/examples/{examples.name}{{variant}}/train.parquet", recipe)
+        return Path(path).parent.name
 
     def _split(self, experiment: Experiment, split: str, home: "Sources | None" = None) -> str:
         folder = self._folder(experiment.method.examples(experiment.settings, (home or self).layout))
@@ -55,12 +59,9 @@ class Sources:
         return self.recipes.claim(f"{self.work}/encoder{variant}{self._suffix(home)}/{_FEATURE_FILES[kind]}", recipe)
 
     def _sources(self, experiment: Experiment, needs: Iterable[str], home: "Sources | None" = None) -> dict[str, str]:
-        """The file of each need."""
-        method, settings, variant = (
-            experiment.method,
-            experiment.settings,
-            encoder_variant(self.config, experiment.encoder),
-        )
+        """The path of each input that the experiment names in `needs`."""
+        method, settings = experiment.method, experiment.settings
+        variant = encoder_variant(self.config, experiment.encoder)
         files = {
             "studies": f"{self.data}/studies.parquet",
             "pixels": f"{self.data}/pixels.arrow",
@@ -93,6 +94,6 @@ class Sources:
         return self._sources(experiment, ["train", *method.needs(settings), *method.prepared(settings, self.layout)])
 
     def _encoder_file(self, experiment: Experiment, file: str) -> str | None:
-        if not set(experiment.method.needs(experiment.settings)) & set(ENCODER_NEEDS):
+        if not set(experiment.needs) & set(ENCODER_NEEDS):
             return None
         return f"{self.work}/encoder{encoder_variant(self.config, experiment.encoder)}/{file}"

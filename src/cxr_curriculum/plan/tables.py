@@ -1,5 +1,6 @@
 """Tables as data: which systems make the rows of each, and which row each is tested against."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -18,7 +19,7 @@ from cxr_curriculum.plan.experiments import (
     shipped,
     with_cmcl,
 )
-from cxr_curriculum.plan.plan import Plan, plan_of
+from cxr_curriculum.plan.systems import Plan, plan_of
 
 
 @dataclass(frozen=True)
@@ -36,18 +37,11 @@ def tables_of(config: Config) -> dict[str, TableSettings]:
     """The papers', with a user's own models in Table 1 and own scores in Table 4, then the user's tables."""
     tables = {name: TableSettings.model_validate(table) for name, table in shipped("tables").items()}
     own = config.extensions
-    further = {
-        "table1": [
-            row
-            for model in own.models
-            for row in (
-                RowSettings(system=model),
-                RowSettings(name=f"{model}+cmcl", system=with_cmcl(model), against=model),
-            )
-        ],
-        "table4": [RowSettings(name=name, system=f"{BASELINE_MODEL}-{name}") for name in own.difficulties],
-    }
-    for name, rows in further.items():
+    scores = [RowSettings(name=name, system=f"{BASELINE_MODEL}-{name}") for name in own.difficulties]
+    models = []
+    for model in own.models:
+        models += [RowSettings(system=model), RowSettings(name=f"{model}+cmcl", system=with_cmcl(model), against=model)]
+    for name, rows in (("table1", models), ("table4", scores)):
         tables[name] = tables[name].model_copy(update={"rows": (*tables[name].rows, *rows)})
     check_names(list(config.tables), [*tables, "table3", "gitcxr_examples"], "tables")
     for name in config.tables:
@@ -56,10 +50,11 @@ def tables_of(config: Config) -> dict[str, TableSettings]:
     return tables | config.tables
 
 
-def _said_of(experiment: Experiment) -> dict[str, str]:
+def _columns_of(experiment: Experiment) -> dict[str, str]:
     scores, route = experiment.curriculum.scores, experiment.curriculum.chosen_route
-    is_cmcl = (scores, route, experiment.curriculum.reverse) == (DIFFICULTIES, "dynamic", False)
-    others = ", ".join(filter(None, ["+".join(scores), route, "reversed" * experiment.curriculum.reverse]))
+    reverse = experiment.curriculum.reverse
+    is_cmcl = (scores, route, reverse) == (DIFFICULTIES, "dynamic", False)
+    others = ", ".join(filter(None, ["+".join(scores), route, "reversed" if reverse else ""]))
     return {
         "model": experiment.model,
         "curriculum": "cmcl" if is_cmcl else others or "none",
@@ -69,19 +64,13 @@ def _said_of(experiment: Experiment) -> dict[str, str]:
 
 
 def _rows_of(plan: Plan, table: TableSettings, given: RowSettings, key: str) -> list[Row]:
-    """A grid that does not pick has a row for each cell. A control or outside row still lacks its test set."""
-    name, base, outside = (
-        given.name or given.system,
-        given.system.removesuffix(".shuffled"),
-        plan.config.extensions.predictions,
-    )
-    grid = plan.experiments.grids.get(base)
+    """One entry of a table's `rows`, which for a grid without `pick` is a row for each cell."""
+    name, base = given.name or given.system, given.system.removesuffix(".shuffled")
+    grid, outside = plan.experiments.grids.get(base), plan.config.extensions.predictions
     if grid and not grid.picks:
         mark = given.system.removeprefix(base)
-        parts = [
-            ((given.name or base) + cell.name.removeprefix(base) + mark * (not given.name), cell.name + mark)
-            for cell in grid.cells
-        ]
+        before, after = (given.name, "") if given.name else (base, mark)
+        parts = [(before + cell.name.removeprefix(base) + after, cell.name + mark) for cell in grid.cells]
     elif given.system in plan.systems and not given.system.startswith("outside-"):
         parts = [(name, given.system)]
     elif given.system in CONTROLS:
@@ -94,10 +83,10 @@ def _rows_of(plan: Plan, table: TableSettings, given: RowSettings, key: str) -> 
     rows = []
     for setting, system in parts:
         experiment = plan.systems[system].experiment
-        said = {column: _said_of(experiment)[column] for column in table.columns} if experiment else {}
+        said = {column: _columns_of(experiment)[column] for column in table.columns} if experiment else {}
         cell = experiment.cell if experiment else {}
         if grid and grid.picks:  # which cell it is, only the column `picked` can say
-            varies = {column for column in said if len({_said_of(each)[column] for each in grid.cells}) > 1}
+            varies = {column for column in said if len({_columns_of(each)[column] for each in grid.cells}) > 1}
             said, cell = said | dict.fromkeys(varies, "as picked"), {}
         rows.append(Row(setting, system, given.against, said | {f"grid.{key}": value for key, value in cell.items()}))
     return rows
@@ -150,20 +139,16 @@ def _added_outside(plan: Plan, name: str, rows: list[Row]) -> list[Row]:
                 raise UserError(
                     f"`extensions.predictions.{source}`: no row of `{name}` has its `views`, {given.views}."
                 )
-            baseline = trained[0]
-            added.append(Row(f"outside-{source}", f"outside-{source}", baseline.setting))
+            added.append(Row(f"outside-{source}", f"outside-{source}", trained[0].setting))
     return added
 
 
 def table_rows(config: Config, name: str, dataset: str) -> list[Row]:
-    """Outside predictions are of `config.dataset`'s test set, so the tables of other datasets lack them."""
+    """A table's rows. Outside predictions are of `config.dataset`'s test set, so other datasets lack them."""
     plan, table, key = plan_of(config, dataset), tables_of(config)[name], f"tables.{name}"
     rows = [row for given in table.rows for row in _rows_of(plan, table, given, key)]
-    if len({row.setting for row in rows}) < len(rows):
-        repeated = next(
-            row.setting for place, row in enumerate(rows) if row.setting in (r.setting for r in rows[:place])
-        )
-        raise UserError(f"`{key}.rows` has `{repeated}` twice. List it once, or give one of them a `name`.")
+    if repeated := [setting for setting, count in Counter(row.setting for row in rows).items() if count > 1]:
+        raise UserError(f"`{key}.rows` has `{repeated[0]}` twice. List it once, or give one of them a `name`.")
     rows = [replace(row, baseline=_baseline(plan, rows, row, table.against, key)) for row in rows]
     rows = rows + _added_outside(plan, name, rows) if dataset == config.dataset else without_outside(rows)
     rows = [_with_test_set(plan, rows, row, key) for row in rows]
@@ -212,8 +197,6 @@ def check_design(config: Config) -> None:
             raise UserError(f"`tables.{name}.test_on` needs a trained row: outside predictions are of one test set.")
         chosen(table.metrics, f"tables.{name}.metrics", config.extensions.metrics)
         for other in table.test_on:
-            if other == config.dataset:
-                continue
             if other not in config.datasets_with_reports:
                 raise UserError(
                     f"`tables.{name}.test_on`: `{other}` is no dataset with reports. "

@@ -1,6 +1,5 @@
 """The jobs of each experiment up to its weights and export: difficulty scores, orders, T, runs, and a grid's choice."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ from cxr_curriculum.curriculum.settings import CurriculumChoice, DifficultySetti
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import selection
 from cxr_curriculum.evaluation.settings import Selection, selection_modules
-from cxr_curriculum.methods.interface import IMAGE_NEEDS, Pretrained
+from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.sources import Sources
@@ -19,13 +18,15 @@ LOSSES = "cxr_curriculum.training.runs:training_losses"
 
 
 class Trainings(Sources):
+    """Adds a run for each experiment. Experiments with the same training share one."""
+
     def __init__(self, config: Config, dataset: str) -> None:
         super().__init__(config, dataset)
         self.experiments = experiments_of(config)
         self.trained: dict[str, list[Experiment]] = {}  # by the folder under runs/
         self._first_run: dict[str, str] = {}  # the name under which each distinct training first came up
-        self._same_as: dict[str, str] = {}
-        self._families: dict[str, Experiment] = {}
+        self._same_as: dict[str, str] = {}  # each experiment's name, to that first name
+        self._families: dict[str, Experiment] = {}  # the first experiment with each set of examples
         if dataset not in config.datasets_with_reports:
             return
         # Those without a curriculum first, so that the others find their baselines under the user's names.
@@ -40,6 +41,15 @@ class Trainings(Sources):
     def run_file(self, name: str, file: str) -> str:
         return f"{self.work}/runs/{name}/seed{{seed}}/{file}"
 
+    def _export_file(self, name: str) -> str:
+        return f"{self.work}/exports/{name}/seed{{seed}}/export.json"
+
+    def _choice_file(self, grid: str) -> str:
+        return f"{self.work}/runs/{grid}/choice.json"
+
+    def _model_files(self, name: str) -> dict[str, str]:
+        return {"described": self.run_file(name, "model.json"), "weights": self.run_file(name, "weights.safetensors")}
+
     def _difficulty(self, experiment: Experiment, name: str, score: Score) -> str:
         options = {key: value for key, value in experiment.curriculum.difficulty if key in score.needs}
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
@@ -49,27 +59,18 @@ class Trainings(Sources):
         if "losses" in needs:
             judge = self.experiments.judge(experiment)
             run, file = self._train(judge, named=False), "/seed{seed}.parquet"
-            inputs |= self._training_sources(judge)
-            inputs |= {
-                "described": self.run_file(run, "model.json"),
-                "weights": self.run_file(run, "weights.safetensors"),
-            }
+            inputs |= self._training_sources(judge) | self._model_files(run)
             values["judge"] = {"model": judge.method.model, "losses": LOSSES}
             loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
-            hardware = {"piece_size": judge.method.training(judge.settings).piece_size}
+            hardware = {"piece_size": judge.training.piece_size}
         reads = Pretrained(str(score.file), ()) if score.file else None
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
         recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, hardware=hardware)
         recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick)
         family = self.family(experiment)
-        folder = "difficulty" if family == self._first_family else f"difficulty/{family}"
+        folder = "difficulty" if family == next(iter(self._families), "") else f"difficulty/{family}"
         return self.recipes.claim(f"{self.work}/{folder}/{name}{{variant}}{file}", recipe)
-
-    @property
-    def _first_family(self) -> str:
-        """Its scores lie in difficulty/ itself."""
-        return next(iter(self._families), "")
 
     def _order(self, experiment: Experiment) -> Recipe:
         curriculum, route = experiment.curriculum, experiment.curriculum.chosen_route
@@ -79,14 +80,14 @@ class Trainings(Sources):
         if route == "fuse" or (route == "length" and len(scores) > 1):
             values["fuse"] = curriculum.fuse
         if route == "length":
-            values["passes"] = experiment.method.training(experiment.settings).epochs
+            values["passes"] = experiment.training.epochs
             values["length"] = {"bins": curriculum.bins, "fraction": curriculum.fraction}
         files = [self._difficulty(experiment, name, score) for name, score in scores.items()]
         return Recipe("order_examples", {"scores": files}, values, seeded=True)
 
-    def duration(self, experiment: Experiment) -> str:
+    def _duration(self, experiment: Experiment) -> str:
         """T comes from the same model's run without a curriculum. Set by hand, it is compared with the step budget."""
-        plain, training = self._train(experiment.plain, named=False), experiment.method.training(experiment.settings)
+        plain, training = self._train(experiment.plain, named=False), experiment.training
         inputs, steps = {"examples": self._split(experiment, "train")}, experiment.curriculum.duration
         inputs |= {} if steps else {"curves": self.run_file(plain, "curves.parquet")}
         recipe = Recipe("set_duration", inputs, {"by_hand": steps and (steps, training.epochs, training.batch_size)})
@@ -94,41 +95,32 @@ class Trainings(Sources):
 
     def _selection(self, experiment: Experiment) -> Selection:
         """What chooses its checkpoint, with all the settings of that metric."""
-        config, name = self.config, experiment.method.training(experiment.settings).selection
+        config, name = self.config, experiment.training.selection
         return selection(name, "training.selection", config.scoring, config.labeller, config.extensions.metrics)
 
     def _train(self, experiment: Experiment, named: bool = True) -> str:
-        """The name of the run. One that nobody named is added only if no other has its settings."""
+        """Add the experiment's run, and give its name. One not `named` by the user is added only if it is new."""
         method, settings, curriculum = experiment.method, experiment.settings, experiment.curriculum
-        training = method.training(settings).model_copy(update={"selection": self._selection(experiment)})
+        training = experiment.training.model_copy(update={"selection": self._selection(experiment)})
         route = curriculum.chosen_route
         inputs = self._training_sources(experiment) | self._sources(experiment, ["val"])
+        loads = [method.model, *method.loads(settings), *selection_modules(training.selection)]
         # Settings that the experiment does not use stay at their defaults, so that changing them retrains nothing.
         choice = CurriculumChoice(reweighted=curriculum.reweighted)
         if route and route != "length":
             pacing = self.experiments.pacings[curriculum.pacing]
             choice = CurriculumChoice(route=route, schedule=curriculum.schedule, pacing=pacing)
-            inputs["duration"] = self.duration(experiment)
+            inputs["duration"] = self._duration(experiment)
+            loads.append(pacing)
         blueprint = method.blueprint(settings, curriculum.difficulty)
         hardware = {
-            "search": hardware_of(method.search(settings)),  # validation is greedy, whatever the beam
+            "search": hardware_of(experiment.search),  # validation is greedy, whatever the beam
             "checkpoint_seconds": self.config.checkpoint_seconds,
             "processes": self.config.processes_per_run,
         }
-        recipe = Recipe(
-            "train",
-            inputs,
-            {"model": method.model, "blueprint": blueprint, "training": training, "curriculum": choice},
-            (
-                method.model,
-                *method.loads(settings),
-                *selection_modules(training.selection),
-                *[choice.pacing] * ("duration" in inputs),
-            ),
-            seeded=True,
-            reads=method.pretrained(settings),
-            hardware=hardware,
-        )
+        values = {"model": method.model, "blueprint": blueprint, "training": training, "curriculum": choice}
+        reads = method.pretrained(settings)
+        recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
         order = self._order(experiment) if route else None
         first = self._first_run.setdefault(recipe.digest() + (order.digest() if order else ""), experiment.name)
         if first != experiment.name and not named:
@@ -139,21 +131,19 @@ class Trainings(Sources):
         if first != experiment.name:  # it waits for that run, and then finds it in the store
             inputs["after"] = self.run_file(first, "provenance.json")
         self.recipes[self.run_file(experiment.name, "weights.safetensors")] = recipe
-        self.recipes[f"{self.work}/exports/{experiment.name}/seed{{seed}}/export.json"] = self._export(
-            experiment, experiment.name
-        )
+        self.recipes[self._export_file(experiment.name)] = self._export(experiment, experiment.name)
         self.trained[experiment.name] = [experiment]
         return experiment.name
 
-    def _chosen(self, name: str, cells: Iterable[Recipe], home: Sources) -> Recipe:
-        cells = tuple(cells)
-        return Recipe(cells[0].script, {"choice": f"{home.work}/runs/{name}/choice.json"}, cells=cells)
+    def _chosen(self, grid: str, cells: list[Recipe]) -> Recipe:
+        """A job that becomes that of the grid's best cell, once that is known."""
+        return Recipe(cells[0].script, {"choice": self._choice_file(grid)}, cells=tuple(cells))
 
     def _check_varies(self, name: str, grid: Grid) -> None:
         """A sweep over a setting that nothing reads would show that it has no effect."""
         for key in grid.cells[0].cell:
             others = [tuple(value for other, value in cell.cell.items() if other != key) for cell in grid.cells]
-            results = [(self._same_as[cell.name], cell.method.search(cell.settings).beam_size) for cell in grid.cells]
+            results = [(self._same_as[cell.name], cell.search.beam_size) for cell in grid.cells]
             if len(grid.cells) > len(set(others)) == len(set(zip(others, results, strict=True))):
                 raise UserError(
                     f"`experiments.{name}.grid`: every value of `{key}` gives the same run, since this model and "
@@ -161,44 +151,37 @@ class Trainings(Sources):
                 )
 
     def _pick(self, name: str, grid: Grid) -> None:
+        """Give the grid a run and an export under its own name, which are those of its best cell on validation."""
         files = (self.run_file(cell.name, "curves.parquet") for cell in grid.cells)
         curves = [file.format(seed=seed) for file in files for seed in self.config.seeds]
         said = [", ".join(f"{key} = {value}" for key, value in cell.cell.items()) for cell in grid.cells]
-        self.recipes[f"{self.work}/runs/{name}/choice.json"] = Recipe(
-            "pick_cell", {"curves": curves}, {"settings": said}
-        )
+        self.recipes[self._choice_file(name)] = Recipe("pick_cell", {"curves": curves}, {"settings": said})
         trainings = []
         for cell in grid.cells:
             recipe = self.recipes[self.run_file(cell.name, "weights.safetensors")]
-            trainings.append(
-                replace(recipe, inputs={key: file for key, file in recipe.inputs.items() if key != "after"})
-            )
-        self.recipes[self.run_file(name, "weights.safetensors")] = self._chosen(name, trainings, self)
-        exports = (self._export(cell, name) for cell in grid.cells)
-        self.recipes[f"{self.work}/exports/{name}/seed{{seed}}/export.json"] = self._chosen(name, exports, self)
+            inputs = {key: file for key, file in recipe.inputs.items() if key != "after"}
+            trainings.append(replace(recipe, inputs=inputs))
+        self.recipes[self.run_file(name, "weights.safetensors")] = self._chosen(name, trainings)
+        exports = [self._export(cell, name) for cell in grid.cells]
+        self.recipes[self._export_file(name)] = self._chosen(name, exports)
         self.trained[name] = grid.cells
 
     def _export(self, experiment: Experiment, name: str) -> Recipe:
         method, settings = experiment.method, experiment.settings
-        files = {"described": "model.json", "weights": "weights.safetensors", "curves": "curves.parquet"}
-        inputs = {key: self.run_file(experiment.name, file) for key, file in files.items()}
+        inputs = self._model_files(experiment.name) | {"curves": self.run_file(experiment.name, "curves.parquet")}
         inputs |= self._sources(experiment, ["train"])
         if backbone := self._encoder_file(experiment, "backbone.safetensors"):
             inputs["backbone"] = backbone
         card = method.card(settings)
         facts = {
             **{"system": name, "dataset": self.dataset, "preset": self.config.preset, "model": method.model},
-            "needs": [need for need in method.needs(settings) if need in IMAGE_NEEDS],
+            "needs": experiment.image_needs,
             "stage": method.grid_stage(settings),
             "examples": method.examples(settings, self.layout),
             "context": card["context"],
             "prior": card.get("prior", False),
             "pixel_recipe": self.config.datasets[self.dataset].pixel_recipe,
-            "beam_size": method.search(settings).beam_size,
+            "beam_size": experiment.search.beam_size,
         }
-        return Recipe(
-            "export_model",
-            inputs,
-            {"facts": facts, "framing": card["framing"], "decoding": card["decoding"]},
-            seeded=True,
-        )
+        values = {"facts": facts, "framing": card["framing"], "decoding": card["decoding"]}
+        return Recipe("export_model", inputs, values, seeded=True)

@@ -26,7 +26,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from cxr_curriculum.commands.status.states import Foresight, Job, each_file, unheard
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.engine.resources import first_cell, needs_gpu
 from cxr_curriculum.engine.survey import Survey
 from cxr_curriculum.errors import UserError

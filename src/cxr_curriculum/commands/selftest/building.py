@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.plan.plan import plan_of
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.runtime import jobs
 from cxr_curriculum.storage import VERSION_METADATA, write_table
 

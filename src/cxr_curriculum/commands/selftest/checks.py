@@ -21,7 +21,8 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from cxr_curriculum.commands.selftest.building import WORK, Builder, write_images, write_studies
-from cxr_curriculum.config.reading import Config, load_config
+from cxr_curriculum.config.model import Config
+from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.text.words import r2gen_tokens

@@ -12,14 +12,14 @@ from typing import Any
 from filelock import Timeout
 
 from cxr_curriculum.commands.upkeep.results import acceptance, targets_in_use
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.engine.dag import PlannedJob as Job
 from cxr_curriculum.engine.survey import Survey, survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.digests import code_files
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.runtime import jobs
 from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.progress import failure_in, progress_of

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from cxr_curriculum.config.reading import Config
+from cxr_curriculum.config.model import Config
 from cxr_curriculum.engine.dag import PlannedJob
 from cxr_curriculum.engine.survey import Survey, survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.digests import own_digest, own_files
 from cxr_curriculum.plan.encoder import CHEXPERT
-from cxr_curriculum.plan.plan import plan_of
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.specs import modules_of, script_digest
+from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, tables_of
 from cxr_curriculum.runtime.migrations import first_results
 from cxr_curriculum.runtime.store.entries import Entry, Use

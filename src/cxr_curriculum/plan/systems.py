@@ -1,4 +1,4 @@
-"""From experiments to jobs. To their sources and trainings this adds the systems that write test reports.
+"""The systems that write test reports: trained runs, their shuffled twins, controls and outside predictions.
 
 Jobs with the same recipe are one job, so experiments share all that they have in common.
 """
@@ -12,7 +12,7 @@ from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.settings import selection_modules
-from cxr_curriculum.methods.interface import IMAGE_NEEDS, TOWER, Pretrained
+from cxr_curriculum.methods.interface import TOWER, Pretrained
 from cxr_curriculum.plan.experiments import CONTROLS, Experiment
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.trainings import Trainings
@@ -26,7 +26,7 @@ class System:
     protocol: str
     seeds: tuple[int, ...]
     described: dict[str, str | Path]  # for a table's columns: the words, or a JSON file that has them
-    cells: tuple[Experiment, ...] = ()  # its experiment, or those of a grid that picks
+    cells: tuple[Experiment, ...] = ()  # its experiment, or all those of a grid whose best cell it is
     training: Path | None = None  # the examples that it was trained on
     traces: tuple[Path, ...] = ()  # of its runs
 
@@ -43,9 +43,9 @@ class Plan(Trainings):
         self.systems: dict[str, System] = {}
         if dataset not in config.datasets_with_reports:
             return
-        self._test(self)
+        self._add_systems(self)
         if dataset != config.dataset and any(dataset in table.test_on for table in config.tables.values()):
-            self._test(plan_of(config, config.dataset))
+            self._add_systems(plan_of(config, config.dataset))
 
     def system(self, name: str, key: str = "The target") -> System:
         if name not in self.systems:
@@ -54,25 +54,20 @@ class Plan(Trainings):
 
     def applied(self, experiment: Experiment, home: "Plan | None" = None) -> dict[str, str]:
         """What the trained model reads to write this dataset's test reports."""
-        method, settings = experiment.method, experiment.settings
-        needs = [need for need in method.needs(settings) if need in IMAGE_NEEDS]
-        needs += [TOWER] * (TOWER in method.prepared(settings, self.layout))
-        return self._sources(experiment, needs, home) | {
-            "test": self._split(experiment, "test", home),
-            "described": (home or self).run_file(experiment.name, "model.json"),
-            "weights": (home or self).run_file(experiment.name, "weights.safetensors"),
-        }
+        needs = experiment.image_needs
+        if TOWER in experiment.method.prepared(experiment.settings, self.layout):
+            needs.append(TOWER)
+        files = self._sources(experiment, needs, home) | {"test": self._split(experiment, "test", home)}
+        return files | (home or self)._model_files(experiment.name)
 
     def _generation(self, experiment: Experiment, shuffled: bool, home: "Plan") -> Recipe:
-        model, search = experiment.method.model, experiment.method.search(experiment.settings)
-        values = {"model": model, "search": search, "shuffled": shuffled}
-        piece_size = experiment.method.training(experiment.settings).piece_size
-        hardware = {"piece_size": piece_size}
+        model, hardware = experiment.method.model, {"piece_size": experiment.training.piece_size}
+        values = {"model": model, "search": experiment.search, "shuffled": shuffled}
         loads = (model, *experiment.method.loads(experiment.settings))
         return Recipe("generate", self.applied(experiment, home), values, loads, seeded=True, hardware=hardware)
 
     def _add(self, name: str, recipe: Recipe, like: Experiment, home: "Plan", **system: Any) -> None:
-        """`like` is an experiment with the same examples."""
+        """Add a system and the job that writes its reports. `like` is an experiment with the same examples."""
         self.recipes[self.run_file(name, "predictions.parquet")] = recipe
         self._describe(name, like, home, **system)
 
@@ -81,12 +76,12 @@ class Plan(Trainings):
         self.systems[name] = System(self.family(like, home), protocol, **system)
 
     def _column(self, experiment: Experiment) -> str:
-        """Says what a system looks at images with."""
+        """The column of a table that says what this system looks at images with."""
         by_encoder = self._encoder_file(experiment, "") and not experiment.method.describes_itself
         return "encoder" if by_encoder else "description"
 
-    def _test(self, home: "Plan") -> None:
-        """The systems that were trained on `home`, on this dataset's test split."""
+    def _add_systems(self, home: "Plan") -> None:
+        """Add the systems that were trained on `home`, and their controls, on this dataset's test split."""
         seeds, suffix = self.config.seeds, self._suffix(home)
         for name, cells in home.trained.items():
             first, picks = cells[0], name in self.experiments.grids
@@ -95,7 +90,7 @@ class Plan(Trainings):
             described: dict[str, str | Path] = {
                 self._column(first): Path(card or home.run_file(name, "model.json").format(seed=seeds[0]))
             }
-            described |= {"picked": Path(f"{home.work}/runs/{name}/choice.json")} if picks else {}
+            described |= {"picked": Path(home._choice_file(name))} if picks else {}
             trained = {
                 "cells": tuple(cells),
                 "training": Path(home._split(first, "train")),
@@ -103,7 +98,7 @@ class Plan(Trainings):
             }
             for mark in ("", ".shuffled"):
                 recipes = [self._generation(cell, bool(mark), home) for cell in cells]
-                recipe = self._chosen(name, recipes, home) if picks else recipes[0]
+                recipe = home._chosen(name, recipes) if picks else recipes[0]
                 self._add(name + suffix + mark, recipe, first, home, seeds=seeds, described=described, **trained)
         for family, like in home._families.items():
             for kind in CONTROLS:
@@ -111,36 +106,27 @@ class Plan(Trainings):
 
     def _control(self, name: str, kind: str, like: Experiment, home: "Plan") -> None:
         inputs = {"train": home._split(like, "train"), "test": self._split(like, "test", home)}
-        chooser, described = self._selection(like), "none"
+        chooser = self._selection(like)
         recipe = Recipe("control", inputs, {"kind": kind}, seeded=kind == "random")
         if kind == "constant":
             inputs["val"] = home._split(like, "val")
             recipe = Recipe("control", inputs, {"kind": kind, "selection": chooser}, tuple(selection_modules(chooser)))
         elif kind == "nearest":
-            inputs |= {
-                "known": home._features("pooled", "", None, home),
-                "asked": self._features("pooled", "", None, home),
-            }
-        card = Path(f"{home.work}/encoder/encoder.json") if kind == "nearest" else described
+            inputs["known"] = home._features("pooled", "", None, home)
+            inputs["asked"] = self._features("pooled", "", None, home)
+        card = Path(f"{home.work}/encoder/encoder.json") if kind == "nearest" else "none"
         # A system without chance has one run, whatever the seeds.
-        self._add(
-            name,
-            recipe,
-            like,
-            home,
-            seeds=self.config.seeds if recipe.seeded else (0,),
-            described={self._column(like): card},
-        )
+        seeds = self.config.seeds if recipe.seeded else (0,)
+        self._add(name, recipe, like, home, seeds=seeds, described={self._column(like): card})
 
     def add_outside(self, name: str, family: str) -> None:
         source, like = self.config.extensions.predictions[name], self._families[family]
         name, inputs = f"outside-{name}", {"test": self._split(like, "test")}
         own_ids = self.config.datasets[self.dataset].own_ids
+        loads = (own_ids,) if own_ids else ()
         for seed, file in enumerate(source.file):
             values = {"file": file.expanduser(), "encoding": source.encoding, "own_ids": own_ids}
-            recipe = Recipe(
-                "import_predictions", inputs, values, (own_ids,) if own_ids else (), reads=Pretrained(str(file), ())
-            )
+            recipe = Recipe("import_predictions", inputs, values, loads, reads=Pretrained(str(file), ()))
             self.recipes[self.run_file(name, "predictions.parquet").format(seed=seed)] = recipe
         described = {self._column(like): "outside predictions"}
         self._describe(name, like, self, seeds=tuple(range(len(source.file))), described=described)
