@@ -9,9 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
-from cxr_curriculum.commands.estimate.trial import _span, estimate
-from cxr_curriculum.commands.selftest.building import FIRST_OUTPUT, OUTPUTS
-from cxr_curriculum.commands.status.states import Foresight, Status
+from cxr_curriculum.commands.estimate import _span, estimate
+from cxr_curriculum.commands.in_process import all_files
+from cxr_curriculum.commands.lookahead import Lookahead
+from cxr_curriculum.commands.selftest.building import FIRST_OUTPUT, OUTPUTS, outputs_of
+from cxr_curriculum.commands.status import Status, changed_settings
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.engine.survey import survey
@@ -31,19 +33,9 @@ def all_due(builder, path=RUN):
     recipe, seed = builder.plan.recipes.find(str(first))
     if not recipe or recipe.script not in OUTPUTS:
         return []
-
-    def flat(files):
-        return [file for each in files.values() for file in ([each] if isinstance(each, str) else each)]
-
-    inputs = recipe.files(seed)
-    outputs = {
-        name: [str(first.with_name(each)) for each in file]
-        if isinstance(file, list)
-        else str(first.with_name(file or first.name))
-        for name, file in OUTPUTS[recipe.script].items()
-    }
+    inputs, outputs = recipe.files(seed), outputs_of(recipe.script, first)
     job = {"rule": recipe.script, "spec": json.loads(recipe.spec(seed)), "machine": recipe.machine, "due": True}
-    job |= {"inputs": flat(inputs), "outputs": flat(outputs), "files": [inputs, outputs]}
+    job |= {"inputs": all_files(inputs), "outputs": all_files(outputs), "files": [inputs, outputs]}
     job |= {"lineage": "", "log": "job.log", "threads": 1}
     before = [each for file in job["inputs"] for each in all_due(builder, file)]
     return list({each["outputs"][0]: each for each in (*before, job)}.values())
@@ -51,7 +43,7 @@ def all_due(builder, path=RUN):
 
 def state_of(**settings):
     planned = all_due(Builder(**settings))
-    return Status(Foresight(planned, Path("scratch"))).of(planned[-1])
+    return Status(Lookahead(planned, Path("scratch"))).of(planned[-1])
 
 
 @pytest.fixture
@@ -76,6 +68,12 @@ def test_a_run_in_the_store_is_done_and_costs_nothing_though_its_inputs_are_due(
 
     write_dataset(findings=["a mass."] * 12)
     assert state_of()["state"] == "out of date"
+
+
+def test_a_new_setting_is_a_change_only_when_it_is_not_at_its_default():
+    before, now = {"training": {"epochs": 1}}, {"training": {"epochs": 2, "new": 3, "set": 4}}
+    found = list(changed_settings(before, now, ["training.epochs", "training.new"]))
+    assert found == ["`training.epochs` from 1 to 2", "`training.set` from null to 4"]
 
 
 def test_an_unfinished_run_is_running_interrupted_or_failed(project):

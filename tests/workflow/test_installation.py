@@ -53,5 +53,5 @@ def test_the_conda_environment_has_every_library_that_jobs_use_at_its_tested_ver
     pinned = yaml.safe_load(ENVIRONMENT.read_text())["dependencies"][-1]["pip"]
     required = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
     have, need = ({canonicalize_name(Requirement(line).name) for line in lines} for lines in (pinned, required))
-    assert need - have == {"snakemake", "snakemake-executor-plugin-slurm", "typer"}
+    assert need - have == {"snakemake", "snakemake-executor-plugin-slurm", "rich", "typer"}
     assert set(pinned) <= set((PROJECT / "constraints.txt").read_text().splitlines())

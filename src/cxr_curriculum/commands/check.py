@@ -26,7 +26,7 @@ def _run(checks: "list[Check]", paper: str | None) -> None:
             status, text = ("warning", warning) if warning else ("ok", "")
         except UserError as error:
             status, text, failed = "FAILED", str(error), True
-        print(f"{status:8}{each.name}{': ' * bool(text)}{text}")
+        print(f"{status:8}{each.name}" + (f": {text}" if text else ""))
     if failed:
         raise typer.Exit(1)
 

@@ -10,10 +10,9 @@ from cxr_curriculum.commands.init import init
 from cxr_curriculum.commands.inspect import inspect
 from cxr_curriculum.commands.label import label
 from cxr_curriculum.commands.predict import predict
-from cxr_curriculum.commands.running import estimate, status
+from cxr_curriculum.commands.running import clean, estimate, keep, status
 from cxr_curriculum.commands.score import compare, score
 from cxr_curriculum.commands.selftest.command import selftest
-from cxr_curriculum.commands.upkeep.command import clean, keep
 from cxr_curriculum.errors import UserError
 
 app = typer.Typer(

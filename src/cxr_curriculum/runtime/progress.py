@@ -3,39 +3,17 @@
 import io
 import json
 import logging
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from tqdm import tqdm
 
 from cxr_curriculum.storage import atomic
 
 REUSED = "Settings and inputs are unchanged: reusing the earlier result."  # in a job's log
-_recordings: list[list[tuple[str, tuple[float, float]]]] = []
-
-
-def clock() -> tuple[float, float]:
-    """Seconds on the wall, and of processor time, that of ended child processes included."""
-    return time.monotonic(), time.process_time() + sum(os.times()[2:4])
-
-
-def mark(moment: str) -> None:
-    for marks in _recordings:
-        marks.append((moment, clock()))
-
-
-@contextmanager
-def recorded_marks() -> Iterator[list[tuple[str, tuple[float, float]]]]:
-    """For `cxr estimate`, which tells by them a job's steps from what it does only once."""
-    _recordings.append([])
-    try:
-        yield _recordings[-1]
-    finally:
-        _recordings.pop()
 
 
 def _file_beside(log: str | Path) -> Path:
@@ -46,14 +24,20 @@ class Meter(tqdm):
     """In a job it draws nothing, since several jobs share one terminal and a cluster's have none."""
 
     monitor_interval = 0
+    on_tick: ClassVar[Callable[[], None] | None] = None  # `cxr estimate` times a meter's start, updates and end
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         logs = [each.baseFilename for each in logging.getLogger().handlers if type(each) is logging.FileHandler]
         self.report, self.facts = _file_beside(logs[0]) if logs else None, dict[str, Any]()
         unseen = {"file": io.StringIO(), "disable": False, "mininterval": 2, "miniters": 1}
-        self.opened = time.monotonic()
-        mark("start")
-        super().__init__(*arguments, **options | (unseen if logs else {"disable": bool(_recordings) or None}))
+        self.opened, self.is_open = time.monotonic(), True
+        super().__init__(*arguments, **options | (unseen if logs else {"disable": bool(Meter.on_tick) or None}))
+        self.update(0)
+
+    def update(self, n: float | None = 1) -> bool | None:
+        if Meter.on_tick:
+            Meter.on_tick()
+        return super().update(n)
 
     def display(self, *arguments: Any, **options: Any) -> bool:
         if not self.report:
@@ -66,14 +50,12 @@ class Meter(tqdm):
         return True
 
     def close(self) -> None:
-        super().close()
-        if self.report:
-            self.report.unlink(missing_ok=True)
-            self.report = None  # tqdm closes once more when it is collected
-
-    def __exit__(self, *error: Any) -> None:
-        mark("end")
-        super().__exit__(*error)
+        if self.is_open:  # tqdm closes once more when it is collected
+            self.is_open = False
+            self.update(0)
+            super().close()
+            if self.report:
+                self.report.unlink(missing_ok=True)
 
 
 def progress_of(log: str | Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cxr_curriculum.runtime.progress import Meter, mark
+from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +26,8 @@ class Monitor:
     def advanced(self, seen: int, step: int) -> None:
         self.meter.facts["step"] = step
         self.meter.update(seen - self.meter.n)
-        mark("step")
 
     def validated(self, point: Mapping[str, float]) -> None:
-        mark("validation")
         figures = (point[name] for name in ("step", "epoch", "loss", "score"))
         log.info("Step %d, epoch %.2f: loss %.3f, validation %.4f", *figures)
         self._record(point)

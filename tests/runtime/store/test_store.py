@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from cxr_curriculum.commands.upkeep import results as upkeep
+from cxr_curriculum.commands import upkeep
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.inputs import contents_for
 from cxr_curriculum.plan import digests, recipes

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from cxr_curriculum.commands.in_process import all_files, load_job, map_files
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.runtime import jobs
 from cxr_curriculum.storage import VERSION_METADATA, write_table
@@ -36,7 +35,10 @@ OUTPUTS: dict[str, dict[str, Any]] = {
 }
 FIRST_OUTPUT = {"val.parquet": "train.parquet", "test.parquet": "train.parquet"}
 FIRST_OUTPUT |= dict.fromkeys(["model.json", "curves.parquet", "provenance.json"], "weights.safetensors")
-load_script = cache(jobs.load_script)
+
+
+def outputs_of(script: str, first: Path) -> jobs.Files:
+    return map_files(OUTPUTS[script], lambda name: first.with_name(name or first.name))
 
 
 def write_array(array: np.ndarray, path: Path) -> None:
@@ -52,7 +54,7 @@ def write_pixels(pixels: np.ndarray) -> None:
 
 
 def write_studies(splits: Sequence[str], findings: Sequence[str], views: Sequence[str] = ("PA", "LL")) -> int:
-    """Into the working folder, as ingest and the labeller would. Gives the number of images."""
+    """Write the tables into the working folder, as ingest and the labeller would. Gives the number of images."""
     ids = [f"s{number}" for number in range(len(splits))]
     studies = pl.DataFrame({"study_id": ids, "patient_id": ids, "split": splits, "findings": findings})
     studies = studies.with_columns(
@@ -96,27 +98,21 @@ class Builder:
         first = Path(path).with_name(FIRST_OUTPUT.get(Path(path).name, Path(path).name))
         recipe, _ = self.plan.recipes.find(str(first))
         if recipe and recipe.script in OUTPUTS and first not in self.made:
-            task = self.task(first)
-            self.do(load_script(SCRIPTS / f"{task.job.spec['script']}.py"), task)
+            self.do(*self._load(first))
             self.made.add(first)
         return Path(path)
 
     def task(self, first: Path) -> Any:
-        """Of the job with this first output. All its inputs are made."""
+        """The task of the job with this first output. All its inputs are made."""
+        return self._load(first)[1]
+
+    def _load(self, first: Path) -> tuple[Callable[[Any], None], Any]:
         recipe, seed = self.plan.recipes.find(str(first))
         assert recipe
         inputs = recipe.files(seed)
-        for files in inputs.values():
-            for file in [files] if isinstance(files, str) else files:
-                self.make(file)
-        outputs = {
-            name: [str(first.with_name(each)) for each in file]
-            if isinstance(file, list)
-            else str(first.with_name(file or first.name))
-            for name, file in OUTPUTS[recipe.script].items()
-        }
-        job = jobs.job_of(json.loads(recipe.spec(seed)), inputs, outputs)
-        return jobs.task_of(load_script(SCRIPTS / f"{job.spec['script']}.py"), job, recipe.machine)
+        for file in all_files(inputs):
+            self.make(file)
+        return load_job(json.loads(recipe.spec(seed)), inputs, outputs_of(recipe.script, first), recipe.machine)
 
     def do(self, main: Callable[[Any], None], task: Any) -> None:
         jobs.run_task(main, task)

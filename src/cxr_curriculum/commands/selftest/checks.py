@@ -3,7 +3,6 @@
 It knows a method only through `Method` and `ReportModel`, so a user's own is tested like the built-in ones.
 """
 
-import logging
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from cxr_curriculum.commands.in_process import without_warnings
 from cxr_curriculum.commands.selftest.building import WORK, Builder, write_images, write_studies
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.reading import load_config
@@ -78,7 +78,7 @@ def cut_short(run: Run, steps: int, group: ProcessGroup = SINGLE_PROCESS) -> Non
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:
-    """As a share of the expected values' size."""
+    """The norm of the difference, as a share of the expected values' norm."""
     return float((found.double() - expected.double()).norm() / expected.double().norm())
 
 
@@ -121,7 +121,7 @@ class MethodChecks:
         return _untrained(self.run, CPU).examples(inputs["train"], inputs, training=True)
 
     def _losses(self, model: ReportModel) -> tuple[np.ndarray, np.ndarray]:
-        """Of the first training examples. The rest, and the other splits, only repeat them."""
+        """The losses of the first training examples. The rest, and the other splits, only repeat them."""
         return report_losses(model.learner, self._examples, np.arange(2 * len(REPORTS)), BATCH)
 
     @cached_property
@@ -329,10 +329,6 @@ def all_checks(config: Config) -> dict[str, Callable[[], Figures]]:
 def run_checks(config: Config) -> Iterator[tuple[str, Figures]]:
     """Each check's name and figures, as it ends. Nothing is written but to a temporary folder."""
     sys.path.append(str(Path.cwd()))  # where a user's own modules are
-    logging.disable(logging.WARNING)  # that a run resumes, or that the data are few, is no news here
-    try:
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            for name, check in all_checks(config).items():
-                yield name, _figures(check)
-    finally:
-        logging.disable(logging.NOTSET)
+    with without_warnings(), tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, check in all_checks(config).items():
+            yield name, _figures(check)

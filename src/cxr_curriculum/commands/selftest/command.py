@@ -15,11 +15,11 @@ Device = Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N. By defaul
 def _line(name: str, figures: dict[str, Any]) -> str:
     measured = {key.replace("_", " "): value for key, value in figures.items() if key not in ("ok", "seconds")}
     said = measured.pop("error", None) or ", ".join(f"{key} {value:.3g}" for key, value in measured.items())
-    return f"{'ok' if figures['ok'] else 'FAILED':8}{name}{': ' * bool(said)}{said}"
+    return f"{'ok' if figures['ok'] else 'FAILED':8}{name}" + (f": {said}" if said else "")
 
 
 def _without_nan(figures: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no word for it."""
+    """JSON cannot hold NaN or infinity, so they become null."""
     return {key: None if isinstance(each, float) and not math.isfinite(each) else each for key, each in figures.items()}
 
 

@@ -1,8 +1,7 @@
-"""Looking after the store: which of its results the present settings use, and accepting those of older code."""
+"""`cxr clean` and `cxr keep`: the stored results that the settings no longer use, and those of older code."""
 
-import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.specs import modules_of, script_digest
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, tables_of
-from cxr_curriculum.runtime.migrations import first_results
+from cxr_curriculum.runtime.migrations import first_results, keeping
 from cxr_curriculum.runtime.store.entries import Entry, Use
 from cxr_curriculum.runtime.store.files import RESULTS, size_of
 from cxr_curriculum.runtime.store.reads import named_in
@@ -88,12 +87,13 @@ class Unused:
 
 
 def _is_ours(config: Config, output: str) -> bool:
-    """Of this preset on one of these datasets. The present settings say nothing about any other."""
+    """Whether an output is of the configured preset and datasets. The settings say nothing about any other."""
     _, dataset, folder, *_ = Path(output).parts
     # An encoder that was tuned on CheXpert may serve another dataset too.
     datasets = _datasets(config)
     alone = all(each.parent.name in (*datasets, CHEXPERT) for each in RESULTS.glob(f"[!.]*/{config.preset}"))
-    datasets += [CHEXPERT] * (config.encoder.source == CHEXPERT and alone)
+    if config.encoder.source == CHEXPERT and alone:
+        datasets.append(CHEXPERT)
     return dataset in datasets and folder in (config.preset, "pixels", "pixels.arrow")
 
 
@@ -112,30 +112,12 @@ def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
     if same:
         return [*[entry for entry in same if entry.finished][:1], *(each for each in same if each.code == spec["code"])]
     # Something before it has changed, such as the place of the data, which may well change nothing in its inputs.
-    alike = [entry for entry in entries if entry.finished and entry.record["values"] == spec["values"]]
+    alike = [entry for entry in entries if entry.finished and entry.has_settings(spec)]
     return alike + [entry for entry in here if not entry.finished]
 
 
-def _left_by_release_1(config: Config, jobs: Survey) -> Iterator[Unused]:
-    """Only when no job can still adopt a file from there."""
-    if any(job["due"] and first_results.left(Path(job["outputs"][0])).exists() for job in jobs):
-        return
-    for dataset in _datasets(config):
-        whole = first_results.left(RESULTS / dataset)
-        presets = {
-            folder.name for folder in whole.glob("*") if (folder / "runs").exists() or (folder / "encoder").exists()
-        }
-        folder = whole if presets <= {config.preset} else whole / config.preset
-        if folder.exists():
-            yield Unused(
-                folder,
-                f"{RESULTS / folder.relative_to(first_results.LEFT)}, as an earlier release left it",
-                size_of(folder),
-            )
-
-
 def unused_results(config: Config, jobs: Survey) -> tuple[list[Unused], int]:
-    """And the number of results of other datasets and presets, which are left alone."""
+    """The results that no job of `jobs` uses, and the number of other datasets and presets, which are left alone."""
     uses = {entry: entry.uses() for entry in Entry.all()}
     ours = {entry: each for entry, each in uses.items() if all(_is_ours(config, use.output) for use in each)}
     used = {entry for job in jobs for entry in _in_use(job, uses)}
@@ -144,52 +126,33 @@ def unused_results(config: Config, jobs: Survey) -> tuple[list[Unused], int]:
         for entry, each in ours.items()
         if entry not in used
     ]
-    return [*unused, *_left_by_release_1(config, jobs)], len(uses.keys() - ours.keys() - used)
-
-
-def acceptance(job: PlannedJob) -> str:
-    """What `cxr keep` vouches for in a result that the first release left: its settings, and the user's code."""
-    return job["lineage"] + job["spec"].get("own_code", "")
+    for folder in keeping.spent_folders(jobs, _datasets(config), config.preset):
+        made_for = f"{RESULTS / folder.relative_to(first_results.LEFT)}, as an earlier release left it"
+        unused.append(Unused(folder, made_for, size_of(folder)))
+    return unused, len(uses.keys() - ours.keys() - used)
 
 
 def _named_by_own_code(loads: Sequence[str]) -> list[Path]:
     return sorted({path for source in own_files(modules_of(loads)) for path in named_in(source)})
 
 
-def _untouched_since(moment: float, loads: Sequence[str]) -> bool:
-    """Release 0.1 kept no digest of the user's code alone, so the times of its files must tell."""
-    files = [*own_files(modules_of(loads)), *_named_by_own_code(loads)]
-    return all(file.stat().st_mtime <= moment for file in files)
-
-
-def _keep_first_release(config: Config, settings: Sequence[str]) -> list[str]:
-    def is_untouched(job: PlannedJob) -> bool:
-        left = first_results.left(Path(job["outputs"][0]))
-        return _untouched_since(left.stat().st_mtime if left.exists() else 0, job["spec"].get("loads", ()))
-
-    jobs = [job for job in survey(targets_in_use(config), settings) if job["due"] and is_untouched(job)]
-    fresh = [job for job in jobs if not first_results.accepted_on(Path(job["outputs"][0]), acceptance(job))]
-    first_results.accept({job["outputs"][0]: acceptance(job) for job in jobs})
-    runs = []
-    for job in (job for job in fresh if first_results.accepted_on(Path(job["outputs"][0]), acceptance(job))):
-        recorded = first_results.left(Path(job["outputs"][0]).with_name("provenance.json"))
-        is_run = job["rule"] == "train" and recorded.exists() and "values" in job["spec"]
-        if is_run and first_results.same_settings(json.loads(recorded.read_bytes()), job["spec"]["values"]):
-            runs.append(str(Path(job["outputs"][0]).parent))
-    return runs
+def _own_files(loads: Sequence[str]) -> list[Path]:
+    return [*own_files(modules_of(loads)), *_named_by_own_code(loads)]
 
 
 def _has_the_same_own_code(entry: Entry) -> bool:
     record = entry.record
     if "own_code" not in record:
-        return _untouched_since(min((use.time for use in entry.uses()), default=record["time"]), record["loads"])
+        return keeping.own_code_untouched(entry, _own_files(record["loads"]))
     return record["own_code"] == own_digest(modules_of(record["loads"])) and not entry.changed_reads
 
 
 def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
     """Accept the results that differ from the present ones by this package's code alone. Gives the runs' folders."""
     first_results.take_over()
-    runs = _keep_first_release(config, settings) if first_results.LEFT.exists() else []
+    runs = []
+    if first_results.LEFT.exists():
+        runs += keeping.keep_first_results(survey(targets_in_use(config), settings), _own_files)
     for entry in Entry.all():
         if not entry.finished and entry.workspace.exists():
             entry.accept_unfinished()
