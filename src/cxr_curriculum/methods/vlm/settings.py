@@ -76,7 +76,8 @@ class VlmStart(Checkpoint):
 class VlmSettings(VlmStart, ToldSettings):
     """The section `vlm` of config.yaml, and an experiment's keys."""
 
-    examples: ExampleSettings = ExampleSettings()  # how studies become examples
+    # How studies become examples; here null `images` always means `pair`, and `min_word_count` is refused.
+    examples: ExampleSettings = ExampleSettings()
     training: VlmTrainingSettings = VlmTrainingSettings()  # the training loop
     search: VlmSearchSettings = VlmSearchSettings()  # decoding
 
