@@ -46,7 +46,7 @@ def test_a_trainings_code_holds_no_metric_but_the_one_that_it_is_selected_on(sel
     recipe = training(load_config({"cmcl": {"training": {"selection": selection}}}))
     digests.code_digest.cache_clear()
     told = TrainingSettings(**json.loads(recipe.spec(0))["values"]["training"])
-    covered = {file.stem for file in files if file.parent.name == "evaluation"}
+    covered = {file.stem for file in files if "evaluation" in file.parts[-3:]}
     assert covered == {"selection", "settings", "bleu"} | own_files
     scores = validation_scores(["clear lungs", "mild edema"], ["clear lungs", "edema"], told.selection)
     assert scores["score"] == scores[selection] > 0
