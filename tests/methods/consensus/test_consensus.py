@@ -11,11 +11,11 @@ TEXTS = st.lists(st.sampled_from([4, 5, 300, 70_000]), min_size=1, max_size=90).
 
 
 @given(st.lists(TEXTS, min_size=4, max_size=4), TEXTS)
-def test_the_expected_score_is_the_scorers_over_the_stand_ins(references, candidate):
+def test_the_expected_score_is_the_scorers_over_the_pseudo_references(references, candidate):
     """Two styles, the first three times as likely."""
-    references, mixture = PseudoReferences(references, styles=2), np.array([0.75, 0.25])
+    sampled, mixture = PseudoReferences(references, styles=2), np.array([0.75, 0.25])
     weights = np.repeat(mixture, 2) / 2
     bleu = corpus_bleu(weights @ [bleu_counts(reference, candidate) for reference in references], coco=True)[-1]
     rouge = weights @ [rouge_l(reference, candidate, COCO_BETA) for reference in references]
-    expected = references.agreement([candidate]).expected(mixture, references.style_lengths @ mixture)
+    expected = sampled.agreement([candidate]).expected(mixture, sampled.style_lengths @ mixture)
     assert expected.item() == pytest.approx(bleu + rouge, abs=1e-4)
