@@ -31,7 +31,7 @@ def tables(tmp_path):
 
 
 def spec_of(script, **values):
-    return {"script": script, "code": "0", "loads": [], "content": {}, "values": values}
+    return {"script": script, "code": "0", "own_code": "", "loads": [], "content": {}, "values": values}
 
 
 def store(monkeypatch, rows):
