@@ -1,4 +1,4 @@
-"""The demo's Table 4 from nothing on two cores, against release 0.1 with the same libraries."""
+"""The demo's Table 4 from nothing on two cores, against the last release with the same libraries."""
 
 import compileall
 import os
@@ -15,7 +15,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PROJECT
 from cxr_curriculum.storage import read_table
 
-RELEASE = "2406915"
+RELEASE = "a31728e"
 TARGET = "results/tables/table4.csv"
 
 

@@ -11,6 +11,7 @@ rule draw_demo:
     log:
         "results/demo/logs/draw_demo.log",
     localrule: True
+    threads: 2
     params:
         spec=lambda w: spec("draw_demo", studies=CONFIG.datasets["demo"].studies),
         files=named_files,

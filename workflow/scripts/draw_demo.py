@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from cxr_curriculum.data.layouts.demo import write_study
@@ -23,7 +25,7 @@ class DrawDemo(Task):
 def main(task: DrawDemo) -> None:
     for folder in FOLDERS:
         shutil.rmtree(task.manifest.parent / folder, ignore_errors=True)
-    write_json(
-        {"studies": [write_study(task.manifest.parent, number) for number in range(task.studies)]}, task.manifest
-    )
+    with ThreadPoolExecutor(task.job.threads) as pool:
+        studies = list(pool.map(partial(write_study, task.manifest.parent), range(task.studies)))
+    write_json({"studies": studies}, task.manifest)
     log.info("Drew %d studies.", task.studies)

@@ -46,7 +46,7 @@ _ON_A_GPU = ("tune_encoder", "embed", "train", "generate", "apply_export")
 
 
 def first_cell(spec: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Of a grid that picks, whose cells all run the same script."""
+    """The spec of a job or, for a grid with `pick`, that of its first cell. All cells run the same script."""
     return spec["cells"][0] if "cells" in spec else spec
 
 
@@ -75,7 +75,7 @@ def _model_memory_mb(config: Config, spec: Mapping[str, Any]) -> int:
 
 
 def _declared(config: Config, spec: Mapping[str, Any]) -> list[Demands]:
-    """By the metrics that a job scores or selects on, and by the score, labeller or preparation that it runs."""
+    """What is declared by the metrics that a job scores or selects on, and by the other code that it loads."""
     values, loads = spec["values"], spec["loads"]
     scorers = [*values.get("group", {}).get("metrics", ()), values.get("training", values).get("selection")]
     metrics = registered(config.extensions.metrics)

@@ -21,6 +21,7 @@ from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.feed import BatchLoader, MicroBatch
 from cxr_curriculum.training.monitor import Monitor
+from cxr_curriculum.training.optimiser import AdamW
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import Examples, ReportModel, batch_losses, generate_reports
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
@@ -62,7 +63,7 @@ def start_training(
     # Adam's moments for rare words decay into denormal numbers, which are many times slower on a CPU.
     torch.set_flush_denormal(True)
     learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+    optimizer = AdamW(learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     rng, objective = np.random.default_rng([seed, 1, 1]), group.data_parallel(Objective(model))
     return TrainingState(model.train(), optimizer, curriculum, rng, workspace, group, objective)
 
