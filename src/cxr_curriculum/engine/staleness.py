@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from cxr_curriculum.storage import write_json
 COPIES = STORE / "copies"
 
 
+@cache  # many jobs may have the same cause
 def warn(text: str) -> None:
     print(f"WARNING: {text}", file=sys.stderr)
 
@@ -28,7 +30,7 @@ def is_as_written(job: PlannedJob) -> bool:
     if damaged := changed(receipt.written):
         warn(f"{damaged[0]} is not what its job wrote. It is restored from the store, or made again.")
     if edited := changed(receipt.read):
-        warn(f"{edited[0]}, which your code reads, has changed. {first_output(job)} is made again.")
+        warn(f"{edited[0]}, which your code uses, has changed. What rests on it is made again.")
     return not (damaged or edited)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PACKAGE
-from cxr_curriculum.runtime.store.files import digest_of, file_digest
+from cxr_curriculum.runtime.store.files import digest_of, file_digest, syntax_of
 
 # Plumbing that cannot change what a job computes.
 _UNTRACKED = tuple(
@@ -47,13 +47,9 @@ def _imported_file(module: str, folder: Path, root: Path) -> Path | None:
 @cache
 def _syntax(path: Path) -> ast.Module:
     try:
-        tree = ast.parse(path.read_bytes(), filename=str(path))
+        return syntax_of(path)
     except SyntaxError as error:
         raise UserError(f"{path}, line {error.lineno}: {error.msg}. Correct it.") from None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
-    return tree
 
 
 def _bound_names(statement: ast.stmt) -> set[str]:
@@ -91,7 +87,7 @@ def _outline(path: Path, name: str) -> list[Any]:
         elif isinstance(node, ast.ImportFrom):
             base = "." * node.level + (node.module or "")
             imported += [(base, alias.name) for alias in node.names]
-            imported += [(f"{base}{'.' * bool(node.module)}{alias.name}", "*") for alias in node.names]
+            imported += [(f"{base}.{alias.name}" if node.module else base + alias.name, "*") for alias in node.names]
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and " " not in node.value:
             words.add(node.value)
     return [[digest_of(syntax) for unit in units if (syntax := ast.unparse(unit))], imported, sorted(words)]

@@ -29,6 +29,7 @@ from cxr_curriculum.plan.tables import tables_of
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
 from cxr_curriculum.reporting.tables.plan import RowPlan, TablePlan
+from cxr_curriculum.runtime.store.entries import settings_agree
 
 DEFAULT = ("table4", "controls", *CMCL_FIGURES)  # for a project with no tables of its own
 EXAMPLE_SYSTEMS = 3
@@ -107,7 +108,8 @@ def _is_trained(config: Config, dataset: str, system: str) -> bool:
         return False
     stored = json.loads(provenance.read_bytes())
     present = json.loads(plan.recipes[plan.run_file(system, "weights.safetensors")].spec(seed))
-    return (stored.get("kept", stored)["code_digest"], stored["settings"]) == (present["code"], present["values"])
+    same_code = stored.get("kept", stored)["code_digest"] == present["code"]
+    return same_code and settings_agree(stored["settings"], present["values"], present["defaults"])
 
 
 def _attention_figures(config: Config, dataset: str, wanted: Iterable[str]) -> list[str]:

@@ -137,6 +137,8 @@ def own_pacing(monkeypatch):
         "def share(*_): return float(open(os.environ['SHARES']).read())",
         "def share(*_): return pl.read_csv('lists/shares.csv', has_header=False).item()",
         "def share(*_, n='shares'): return pl.read_csv(pathlib.Path('lists', n + '.csv'), has_header=False)[0, 0]",
+        "def share(*_): return pl.read_csv(os.environ['SHARES'], has_header=False).item()",
+        "def share(*_, n='list'): return pl.read_csv(f'{n}s/sha' + '*.csv', has_header=False).item()",
         "FILE = os.environ['SHARES']\ndef share(*_): return pl.read_csv(FILE, has_header=False).item()",
     ],
 )
@@ -149,6 +151,20 @@ def test_a_file_that_a_users_code_reads_counts_and_one_that_it_writes_does_not(o
     Path("lists/shares.csv").write_text("0.9")
     assert built("paced", **PACED) == ["paced"]
     assert read_table(WORK / "runs/paced/seed0/trace.parquet")["competence"][0] == 0.9
+
+
+@pytest.mark.parametrize("folder", ["lib", "results/mine"])
+def test_a_helper_module_counts_however_it_is_imported_but_its_comments_do_not(own_pacing, monkeypatch, folder):
+    def build(text):
+        Path(folder, "own_helper.py").write_text(text)
+        monkeypatch.delitem(sys.modules, "own_helper", raising=False)
+        own_pacing("import importlib\ndef share(*_): return importlib.import_module('own_' + 'helper').SHARE")
+        return built("paced", **PACED)
+
+    Path(folder).mkdir()
+    monkeypatch.syspath_prepend(Path(folder).absolute())
+    assert [build(text) for text in ("SHARE = 0.5", "SHARE = 0.5  # half", "SHARE = 0.9")] == [["paced"], [], ["paced"]]
+    del sys.modules["own_helper"]
 
 
 @pytest.mark.parametrize("edited", [False, True])

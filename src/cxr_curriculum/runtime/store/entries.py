@@ -50,13 +50,14 @@ class Use:
     time: float
 
 
-def _agree(stored: Any, wanted: Any, defaults: Collection[str], key: str = "") -> bool:
+def settings_agree(stored: Any, wanted: Any, defaults: Collection[str], key: str = "") -> bool:
+    """Whether the stored settings are the wanted ones. They may lack the keys in `defaults`."""
     if not (isinstance(stored, dict) and isinstance(wanted, dict)):
         return stored == wanted
 
     def agrees(name: str, path: str) -> bool:
         if name in stored:
-            return _agree(stored[name], wanted[name], defaults, f"{path}.")
+            return settings_agree(stored[name], wanted[name], defaults, f"{path}.")
         return any(f"{path}.".startswith(f"{default}.") for default in defaults)
 
     return stored.keys() <= wanted.keys() and all(agrees(name, key + name) for name in wanted)
@@ -110,7 +111,7 @@ class Entry:
 
     def has_settings(self, spec: Mapping[str, Any]) -> bool:
         """Whether it was made with this job's settings. It may lack those that the job has at their default."""
-        return _agree(self.record["values"], spec["values"], spec["defaults"])
+        return settings_agree(self.record["values"], spec["values"], spec["defaults"])
 
     def lock(self, wait: bool = True) -> BaseFileLock:
         """One for all entries of a key, held while any of them is read or written."""

@@ -1,5 +1,6 @@
 """Where the store is, how files enter and leave it, and their digests. Light to import."""
 
+import ast
 import hashlib
 import json
 import shutil
@@ -25,6 +26,15 @@ def digest_of(*values: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def syntax_of(path: Path) -> ast.Module:
+    """A Python file without its comments, docstrings and layout."""
+    tree = ast.parse(path.read_bytes(), filename=str(path))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return tree
 
 
 def remembered(path: Path, about: str, compute: Callable[[Path], bytes]) -> bytes:

@@ -1,11 +1,12 @@
 """A receipt lists what a finished job wrote and what a user's code read in it, so that a later change is noticed."""
 
+import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.runtime.store.files import STORE, content_of, digest_of, read_record
+from cxr_curriculum.runtime.store.files import STORE, content_of, digest_of, read_record, syntax_of
 from cxr_curriculum.storage import write_json
 
 Digests = dict[str, str]  # by path
@@ -14,11 +15,13 @@ Digests = dict[str, str]  # by path
 def digest_at(path: Path) -> str | None:
     """Of a file, or of all the files in a folder. None if it is gone or cannot be read."""
     try:
+        if path.suffix == ".py":
+            return digest_of(ast.unparse(syntax_of(path)))
         if not path.is_dir():
             return content_of(path)
         files = sorted(file for file in path.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
         return digest_of([(str(file.relative_to(path)), content_of(file)) for file in files])
-    except OSError:
+    except (OSError, SyntaxError, ValueError):
         return None
 
 
