@@ -14,10 +14,12 @@ from cxr_curriculum.commands.in_process import all_files
 from cxr_curriculum.commands.lookahead import Lookahead
 from cxr_curriculum.commands.selftest.building import FIRST_OUTPUT, OUTPUTS, outputs_of
 from cxr_curriculum.commands.status import Status, changed_settings
+from cxr_curriculum.commands.trial import mirror
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.engine.survey import survey
 from cxr_curriculum.plan import checks
+from cxr_curriculum.runtime import registry
 from cxr_curriculum.runtime.progress import Meter, failure_in, progress_of
 from cxr_curriculum.runtime.store.entries import Entry, Submission
 from tests.building import WORK, Builder, write_dataset
@@ -129,6 +131,15 @@ def test_jobs_share_the_cores_and_cards_but_wait_for_their_inputs(cores, cards, 
 
     planned = [job("a", "prepare"), *(job(name, "train", "a") for name in "bcd")]
     assert _span(load_config({}), planned, {"a": 10, "b": 20, "c": 20, "d": 20}, cores, cards) == span
+
+
+def test_a_users_module_loads_in_the_folder_of_an_estimates_trial(tmp_path, monkeypatch):
+    (project := tmp_path / "project").mkdir()
+    (project / "estimated_module.py").write_text("size = 3")
+    monkeypatch.syspath_prepend(project)
+    monkeypatch.chdir(project)
+    monkeypatch.chdir(mirror(tmp_path / "scratch"))
+    assert registry.load("estimated_module:size") == 3
 
 
 def test_the_need_of_disk_follows_the_datasets_size(tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ def _datasets(config: Config) -> list[str]:
 
 
 def targets_in_use(config: Config) -> list[str]:
-    """All that the present settings can make and that is wanted: the user's experiments, and whatever was begun."""
+    """The targets that are in use: the user's own experiments and tables, and whatever else was begun."""
     check_design(config)
     begun = {use.output for entry in Entry.all() for use in entry.uses()}
 

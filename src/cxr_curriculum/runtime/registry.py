@@ -14,7 +14,8 @@ def load(path: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     top = path.partition(":")[0].partition(".")[0]
-    if (own := Path(f"{top}.py")).is_file() and (found := find_spec(top)) and found.origin != str(own.absolute()):
+    own = Path(f"{top}.py")  # in `cxr estimate`, a link to the project's
+    if own.is_file() and (found := find_spec(top)) and Path(found.origin or "").resolve() != own.resolve():
         raise UserError(f"{own} has the name of an installed module, which Python would load instead. Rename it.")
     try:
         return pkgutil.resolve_name(path)
