@@ -137,7 +137,9 @@ def test_several_files_a_side_are_seeds(tmp_path):
     assert "cover both seeds and reports" in cxr(compare, *unsteady, "vs", *alike)
     assert rouge(unsteady[0], "vs", *better)["p"] is None
     assert "two files or more" in cxr(compare, unsteady[0], "vs", *better)
-    for files, message in ((alike, "vs between"), ([*alike, alike[0], "vs", *better], "given twice")):
+    (copy := tmp_path / "copy.csv").write_bytes(alike[0].read_bytes())
+    twice = [([*alike, again, "vs", *better], "given twice") for again in (alike[0], copy)]
+    for files, message in ((alike, "vs between"), *twice):
         with pytest.raises(UserError, match=message):
             cxr(compare, *files)
 

@@ -16,6 +16,7 @@ IMPRESSIONS = ["Normal chest.", None, "Heart failure."]
 WHOLE = [" ".join(filter(None, parts)) for parts in zip(FINDINGS, IMPRESSIONS, strict=True)]
 HEADED = [f"FINDINGS: {a}" + (f"\nIMPRESSION: {b}" if b else "") for a, b in zip(FINDINGS, IMPRESSIONS, strict=True)]
 IDS = [3, 1, 2]
+CRAMPED = ["Heart normal,lungs clear.", "No effusion,no pneumothorax.", "T12 fracture, old."]
 
 
 def sheet(**columns):
@@ -59,6 +60,44 @@ PAIRS = {
         FINDINGS,
     ),
     "llava in one file": (as_json(rows(**LLAVA, gt_answer=FINDINGS)), None, FINDINGS),
+    "coco as a sheet": (PLAIN, sheet(id=[1, 2, 3], image_id=IDS, caption=FINDINGS), FINDINGS),
+    "llava-med": (
+        as_json(rows(**LLAVA)),
+        as_json(rows(question_id=IDS, text=["Describe it."] * 3, gpt4_answer=FINDINGS)),
+        FINDINGS,
+    ),
+    "conversations": (
+        PLAIN,
+        as_json(
+            rows(
+                id=IDS,
+                conversations=[
+                    [{"from": "human", "value": "Report."}, {"from": "gpt", "value": text}] for text in FINDINGS
+                ],
+            )
+        ),
+        FINDINGS,
+    ),
+    "karpathy": (PLAIN, as_json({"images": rows(id=IDS, sentences=[[{"raw": text}] for text in FINDINGS])}), FINDINGS),
+    "llama-factory": (as_json(rows(prompt=["Report."] * 3, predict=FINDINGS, label=FINDINGS)), None, FINDINGS),
+    "ms-swift": (as_json(rows(response=FINDINGS, labels=FINDINGS)), None, FINDINGS),
+    "findings against headed": (sheet(id=IDS, findings=FINDINGS), sheet(id=IDS, report=HEADED), FINDINGS),
+    "headed findings against sections": (sheet(id=IDS, pred=[f"FINDINGS: {a}" for a in FINDINGS]), SECTIONS, FINDINGS),
+    "impression first": (
+        sheet(
+            id=IDS, pred=[f"impression : {b or ''} findings : {a}" for a, b in zip(FINDINGS, IMPRESSIONS, strict=True)]
+        ),
+        SECTIONS,
+        WHOLE,
+    ),
+    "placeholders for impressions": (
+        as_json(rows(id=IDS, pred=FINDINGS, section_findings=FINDINGS, section_impression=["None", "N/A", "None"])),
+        None,
+        FINDINGS,
+    ),
+    "headers of two words": (lines(["Predicted Sentences", *FINDINGS]), lines(["True Sentences", *FINDINGS]), FINDINGS),
+    "a first report of one word": (lines(["Normal", *FINDINGS]),) * 2 + (["Normal", *FINDINGS],),
+    "no space after commas": (lines(CRAMPED), lines(CRAMPED), CRAMPED),
     "sections": (SECTIONS, SECTIONS, WHOLE),
     "whole against sections": (sheet(id=IDS, prediction=WHOLE), SECTIONS, WHOLE),
     "headed against sections": (sheet(id=IDS, prediction=HEADED), SECTIONS, WHOLE),
@@ -149,6 +188,11 @@ def test_an_empty_line_is_an_empty_prediction(paired):
         (sheet(question_id=IDS, text=FINDINGS, answer=FINDINGS), None, "--prediction-column"),
         (sheet(id=IDS, pred=[f"Describe the image. {text}" for text in FINDINGS]), COCO, "echoed prompt.*Describe"),
         (sheet(id=IDS, pred=[f"thought\nHm. {text}" for text in FINDINGS]), COCO, "end is not marked"),
+        (sheet(id=IDS, pred=[f"Reasoning: Hm. {text}" for text in FINDINGS]), COCO, "end is not marked"),
+        (sheet(id=IDS, pred=['{"reasoning": "Hm.", "a": "Clear.", "b": "Edema."}'] * 3), COCO, "end is not marked"),
+        (PLAIN, sheet(id=IDS, text=["Describe the image."] * 3, truth=FINDINGS), "holds questions"),
+        (sheet(id=IDS, prediction=FINDINGS, label=[0, 1, 1]), None, "holds no references"),
+        (lines(["What It Said", *FINDINGS]), lines(["What Was Meant", *FINDINGS]), "--prediction-column"),
     ],
 )
 def test_what_would_be_a_guess_is_refused(paired, predictions, references, message):
@@ -156,7 +200,54 @@ def test_what_would_be_a_guess_is_refused(paired, predictions, references, messa
         paired(predictions, references)
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Give a detailed report of this chest X-ray. ",
+        "Generate chest X-ray report for this image.\n",
+        "Generate report: ",
+        "Evaluate the chest X-rays and write the findings section. ",
+        "Examine this radiograph and state your findings. ",
+        "Is there any abnormality in this chest X-ray? ",
+        "caption en\n",
+    ],
+)
+def test_an_opening_that_asks_for_a_report_is_refused(paired, saved, prompt):
+    file = sheet(id=IDS, pred=[prompt + text for text in FINDINGS])
+    with pytest.raises(UserError, match="echoed prompt"):
+        paired(file, COCO)
+    with pytest.raises(UserError, match="echoed prompt"):
+        read_predictions(saved(file[1]), pl.DataFrame({"id": ["3"], "study_id": ["3"], "reference": ["Clear."]}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Frontal and lateral radiographs of the chest. Lungs clear.",
+        "No acute findings.",
+        "Findings: Lungs clear.",
+        "**Chest X-ray Report**\nLungs clear.",
+        "There is, what is likely, a nodule.",
+        "System: PICC in SVC. Pacemaker model: Medtronic. Lungs clear.",
+        "the the the",
+        "Increased edema since the last radiograph.",
+        "Low lung volumes on this radiograph.",
+    ],
+)
+def test_a_constant_report_is_scored_as_it_is(paired, text):
+    assert paired(sheet(id=IDS, pred=[text] * 3), COCO)["prediction"].to_list() == [text] * 3
+
+
 TRACES = [
+    "Reasoning: I look at the heart first.\nAnswer: {}",
+    "<think>Hm.</think>\nFinal Answer: {}",
+    "**Reasoning:** Fluid? **Final Report:** {}",
+    "Thinking Process:\n1. Fluid?\n\nFinal report: {}",
+    "Here is my thought process: Fluid? Here is my response: {}",
+    '<details type="reasoning"><summary>Thought for 2 s</summary>Fluid?</details>{}',
+    '{{"reasoning": "Fluid?", "report": "{}"}}',
+    "<thinking>Fluid?</thinking><output>{}</output>",
+    "<think>Fluid?</think>\\boxed{{{}}}",
     "<think>\nFluid?\n</think>\n\n{}",
     "Fluid?\n</think>\n\n{}<｜end▁of▁sentence｜>",
     "<THINKING>Fluid?</THINKING><answer>{}</answer>",

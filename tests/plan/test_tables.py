@@ -96,7 +96,7 @@ def test_several_files_of_outside_predictions_are_seeds(tmp_path):
 
     files = [str(tmp_path / name) for name in ("a,1.csv", "b.csv")]
     for file in files:
-        Path(file).touch()
+        Path(file).write_text(file)
     runs = [run for run in score_group(config(*files), "table4", "demo").runs if run.system == "outside-x"]
     recipes = [plan_of(config(*files), "demo").recipes.find(str(run.predictions))[0] for run in runs]
     assert [(run.seed, str(recipe.values["file"])) for run, recipe in zip(runs, recipes, strict=True)] == [
@@ -104,3 +104,7 @@ def test_several_files_of_outside_predictions_are_seeds(tmp_path):
     ]
     with pytest.raises(UserError, match="twice"):
         check_outside_predictions(config(files[0], files[0]))
+    check_outside_predictions(config(*files))
+    Path(files[1]).write_text(files[0])
+    with pytest.raises(UserError, match="identical"):
+        check_outside_predictions(config(*files))

@@ -1,10 +1,12 @@
 """`cxr score` and `cxr compare`: anybody's predictions under one of the scoring protocols."""
 
+import filecmp
 import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -164,10 +166,12 @@ def _sides(files: list[Path]) -> tuple[list[Path], list[Path]]:
     else:
         raise UserError("Give two files, or each side's seeds with vs between: a0.csv a1.csv vs b0.csv b1.csv.")
     for side in sides:
-        if twice := [file for at, file in enumerate(side) if file.resolve() in map(Path.resolve, side[:at])]:
-            raise UserError(
-                f"{twice[0]} is given twice on one side, which would pass for seeds that agree. Remove one."
-            )
+        for first, second in combinations(filter(Path.is_file, side), 2):
+            if filecmp.cmp(first, second, shallow=False):
+                raise UserError(
+                    f"{first} and {second} are identical. One run given twice on one side would pass for seeds that "
+                    "agree. Remove one."
+                )
     return sides
 
 

@@ -1,5 +1,6 @@
 """What must be in place before any training. `cxr check` runs all of these; a workflow run, those of its jobs."""
 
+import filecmp
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -59,8 +60,10 @@ def check_outside_predictions(config: Config) -> None:
             if not file.expanduser().is_file():
                 raise UserError(f"{file} does not exist. Correct {key}.")
         for first, second in combinations(source.file, 2):
-            if first.expanduser().samefile(second.expanduser()):
-                raise UserError(f"{key} lists {second} twice. Give one file for each seed.")
+            if filecmp.cmp(first.expanduser(), second.expanduser(), shallow=False):
+                raise UserError(
+                    f"{key} lists one run twice: {first} and {second} are identical. Give one file for each seed."
+                )
 
 
 def _decoders() -> None:

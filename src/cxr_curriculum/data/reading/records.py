@@ -88,6 +88,13 @@ def _json_rows(path: Path, required: Sequence[tuple[str, ...]], keys: set[str], 
 
 
 def _cell(value: object) -> str | None:
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        # The answers in LLaVA's conversations, or the texts of Karpathy's sentences.
+        value = [
+            item.get("value") if item.get("from") == "gpt" else item.get("raw", item)
+            for item in value
+            if item.get("from") not in ("human", "system")
+        ]
     if isinstance(value, list) and len(value) <= 1:
         value = value[0] if value else None
     if isinstance(value, list | dict):

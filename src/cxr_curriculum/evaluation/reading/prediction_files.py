@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.reading.prompts import refuse_echo
 from cxr_curriculum.evaluation.reading.report_file import ReadOptions, ReportFile, read_report_file
 from cxr_curriculum.evaluation.reading.report_sections import (
     SIDES,
@@ -127,6 +128,8 @@ def read_predictions(
     file = read_report_file(path, ("prediction",), ReadOptions(encoding), splits=True)
     if not file.ids:
         raise UserError(f"{path} has no ids, and its order may not be the test set's. Add a column `id`.")
+    for texts in file.table.select(pl.col("^prediction.*$")):
+        refuse_echo(texts, test.get_column("reference", default=texts.clear()), path)
     examples, studies = set(test["id"]), set(test["study_id"])
 
     def known(name: str | None) -> str | None:
@@ -231,5 +234,7 @@ def read_runs(
             f"{paths[0]} holds no references: it has no column {reading.names('reference')[0]}. "
             "Name theirs with --reference-column, or their file with --references."
         )
+    for path, run in runs:
+        refuse_echo(run["prediction"], texts, path)
     shared = test.select("id", patient_id=_patients(tables, reading), reference=texts)
     return [shared.with_columns(run["prediction"]) for _, run in runs]

@@ -13,7 +13,8 @@ from cxr_curriculum.data.reading.sheets import MissingColumn, read_sheet
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.reading.headerless import read_headerless
 from cxr_curriculum.evaluation.reading.model_output import reports_in
-from cxr_curriculum.evaluation.reading.report_text import debris_removed, without_debris
+from cxr_curriculum.evaluation.reading.prompts import refuse_questions
+from cxr_curriculum.evaluation.reading.report_text import PLACEHOLDER, debris_removed, without_debris
 from cxr_curriculum.evaluation.settings import Protocol
 
 # What each column may be called. The first name is preferred to all others.
@@ -25,9 +26,12 @@ NAMES = {
 }
 # Tried next, in order.
 RARER = {
-    "reference": ("reference_report", "gt_report", "gt_answer", "answer"),
-    "prediction": ("generated_report", "predicted_report", "pred_report", "response", "output"),
+    "reference": ("reference_report", "gt_report", "gt_answer", "gpt4_answer", "answer"),
+    "prediction": ("generated_report", "predicted_report", "pred_report", "response", "output", "predict"),
 }
+NESTED = ("conversations", "sentences")  # LLaVA's and Karpathy's references
+# Elsewhere a label is a class, so it is the reference only beside LLaMA-Factory's or ms-swift's prediction.
+LABEL_BESIDE = {"label": "predict", "labels": "response"}
 ONLY_TEXT = ("report", "text", "caption", "answer")  # says nothing of its side, so it serves where a file gives one
 PROMPT = ("prompt", "question", "instruction", "query")
 SECTIONS = ("findings", "impression")
@@ -80,7 +84,8 @@ def _text_names(side: str, sides: Sequence[str], reading: ReadOptions) -> dict[s
     if getattr(reading, side):
         return {side: reading.names(side)}
     unsided = ONLY_TEXT if len(sides) == 1 else ("text",) if side == "prediction" else ()
-    names = {side: (*NAMES[side], *RARER[side], *unsided)}
+    last = () if side == "prediction" else NESTED if len(sides) == 1 else tuple(LABEL_BESIDE)
+    names = {side: (*NAMES[side], *RARER[side], *unsided, *last)}
     for section, rexrank in zip(SECTIONS, REXRANK_SECTIONS, strict=True):
         words = (*NAMES[side], "predicted" if side == "prediction" else "true")
         marked = chain.from_iterable((f"{word}_{section}", f"{section}_{word}") for word in words)
@@ -148,12 +153,19 @@ def read_report_file(path: Path, sides: Sequence[str], reading: ReadOptions, spl
         names |= _text_names(side, sides, reading)
     cells = _cells(path, sides, names, reading)
     ids = [name for name in names.pop("id") if name in cells.columns]
-    if is_records(path) and {"image_id", "caption"} <= set(cells.columns) and "image_id" in ids:
+    if "caption" in cells.columns and "image_id" in ids:
         ids = [name for name in ids if name != "id"]  # in COCO's format, `id` numbers the captions
     columns = {role: name for role, each in names.items() if (name := _column(cells, each, role, path))}
     if len(sides) > 1 and not reading.prediction and columns.get("prediction") == "text" and "prompt" not in columns:
         # Beside `prompt` it is LLaVA's answer, and without it LLaVA's question.
         raise UserError(f"{path}: text may or may not hold the predictions. Name them with --prediction-column.")
+    if not reading.reference and (name := columns.get("reference")):
+        if name in LABEL_BESIDE and (
+            columns.get("prediction") != LABEL_BESIDE[name] or "reference_findings" in columns
+        ):
+            del columns["reference"]
+        elif name == "text":  # LLaVA's name for a question
+            refuse_questions(cells[name], name, path)
     if "prediction" in columns:  # sections beside a whole prediction are not the model's
         columns = {role: name for role, name in columns.items() if not role.startswith("prediction_")}
     table = cells.select("place", **{f"id:{name}": name for name in ids}, **columns)
@@ -162,7 +174,7 @@ def read_report_file(path: Path, sides: Sequence[str], reading: ReadOptions, spl
         if role not in ("prompt", "split") and role.partition("_")[0] not in columns.keys() - {role}:
             file.refuse(pl.col(role) == SEVERAL, f"{name} holds several items", "Give one text, with its parts joined")
     texts = table.select(pl.col(f"^{sides[0]}.*$").str.strip_chars().replace("", None))
-    if all(column.is_null().all() for column in texts):  # empty sections are an empty text
+    if all(column.str.contains(PLACEHOLDER).all() for column in texts):  # empty sections are an empty text
         table = table.with_columns(texts.to_series().alias(sides[0]))
     keys = pl.col("^(id:.*|patient)$").str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")  # as pandas may write 7
     table = table.with_columns(keys.replace(["", SEVERAL], None))

@@ -2,24 +2,25 @@
 
 import logging
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.reading.report_file import REXRANK_SECTIONS, SECTIONS, ReportFile
+from cxr_curriculum.evaluation.reading.report_text import PLACEHOLDER
 
 log = logging.getLogger(__name__)
 SIDES = ("prediction", "reference")
 _HEADING = r"(?:#{1,6} ?)?\*{0,2}\b(?i:findings|impressions?)\*{0,2} ?:\*{0,2}"
-_MISSING_SECTION = r"^\s*Findings: None\s+Impression:|Impression: None\s*$"  # as ReXrank writes it
 
 
 def _is_filled(table: pl.DataFrame, name: str) -> bool:
-    return name in table.columns and (table[name].str.strip_chars() != "").any()
+    return name in table.columns and not table[name].str.contains(PLACEHOLDER).all()
 
 
 def _joined(names: list[str]) -> pl.Expr:
-    parts = (pl.col(name).str.strip_chars().replace("", None) for name in names)
+    parts = (pl.when(~pl.col(name).str.contains(PLACEHOLDER)).then(pl.col(name).str.strip_chars()) for name in names)
     return pl.concat_str(parts, separator=" ", ignore_nulls=True)
 
 
@@ -49,6 +50,24 @@ def sections_of(file: ReportFile, side: str) -> list[str]:
     return [name for name in SECTIONS if side not in file.table and _is_filled(file.table, f"{side}_{name}")]
 
 
+def _headed_sections(file: ReportFile, side: str) -> list[str]:
+    """The sections of whole texts that all begin with a heading. None are known of other texts."""
+    texts = file.table.get_column(side, default=pl.Series([], dtype=pl.String)).replace("", None).drop_nulls()
+    if not texts.str.contains(rf"^\s*{_HEADING}").all():
+        return []
+    headings = texts.str.extract_all(_HEADING).list.join(" ").str.to_lowercase()
+    return [name for name in SECTIONS if headings.str.contains(name).any()]
+
+
+def _only_sections(text: str | None, sections: Sequence[str]) -> str | None:
+    """These sections of a text, findings first and without headings. A text without headings stays whole."""
+    if not text or not re.search(_HEADING, text):
+        return text and text.strip()
+    impression, findings = impression_and_findings(text)
+    parts = {"findings": findings, "impression": impression}
+    return " ".join(parts[name].strip() for name in sections if not re.match(PLACEHOLDER, parts[name]))
+
+
 def with_whole_reports(files: list[ReportFile], as_leaderboard: bool) -> list[ReportFile]:
     """Texts in sections are joined from the sections that all of them have. Only the leaderboard scores headings."""
     if any(sections_of(file, "prediction") for file in files):
@@ -59,6 +78,8 @@ def with_whole_reports(files: list[ReportFile], as_leaderboard: bool) -> list[Re
     given = [(file, found) for file in files for side in SIDES if (found := sections_of(file, side))]
     if not given:
         return files
+    if not as_leaderboard:
+        given += [(file, found) for file in files for side in SIDES if (found := _headed_sections(file, side))]
     paths = " and ".join(dict.fromkeys(str(file.path) for file, _ in given))
     if not (shared := [name for name in SECTIONS if all(name in found for _, found in given)]):
         raise UserError(f"{paths} have no section in common. Give findings, impressions or both on each side.")
@@ -71,7 +92,11 @@ def with_whole_reports(files: list[ReportFile], as_leaderboard: bool) -> list[Re
         join = _with_headings if headed else _joined
         texts = {side: join([f"{side}_{name}" for name in shared]) for side in SIDES if sections_of(file, side)}
         table = file.table.with_columns(**texts)
-        bare = pl.col("^(prediction|reference)$").str.replace_all(rf"\s*(?:{_MISSING_SECTION}|{_HEADING})\s*", " ")
-        return file.having(table if headed else table.with_columns(bare.str.strip_chars()))
+        if headed:
+            return file.having(table)
+        for column in table.select(pl.col("^(prediction|reference)$")):
+            kept = SECTIONS if as_leaderboard or column.name in texts else shared
+            table = table.with_columns(pl.Series(column.name, [_only_sections(t, kept) for t in column], pl.String))
+        return file.having(table)
 
     return list(map(whole, files))

@@ -25,14 +25,14 @@ _DEBRIS = {
 _ANY_DEBRIS = "|".join(f"(?:{pattern})" for pattern in _DEBRIS)
 _UNKNOWN = r"(?i)<unk>|\[unk\]"
 # What programs write for a missing value.
-_PLACEHOLDER = r"(?i)^\W*(?:nan|n/?a|none|null|nil|nat|undefined|missing|empty|error)?\W*$"
+PLACEHOLDER = r"(?i)^\W*(?:nan|n/?a|none|null|nil|nat|undefined|missing|empty|error)?\W*$"
 
 
 def _any_of(words: str) -> str:
     return rf"\b(?:{'|'.join(words.split())})\b"
 
 
-_REPORT_WORD = _any_of(
+REPORT_WORD = _any_of(
     r"""lungs? heart \w*cardi\w+ \w*pulmon\w+ chest thora\w+ mediastin\w+ hil(?:ar|a|um) pleura\w* pneumo\w+ aort\w+
     \w*diaphragm\w* costophrenic trachea\w* \w*vascula\w+ bon[ey]s? osseous skeletal ribs? spine vertebra\w* lobes?
     air\w* tissues? \w*normal\w* unremarkable negative clear stable unchanged changes? acute active chronic intact
@@ -80,7 +80,7 @@ def warn_of_faults(texts: pl.Series, ids: pl.Series, source: object) -> None:
     empty = texts.str.strip_chars() == ""
     warn(empty, "are empty. They score 0 and count")
     warn(
-        texts.str.contains(_PLACEHOLDER) & ~empty,
+        texts.str.contains(PLACEHOLDER) & ~empty,
         "hold no report, only a sign or a word such as `nan` or `None`. They are scored as that text; "
         "check the program that wrote them",
     )
@@ -102,7 +102,7 @@ def labels_of(texts: pl.Series, labelled: pl.DataFrame) -> pl.Series:
         raise ValueError("Some reports were not labelled.")
     text = pl.col("text")
     foreign = foreign_language(texts, table).is_not_null()
-    about_a_chest = text.str.contains(_REPORT_WORD) | pl.any_horizontal(pl.col(ABNORMAL).is_not_null())
+    about_a_chest = text.str.contains(REPORT_WORD) | pl.any_horizontal(pl.col(ABNORMAL).is_not_null())
     table = table.with_columns(text=without_debris(texts).str.normalize("NFKC").str.to_lowercase())
     table = table.with_columns(readable=about_a_chest & ~foreign)
     if count := table.filter(~pl.col("readable"), text != "").height:
