@@ -230,6 +230,7 @@ def test_an_opening_that_asks_for_a_report_is_refused(paired, saved, prompt):
         "There is, what is likely, a nodule.",
         "System: PICC in SVC. Pacemaker model: Medtronic. Lungs clear.",
         "the the the",
+        "2 images. Lungs clear.",
         "Increased edema since the last radiograph.",
         "Low lung volumes on this radiograph.",
     ],

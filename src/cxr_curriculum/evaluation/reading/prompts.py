@@ -15,7 +15,8 @@ _TO_THE_MODEL = r"\b(?:me|you|your)\b"
 # A request begins with a verb. There are too many to list, so these tell what is a statement or a heading.
 _STATEMENT_VERB = r"\b(?:is|are|was|were|has|have|shows?|demonstrates?|reveals?|provided|obtained|submitted)\b"
 _STATEMENT_START = (
-    r"(?:the|an?|this|these|no|in|on|as|since|from|based|compar\w+|here|sure|single|one|two|ap|pa|frontal|lateral|"
+    r"(?:the|an?|this|these|no|in|on|as|since|from|based|compar\w+|here|sure|"
+    r"single|one|two|three|\d+|ap|pa|frontal|lateral|"
     r"portable|upright|supine|semi|limited|final|radiolog\w+|report|findings?|impressions?|images?|cxr|"
     r"exam|examination|evaluation|indication|clinical|medical|diagnostic|history|technique|study|"
     r"there|of|and|with|for|x{2,}|mild|moderate|severe|small|large|low|left|right|bilateral|new|overall|recommend\w*)\b"
