@@ -43,6 +43,17 @@ RTF = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}\f0\fs20 " + r"\par ".join(LINES).repla
         f"\x1b[1;32m{CLEAN}\x1b[0m",
         f"<pre>{CLEAN}</pre>",
         RTF,
+        "\x0bMSH|^~\\&|RIS\r" + "".join(f"OBX|1|TX|CXR||{line}\r" for line in LINES) + "\x1c\r",
+        f"OBX|1|TX|FIND^Findings||{LINES[1]}\rOBX|2|TX|FIND^Findings||{LINES[2]}\rOBX|3|TX|IMP^Impression||{LINES[4]}\r"
+        "OBX|4|ED|PDF||^application^pdf^Base64^JVBERi0x",
+        *(
+            CLEAN.replace("Left", f"{unseen}Left")
+            for unseen in ("<s>Edema. </s>", "<del><b>Edema.</b> </del>", "<span style='display: none'>Edema.</span>")
+        ),
+        f"<div hidden><div>Old.</div>Edema.</div>{CLEAN}",
+        *(RTF.replace("Left", f"{unseen}Left") for unseen in (r"{\strike Edema. }", r"\strike Edema. \strike0 ")),
+        CLEAN.replace("Left", "<st1:place>Left</st1:place>").replace("pneumothorax", "<term>pneumothorax</term>"),
+        f"<findings>{LINES[1]}\n{LINES[2]}</findings><impression>{LINES[4]}</impression>",
         RTF.replace("\\", "\\E\\"),
     ],
 )
@@ -58,7 +69,12 @@ def test_markup_gives_the_sections_and_labels_of_clean_text(text):
         *("Nodule <5 mm, >3 mm.", "a<b and c>d", "<unk> effusion </s>", "PA&LAT; R&D &notable;", "Tip ~3 cm.~4 cm"),
         *(r"L\R base, w\o edema, C:\E\scan", "Pneumothorax: no\nEffusion: large", "Views: 1\nSmoker: N"),
         *("No edema, no effusion\nHeart  normal", "Edema | effusion", "Nodule (1.5 cm).", "Effusion: 1.5 cm deep."),
-        *("No pneumothorax, no\neffusion.", "Signed [ ] by ___", "FINDINGS\n--------\nClear."),
+        *(
+            "No pneumothorax, no\neffusion.",
+            "Signed [ ] by ___",
+            "<s> effusion </s> <s> edema </s>",
+            "FINDINGS\n--------\nClear.",
+        ),
     ],
 )
 def test_plain_text_stays_as_it_is(text):
@@ -131,6 +147,10 @@ def test_damaged_markup_gives_text_that_can_be_stored(text):
             for link in (": ", "\t", "    ", " - ", " = ", " ..... ", ",", " | ")
             for yes, no in (("Yes", "No"), ("Y", "N"), ("1", "0"), ("+", "-"), ("true", "false"), ("✓", "✗"))
         ),
+        "Pneumothorax\nNo\nPleural effusion\nYes\nEdema\nNo",
+        "Finding\n\nSeen\n\nPneumothorax\n\nNo\n\nPleural effusion\n\nYes\n\nEdema\n\nNo",
+        "| Finding | Prior | Current |\n| Pneumothorax | Present | Absent |\n| Effusion | No | Yes |\n|Edema|N|N|",
+        "Finding\tToday\tPrevious\nPneumothorax\tNo\tLarge\nEffusion\tYes\tNo\nEdema\tNo\tYes",
         "Pneumothorax (-), effusion (+), edema (-)",
         "Pneumothorax: N; Effusion: Y; Edema: N",
         '{"pneumothorax": false, "pleural_effusion": true, "edema": "absent"}',
@@ -182,6 +202,13 @@ HAND = "FINDINGS: A fresh fracture.\nIMPRESSION: Fracture."
         "IMPRESSION: No acute disease.\nFINDINGS: Both lungs are clear.\nHAND",
         f"{CHEST} RIGHT HAND {HAND}".replace("\n", " "),
         f"RIGHT HAND\n{HAND}\n\nCHEST PA AND LATERAL\n{CHEST}",
+        *(
+            f"{title}\n{HAND}\n{chest}\n{CHEST}"
+            for title in ("XR ANKLE LEFT 3+ VW", "XR SCAPULA LEFT", "X-RAY NASAL BONES", "Accession 123 XR ANKLE 3+ VW")
+            for chest in ("XR CHEST 2 VW", "Accession 124 XR CHEST 2 VW")
+        ),
+        f"Accession 124 XR CHEST 2 VW\n{CHEST}\nXR SCAPULA LEFT\n{HAND}",
+        f"{CHEST}\nCT HEAD: A fresh fracture.",
         f"EXAM: CT HEAD\n{HAND}\n\nEXAM: XR CHEST\n{CHEST}\n\nEXAM: PELVIS\n{HAND}",
         "FINDINGS: Both lungs are clear.\nLEFT WRIST: A fresh fracture.\nIMPRESSION: No acute disease.",
     ],
@@ -189,6 +216,22 @@ HAND = "FINDINGS: A fresh fracture.\nIMPRESSION: Fracture."
 def test_another_examination_is_no_part_of_the_chests(text):
     assert extract_sections(text) == extract_sections(CHEST)
     assert labels(text) == {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "FINDINGS:\nHeart: Normal.\nSinuses: Left costophrenic angle blunted by effusion.\nIMPRESSION: As above.",
+        "FINDINGS:\nUpper extremity: Right PICC ends in the SVC.\nLungs: Clear.\nIMPRESSION: As above.",
+        "FINDINGS:\nLungs: Clear.\nHead: Chin obscures the apices.\nSmall left effusion.\nIMPRESSION: Effusion.",
+        "FINDINGS:\nLeft hand: Overlies the lung base.\nIMPRESSION: As above.",
+        "FINDINGS: Lungs clear.\nIMPRESSION:\n1. Nodule, recommend\nCT chest\n2. Small left effusion.",
+        "FINDINGS: Lungs clear.\nIMPRESSION:\nNodule, needs follow-up\nCT chest\nSmall left effusion.",
+        "FINDINGS: Lungs clear.\nIMPRESSION: Nodule.\nSinuses:\nBlunted on the left.",
+    ],
+)
+def test_a_subheading_or_advice_is_no_other_examination(text):
+    assert plain_report(text) == text
 
 
 def test_another_examination_in_a_column():

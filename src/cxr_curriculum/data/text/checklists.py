@@ -5,7 +5,7 @@ Bars, boxes and signs are no words, so every model and labeller would otherwise 
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise, zip_longest
 
 from cxr_curriculum.data.text.lines import closed
 
@@ -41,9 +41,10 @@ _GAP = re.compile(r"\t| {2,}|[,;]")
 _COLUMN_TITLE = re.compile(
     r"(?i)(?:(?:findings?|observations?|abnormality|pathology|condition|feature|item|label|structure|region|status|"
     r"results?|presence|value|answer|assessment|description|comments?|details?|notes?|location|side|severity|size|"
-    r"right|left|present|absent|seen|yes|no|y|n|uncertain)\b|[ /#?.()])*"
+    r"prior|previous|current|today|right|left|present|absent|seen|yes|no|y|n|uncertain)\b|[ /#?.()])*"
 )
 _SIDES = ("right", "left")
+_EARLIER = re.compile(r"(?i)(?:prior|previous|earlier|before|baseline|old|last|yesterday)\b")
 
 
 def as_statements(text: str) -> str:
@@ -51,10 +52,29 @@ def as_statements(text: str) -> str:
     if _BAR.search(text) or _BOX.search(text) or "\n" in text or "\t" in text:
         # A model may write a whole table on one line.
         lines = (re.sub(r"\| ?\|", "|\n|", text) if "\n" not in text and "|-" in text else text).splitlines()
-        rows = groupby(((line, _cells(line)) for line in lines), key=lambda row: row[1] is not None)
+        rows = groupby(((line, _cells(line)) for line in _paired(lines)), key=lambda row: row[1] is not None)
         made = [line for in_table, run in rows for line in _rewritten(list(run), in_table)]
         text = text if made == lines else "\n".join(made)
     return _ANSWERED.sub(_spelt_out, text) if _MAY_ANSWER.search(text) else text
+
+
+def _paired(lines: list[str]) -> list[str]:
+    """Joins each finding to the answer below it, if a table was saved with one cell a line."""
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    marked = {at for at in filled if _answer(lines[at].strip())}
+    pairs = {
+        name: answer
+        for name, answer in pairwise(filled)
+        if answer in marked and _FINDING.search(lines[name]) and re.fullmatch(f"{_NAME}[:?]?", lines[name].strip())
+    }
+    if len(pairs) < 2:  # one pair may be wrapped prose
+        return lines
+    above, below = filled[: filled.index(min(pairs))][-1:], filled[filled.index(max(pairs)) + 2 :][:1]
+    if marked.intersection(above) and any(_FINDING.search(lines[at]) for at in below):
+        return lines  # each answer stands above its finding
+    rows = {name: f"{lines[name].strip(' :?')}: {_answer(lines[answer].strip())}." for name, answer in pairs.items()}
+    answers = set(pairs.values())
+    return [rows.get(at, line) for at, line in enumerate(lines) if at not in answers]
 
 
 def _answer(cell: str) -> str | None:
@@ -131,6 +151,8 @@ def _starts_with_titles(rows: list[list[str]]) -> bool:
     first, *rest = rows
     if not rest or any(map(_FINDING.search, first)):
         return False
+    if _COLUMN_TITLE.fullmatch(first[0]) and any(map(_EARLIER.match, first[1:])):
+        return True
     if all(map(_COLUMN_TITLE.fullmatch, first[1:])):
         return bool(_COLUMN_TITLE.fullmatch(first[0]) or not _answer(first[-1]) or len(first) > 2)
     is_terse = all(cell.count(" ") < 2 and not _is_mark(cell) for cell in first)
@@ -141,6 +163,8 @@ def _statement(name: str, cells: list[tuple[str, str]], choices: bool) -> str:
     """One row as a statement about the finding `name`. `cells` are the row's others, each with its column's title."""
     answers, details = [], []
     for cell, title in cells:
+        if _EARLIER.match(title):
+            continue
         answer = PRESENT if cell.lower() == "x" and (choices or title in _SIDES) else _answer(cell)
         if choices and _answer(title):
             answers += [_answer(title)] if answer == PRESENT else []
