@@ -6,7 +6,7 @@ from cxr_curriculum.labelling.language import is_foreign, language_of
 from cxr_curriculum.labelling.settings import LabellerSettings
 
 FOREIGN = """Derrame pleural izquierdo de cuantía moderada. | Derrame pleural.
-Derrame pleural bilateral. | Cardiomegalia. | Neumonía. | Neumotorax derecho
+Derrame pleural bilateral. | Cardiomegalia. | Consolidacion basal. | Neumonía. | Neumotorax derecho
 Sin hallazgos. | No hay derrame pleural. | No se observa derrame pleural.
 Atelectasia basal. | Edema pulmonar. | Fractura costal. | Masa hilar.
 Infiltrado alveolar bilateral. | Nodulo pulmonar | DERRAME PLEURAL IZQUIERDO
@@ -34,7 +34,8 @@ Bibasilar atelectasis | Levoscoliosis. | Port-a-Cath in situ | Swan-Ganz via RIJ
 Dobhoff in duodenum | Cardiomegally | no no no no | xxxx xxxx xxxx | a a a | <unk> <unk> <unk>
 pneum ##oth ##orax | card iom eg aly | lungs lungsare clearclear thethe | Légère opacity, possible edema
 Discussed with Dr. José García. | 5 µm nodule | None | nan | asdf qwer zxcv | de | la la la | Idem
-Miliary TB | Lingular pna | Hemothorax | Osteopenia"""
+Miliary TB | Lingular pna | Hemothorax | Osteopenia
+Bibasal consolidaton. | Cardiomegally. Pulm edema. | Normal. Dr. José García Muñoz | Chilaiditi syndrome."""
 
 
 def listed(texts):
@@ -56,6 +57,12 @@ def test_a_foreign_sentence_rules_out_no_finding():
     assert label_texts([text], LabellerSettings(name="rules")).select("Edema", "No Finding").row(0) == (0, None)
 
 
+def test_no_finding_needs_every_word_understood_but_no_name():
+    clear = "Both lungs are clear and the heart is not enlarged, no active lesion in the lung field."
+    texts = ["Foyer basal.", f"{clear} 右胸水", "Bibasal atelctasis.", f"{clear} Dr. José María García Muñoz"]
+    assert label_texts(texts, LabellerSettings(name="rules"))["No Finding"].to_list() == [None, None, None, 1]
+
+
 def test_a_language_is_named_only_when_it_is_clear():
     assert language_of(["Левосторонний плевральный выпот."]) == "Russian"
     assert language_of(["Cardiomegalia."]) == "another language"
@@ -67,3 +74,8 @@ def test_a_foreign_study_among_english_ones_is_unknown_and_counted(caplog):
     given = pl.DataFrame(schema={"study_id": pl.String} | dict.fromkeys(OBSERVATIONS, pl.Int8))
     assert label_studies(studies, given, LabellerSettings(name="rules"))["No Finding"].to_list() == [None, 1]
     assert "1 of 2 reports seem to be in Spanish" in caplog.text
+
+
+def test_a_short_report_with_typos_is_labelled():
+    labels = label_texts(["Cardiomegally. Pulm edema."], LabellerSettings(name="rules"))
+    assert labels.select("Cardiomegaly", "Edema").row(0) == (1, 1)

@@ -81,7 +81,7 @@ _PLACED = (
 _ELSEWHERE = "bone body"
 
 _FINDINGS = {
-    Finding("Cardiomegaly"): ("cardiomegaly", "cardiac enlargement", "enlarged heart > :"),
+    Finding("Cardiomegaly"): ("cardiomegaly|cardiomegally", "cardiac enlargement", "enlarged heart > :"),
     Finding(MEDIASTINUM): ("enlarged|widened *mediastinum > :", "mediastinal widening|enlargement > :"),
     Finding("Cardiomegaly", UNCERTAIN, indirect=True): ("ventricular|atrial|chamber enlargement",),
     Finding(MEDIASTINUM, indirect=True): ("mediastinal ?and_hilar mass|masses|*adenopathy|ha?ematoma",),
