@@ -29,6 +29,10 @@ def region(meaning):
         ({"BodyPartExamined": "CHEST", "StudyDescription": "Before hip surgery"}, None),
         (region("Chest, Abdomen and Pelvis"), None),
         ({"BodyPartExamined": "ABDOMEN"}, None),
+        *(({"BodyPartExamined": name}, "LSPINE") for name in ("L-SPINE", "L SPINE")),
+        *(({"BodyPartExamined": f"{end}_EXM"}, f"{end}EXM") for end in ("UP", "LOW")),
+        ({"BodyPartExamined": "HIPJOINT"}, "HIP"),
+        *(({"SeriesDescription": name}, None) for name in ("PA ARM RAISED", "AP head of bed 30", "PA hands on hips")),
         ({}, None),
     ],
 )

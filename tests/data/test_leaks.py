@@ -27,6 +27,7 @@ def copies(files, originals):
     "save",
     [
         raster,
+        lambda pixels: raster(255 - pixels),
         lambda pixels: raster(pixels, "JPEG", quality=40),
         lambda pixels: raster(np.array(Image.fromarray(pixels).resize((128, 128)))),
         lambda pixels: raster(pixels.astype(np.uint16) * 16),

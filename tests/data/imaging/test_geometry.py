@@ -25,6 +25,7 @@ def decoded(pixels=RAMP, photometric="MONOCHROME2", recipe="windowed", size=None
         ({"PixelAspectRatio": [3, 2]}, (60, 60)),
         ({"PixelSpacing": [0.1, 0.1], "ImagerPixelSpacing": [0.2, 0.1]}, (40, 60)),
         ({"PixelSpacing": [0, 0], "ImagerPixelSpacing": None, "PixelAspectRatio": [2, 1]}, (80, 60)),
+        ({"PixelSpacing": [1, 1], "ImagerPixelSpacing": [0.4, 0.2]}, (80, 60)),
         ({"PixelSpacing": [0.1]}, (40, 60)),
     ],
 )

@@ -1,6 +1,7 @@
 """Tells from a DICOM header that an image shows a part of the body far from the chest."""
 
 import re
+from itertools import pairwise
 
 # DICOM's terms (PS3.16, annex L) and common words for them. A neighbour such as the abdomen, the shoulder or the neck
 # is not here: its image may show the lungs, and chest images often bear its name.
@@ -14,6 +15,11 @@ SCHÄDEL SCHAEDEL BECKEN HÜFTE HUEFTE KNIE FUSS LWS CRANE BASSIN HANCHE GENOU P
 """
 FAR_PARTS = frozenset(_FAR.split())
 _CHEST = re.compile(r"CHEST|THORA|T[OÓ]RA[XC]|LUNG|PULMO|POUMON|HEART|\b(CXR|RIBS?)\b|WHOLE ?BODY")
+# How the patient was placed, which says nothing of the part shown.
+_POSTURE = re.compile(
+    r"\bHEAD (OF (THE )?BED|END)\b|\b(ARMS?|HANDS?|HEAD|LEGS?|KNEES?|FEET) "
+    r"(RAISED|ELEVATED|LIFTED|UP|DOWN|TURNED|FIRST|(ON|OVER|ABOVE|BEHIND|AT|BY) \w+)\b|\b(RAISED|ELEVATED) \w+"
+)
 
 
 def far_part(*names: str) -> str | None:
@@ -21,6 +27,9 @@ def far_part(*names: str) -> str | None:
     for name in names:
         if _CHEST.search(name):
             return None
-        if part := next((word for word in name.split() if word in FAR_PARTS), None):
+        words = _POSTURE.sub(" ", name).split()
+        # A term may be written apart, as in L-SPINE, or run together, as in HIPJOINT.
+        terms = [*(word.removesuffix("JOINT") for word in words), *words, *map("".join, pairwise(words))]
+        if part := next((term for term in terms if term in FAR_PARTS), None):
             return f"not a chest image: its header names {part}"
     return None

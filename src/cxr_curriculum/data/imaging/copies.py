@@ -1,4 +1,4 @@
-"""Finds the same picture again under another name, format, size, compression or contrast."""
+"""Finds the same picture again under another name, format, size, compression or contrast, or as its negative."""
 
 from collections.abc import Iterator
 
@@ -27,8 +27,10 @@ def find_copies(thumbnails: np.ndarray, among: np.ndarray, of: np.ndarray) -> It
         return
     tree = KDTree(np.concatenate([_outlines(thumbnails[rows]) for rows in _chunks(np.array(originals))]))
     for rows in _chunks(among):
-        _, nearest = tree.query(_outlines(thumbnails[rows]), CANDIDATES, distance_upper_bound=MAX_OUTLINE_DISTANCE)
-        for row, places in zip(rows, nearest.tolist(), strict=True):
+        outlines = _outlines(thumbnails[rows])
+        with_negatives = np.stack([outlines, -outlines], axis=1)
+        _, nearest = tree.query(with_negatives, CANDIDATES, distance_upper_bound=MAX_OUTLINE_DISTANCE)
+        for row, places in zip(rows, nearest.reshape(len(rows), -1).tolist(), strict=True):
             for original in (originals[place] for place in places if place < tree.n):
                 if difference(thumbnails[row], thumbnails[original]) < MAX_DIFFERENCE:
                     yield row, original

@@ -11,6 +11,7 @@ from cxr_curriculum.data.imaging.dicom_tags import tag_values
 
 # Each gives the vertical size, then the horizontal (PS3.3, 10.7.1.3 and C.7.6.3.1.7). The first that is valid counts.
 PIXEL_SIZES = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "PixelAspectRatio")
+PLACEHOLDER = [1, 1]  # what converters write for a size that they do not know
 SQUARE_WITHIN = 0.005  # detectors state their spacing to more digits than matter
 EDGES = ("UpperHorizontal", "LowerHorizontal", "LeftVertical", "RightVertical")
 
@@ -18,7 +19,7 @@ EDGES = ("UpperHorizontal", "LowerHorizontal", "LeftVertical", "RightVertical")
 def pixel_aspect(dataset: Dataset) -> float:
     """A pixel's height over its width."""
     for keyword in PIXEL_SIZES:
-        if len(sizes := _numbers(dataset, keyword)) == 2 and min(sizes) > 0:
+        if len(sizes := _numbers(dataset, keyword)) == 2 and min(sizes) > 0 and sizes != PLACEHOLDER:
             return 1 if math.isclose(*sizes, rel_tol=SQUARE_WITHIN) else sizes[0] / sizes[1]
     return 1
 
