@@ -27,8 +27,8 @@ def _start_costs(with_torch: bool) -> tuple[Cost, Cost]:
     before = clock()
     subprocess.run([sys.executable, "-c", "import polars, cxr_curriculum.runtime.jobs"], check=True)
     plain = clock() - before
-    for module in ("torch", "torch._dynamo") if with_torch else ():
-        import_module(module)
+    if with_torch:
+        import_module("torch")
     return plain, clock() - before
 
 
