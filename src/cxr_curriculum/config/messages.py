@@ -7,6 +7,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from cxr_curriculum.data.settings import LAYOUTS
 from cxr_curriculum.errors import UserError
 
 
@@ -35,7 +36,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel], within: Sequence[str],
         del location[2:3]  # pydantic inserts the layout's name
     key = ".".join(location)
     if error["type"] == "union_tag_not_found":
-        return f"`{key}` needs a `layout`: folder, iu_xray, mimic_cxr, chexpert or chexpert_plus."
+        return f"`{key}` needs a `layout`: one of {', '.join(LAYOUTS)}."
     if error["type"] == "extra_forbidden" and "." in location[-1]:
         return f"`{key}` must be written nested, as in 'cmcl={{training: {{epochs: 5}}}}' for cmcl.training.epochs."
     if error["type"] != "extra_forbidden":

@@ -9,9 +9,10 @@ from cxr_curriculum.config.messages import validated
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.parsing import parse_pairs, read_settings
 from cxr_curriculum.config.presets import preset_settings
+from cxr_curriculum.data.settings import LAYOUTS
 from cxr_curriculum.errors import UserError
 
-BUILT_IN_DATASETS = ("demo", "iu_xray", "mimic_cxr", "chexpert", "chexpert_plus")
+BUILT_IN_DATASETS = [layout for layout in LAYOUTS if layout != "folder"]  # each is named as its layout
 
 
 def _check_choices(config: Config) -> None:

@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -194,3 +194,4 @@ AnyDataset = Annotated[
     DemoSettings | IuXraySettings | MimicSettings | ChexpertSettings | ChexpertPlusSettings | FolderSettings,
     Field(discriminator="layout"),
 ]
+LAYOUTS = [kind.model_fields["layout"].default for kind in get_args(get_args(AnyDataset)[0])]
