@@ -142,7 +142,7 @@ CHANGES = {
         "0",
         ["score"],
     ),
-    "the choice of precision": (editing("devices.py", "torch.bfloat16", "torch.float16"), ALL_ROWS, "0", []),
+    "the choice of precision": (editing("runtime/devices.py", "torch.bfloat16", "torch.float16"), ALL_ROWS, "0", []),
     "a module that the model imports": (editing("methods/search.py", "== 1:", "<= 1:"), ALL_ROWS, "0", []),
 }
 

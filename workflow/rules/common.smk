@@ -2,7 +2,7 @@
 
 from cxr_curriculum.engine import run as engine
 from cxr_curriculum.engine.patch import never_stale
-from cxr_curriculum.engine.resources import resource_functions, resumable_retries
+from cxr_curriculum.engine.resources import resource_functions
 from cxr_curriculum.engine.rules import RUN, RUN_WITH_MACHINE, Planned, job_python, named_files, one_of
 from cxr_curriculum.engine.rules import prepared_files, quick_files, uses_conda
 from cxr_curriculum.installation import SCRIPTS

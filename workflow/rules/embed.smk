@@ -48,7 +48,6 @@ rule tune_encoder:
         curve=ENCODER + "/tuned/curve.csv",
     log:
         WORK + "/logs/tune_encoder{variant}.log",
-    retries: resumable_retries(workflow, CONFIG)
     threads: 8
     resources:
         **RESOURCES,

@@ -21,7 +21,6 @@ rule train:
         provenance=RUN_DIR + "/provenance.json",
     log:
         WORK + "/logs/train/{system}/seed{seed}.log",
-    retries: resumable_retries(workflow, CONFIG)
     resources:
         **RESOURCES,
     params:

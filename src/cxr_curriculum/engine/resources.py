@@ -136,7 +136,11 @@ def resource_functions(workflow: Any, config: Config) -> dict[str, Callable[...,
     return {name: function(name) for name in names}
 
 
-def resumable_retries(workflow: Any, config: Config) -> int:
-    """For the rules that resume from a checkpoint, and may need many of a queue's time limits."""
-    retries = workflow.execution_settings.retries if workflow.execution_settings else 0
-    return retries + config.cluster.resubmissions if retries else 0
+def allow_resubmissions(workflow: Any, config: Config) -> None:
+    """Raise the `retries` of the rules that resume from a checkpoint, which may need many of a queue's time limits.
+
+    It is called when the run starts, since the profile's own `retries` are not known while the rules are read.
+    """
+    for rule in map(workflow.get_rule, ("train", "tune_encoder")):
+        if rule.restart_times:
+            rule.restart_times += config.cluster.resubmissions

@@ -9,6 +9,7 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.parsing import parse_pairs, read_settings
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.dag import PlannedJob, first_output, planned_jobs
+from cxr_curriculum.engine.resources import allow_resubmissions
 from cxr_curriculum.engine.rules import uses_conda
 from cxr_curriculum.engine.staleness import retire_copies, warn
 from cxr_curriculum.engine.terminal import announce
@@ -80,6 +81,7 @@ def start(workflow: Any, config: Config) -> None:
         )
     for job in due:
         Submission(job["lineage"], job["forced"]).save(first_output(job))
+    allow_resubmissions(workflow, config)
     retire_copies(planned, str(config.work_folder(config.dataset)))
     runs = [job["due"] for job in planned if job["rule"] == "train"]
     to_train = f" Runs to train, or to take from the store: {sum(runs)}." if any(runs) else ""
