@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from cxr_curriculum.runtime.store.files import digest_of
 
@@ -16,7 +16,7 @@ class PlannedJob(TypedDict):
     log: str
     spec: dict[str, Any]
     machine: dict[str, Any]
-    threads: int
+    threads: NotRequired[int]  # in a survey alone, since asking for them makes Snakemake work out all resources
     lineage: str  # a digest of its settings and of those of all jobs before it, but of neither code nor data
     due: bool
     forced: bool  # by the user, as with --forcerun
@@ -47,7 +47,6 @@ def planned_jobs(dag: Any) -> dict[Any, PlannedJob]:
             log=str(job.log[0]),
             spec=spec,
             machine=json.loads(job.params.get("machine", "{}")),
-            threads=job.threads,
             lineage=digest_of(_settings(spec), sorted({planned[other]["lineage"] for other in before})),
             due=dag.needrun(job),
             forced=(job.rule in dag.forcerules and not repeats) or not dag.forcefiles.isdisjoint(job.output),

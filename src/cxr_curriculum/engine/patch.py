@@ -38,6 +38,7 @@ def never_stale(workflow: Any, python: list[str]) -> None:
                 dag.reason(job).forced = True
             await _mark_jobs(dag)
         if survey := os.environ.get(SURVEY):
-            Path(survey).write_text(json.dumps(list(planned_jobs(dag).values())), encoding="utf-8")
+            jobs = [planned | {"threads": job.threads} for job, planned in planned_jobs(dag).items()]
+            Path(survey).write_text(json.dumps(jobs), encoding="utf-8")
 
     DAG.update_needrun = update_needrun
