@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import polars as pl
 
@@ -78,8 +79,11 @@ def with_whole_reports(files: list[ReportFile], as_leaderboard: bool) -> list[Re
     given = [(file, found) for file in files for side in SIDES if (found := sections_of(file, side))]
     if not given:
         return files
-    if not as_leaderboard:
-        given += [(file, found) for file in files for side in SIDES if (found := _headed_sections(file, side))]
+    for file, side in () if as_leaderboard else product(files, SIDES):
+        # A weak model may write none of the sections that are asked for, and is then scored as it is.
+        found = _headed_sections(file, side)
+        if any(all(name in sections for _, sections in given) for name in found):
+            given.append((file, found))
     paths = " and ".join(dict.fromkeys(str(file.path) for file, _ in given))
     if not (shared := [name for name in SECTIONS if all(name in found for _, found in given)]):
         raise UserError(f"{paths} have no section in common. Give findings, impressions or both on each side.")
