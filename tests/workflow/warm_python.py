@@ -100,5 +100,7 @@ if __name__ == "__main__":
         with listener.accept()[0] as client:
             if not os.fork():
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                client.sendall(b"%d" % exit_status(client))
-                os._exit(0)  # without taking torch apart, which is slow
+                if not (job := os.fork()):
+                    os._exit(exit_status(client))  # without taking torch apart, which is slow
+                client.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(job, 0)[1]))
+                os._exit(0)

@@ -4,6 +4,7 @@ python -m cxr_curriculum.runtime.jobs SCRIPTS --spec JSON --files JSON --log FIL
 """
 
 import argparse
+import atexit
 import errno
 import gc
 import json
@@ -250,9 +251,20 @@ def run_job() -> int:
     return 0
 
 
+def _leave(status: list[int]) -> None:
+    """End the process without taking torch apart, which takes a tenth of a small job's time."""
+    if status:
+        logging.shutdown()
+        sys.stdout.flush()
+        os._exit(status[0])
+
+
 if __name__ == "__main__":
     from cxr_curriculum.runtime import jobs  # scripts know `Task` under this name, not under __main__
 
-    status = jobs.run_job()
+    ended: list[int] = []
+    if not _parse()[1].spec["own_code"]:  # a user's code may leave files for Python to close
+        atexit.register(_leave, ended)  # before the job, so that the libraries' own handlers run first
+    ended.append(jobs.run_job())
     gc.freeze()  # spares the last collection
-    sys.exit(status)
+    sys.exit(ended[0])
