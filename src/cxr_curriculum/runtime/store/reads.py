@@ -27,7 +27,7 @@ from cxr_curriculum.runtime.store.receipts import Digests, changed, digests_of
 
 MAX_FOLDER_FILES = 200  # a larger folder is a dataset, which a word such as "images" names by chance
 WATCHED_CALLS = 10_000  # watching slows Python down, and code reads its files in its first calls
-_NOT_THE_USERS = ("/proc", "/sys", "/dev", "/etc", STORE)
+_NOT_THE_USERS = ("/proc", "/sys", "/dev", "/etc", str(STORE))
 _OPENING = ("open", "sqlite3.connect", "os.listdir", "os.scandir")
 _watches: list["_Watch"] = []
 
