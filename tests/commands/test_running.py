@@ -10,7 +10,6 @@ import pytest
 
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.commands.estimate import _span, estimate
-from cxr_curriculum.commands.in_process import all_files
 from cxr_curriculum.commands.lookahead import Lookahead
 from cxr_curriculum.commands.selftest.building import FIRST_OUTPUT, OUTPUTS, outputs_of
 from cxr_curriculum.commands.status import Status, changed_settings
@@ -20,6 +19,7 @@ from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.engine.survey import survey
 from cxr_curriculum.plan import checks
 from cxr_curriculum.runtime import registry
+from cxr_curriculum.runtime.jobs import all_files
 from cxr_curriculum.runtime.progress import Meter, failure_in, progress_of
 from cxr_curriculum.runtime.store.entries import Entry, Submission
 from tests.building import WORK, Builder, write_dataset

@@ -32,10 +32,6 @@ def map_files(files: Files, change: Callable[[str], object]) -> Files:
     }
 
 
-def all_files(files: Files) -> list[str]:
-    return [path for each in files.values() for path in (each if isinstance(each, list) else [each])]
-
-
 @contextmanager
 def without_warnings() -> Iterator[None]:
     """A job's warnings, such as that the data are few, are for the real run to give."""

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.commands.in_process import all_files, load_job, map_files
+from cxr_curriculum.commands.in_process import load_job, map_files
 from cxr_curriculum.engine.dag import PlannedJob
 from cxr_curriculum.engine.survey import Survey
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.jobs import Files, StoredTask
+from cxr_curriculum.runtime.jobs import Files, StoredTask, all_files
 from cxr_curriculum.runtime.migrations import keeping
 from cxr_curriculum.runtime.store.entries import Entry
 from cxr_curriculum.storage import read_json

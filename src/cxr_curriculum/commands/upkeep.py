@@ -9,6 +9,7 @@ from filelock import Timeout
 
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.engine.dag import PlannedJob
+from cxr_curriculum.engine.resources import first_cell
 from cxr_curriculum.engine.survey import Survey, survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.digests import own_digest, own_files
@@ -99,7 +100,7 @@ def _is_ours(config: Config, output: str) -> bool:
 
 def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
     """The result that a job shows or, while it is due and its fingerprint unknown, all that it may turn out to want."""
-    spec, output = job["spec"].get("cells", [job["spec"]])[0], job["outputs"][0]
+    spec, output = first_cell(job["spec"]), job["outputs"][0]
     entries = [entry for entry in uses if entry.kind == spec["script"] and not entry.is_set_aside]
 
     def latest(matches: Callable[[Use], bool]) -> list[Entry]:

@@ -36,7 +36,7 @@ log = logging.getLogger("cxr_curriculum.runtime.jobs")
 Files = dict[str, Any]  # a path, or a list of them, by name
 
 
-def _flat(files: Files) -> list[Path]:
+def all_files(files: Files) -> list[Any]:
     return [path for each in files.values() for path in (each if isinstance(each, list) else [each])]
 
 
@@ -58,7 +58,7 @@ class Task(BaseModel):
 
     def written(self) -> list[Path]:
         """All the files of its result, once it is done."""
-        return _flat(self.job.outputs)
+        return all_files(self.job.outputs)
 
 
 class StoredTask(Task):
@@ -68,7 +68,7 @@ class StoredTask(Task):
 
     def contents(self, inputs: Files) -> object:
         """Digests of all that the result depends on in these inputs."""
-        return {name: list(map(content_of, _flat({name: each}))) for name, each in inputs.items()}
+        return {name: list(map(content_of, all_files({name: each}))) for name, each in inputs.items()}
 
     def may_be_kept(self) -> bool:
         return self.keepable
@@ -114,7 +114,7 @@ def _differs_by_upgrade(task: StoredTask, other: Entry) -> bool:
 
 def _restore(task: StoredTask, submission: Submission) -> Entry | None:
     """The entry whose files are now the outputs: this job's own, or one that `cxr keep` accepted for this code."""
-    own, outputs = task.entry, _flat(task.job.outputs)
+    own, outputs = task.entry, all_files(task.job.outputs)
     if own.finished and own.restore(outputs):
         return own
     if own.is_damaged:
@@ -144,7 +144,7 @@ def _run(main: Callable[[Any], None], task: Task, workspace: Path | None = None)
 
 def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
     """As `_run`, unless the store has the outputs and the user did not force this job."""
-    outputs = _flat(task.job.outputs)
+    outputs = all_files(task.job.outputs)
     submission = Submission.of(outputs[0])
     with task.entry.lock():
         if not submission.forced and (found := _restore(task, submission)):
@@ -187,7 +187,7 @@ def task_of(main: Callable[..., None], job: Job, machine: Mapping[str, Any]) -> 
     given = merged(job.spec["values"], machine)
     for name, files in (job.inputs | job.outputs).items():
         listed = name in kind.model_fields and get_origin(kind.model_fields[name].annotation) is list
-        given[name] = _flat({name: files}) if listed else files
+        given[name] = all_files({name: files}) if listed else files
     return kind.model_validate(given | {"job": job})
 
 

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from cxr_curriculum.commands.in_process import all_files, load_job, map_files
+from cxr_curriculum.commands.in_process import load_job, map_files
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.runtime import jobs
+from cxr_curriculum.runtime.jobs import all_files
 from cxr_curriculum.storage import VERSION_METADATA, write_table
 
 DATA, WORK = Path("results/demo"), Path("results/demo/demo")
