@@ -39,7 +39,8 @@ class EncoderSettings(Section):
     kind: Name | None = None  # what reads them: `resnet`, `transformers` or your own; null tells from the weights
     # Whose labels it learns from: CheXpert's or the dataset's own; a `checkpoint` is used as it is.
     source: Literal["chexpert", "own", "checkpoint"] = "chexpert"
-    depth: Literal["all", "last_stage", "head"] = "all"  # how much of it learns
+    depth: Literal["all", "last_stage", "head"] = "all"  # how much of it learns from those labels
+    train: Literal["none", "last_stage", "all"] = "none"  # how much of it goes on learning, with the decoder
     gpu_batch_size: PositiveInt = 64  # images on a GPU at a time; larger training batches are accumulated
     tuning: TuningSettings = TuningSettings()  # fine-tuning, at the depths `all` and `last_stage`
     checkpoint: CheckpointSettings | None = None  # a ResNet-50 classifier trained elsewhere, for `source: checkpoint`

@@ -20,7 +20,7 @@ CHEXPERT = "chexpert"
 def encoder_variant(config: Config, encoder: EncoderSettings) -> str:
     """The suffix of its folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
     own, usual = (
-        each.model_dump(mode="json", exclude={"gpu_batch_size"}, exclude_defaults=True)
+        each.model_dump(mode="json", exclude={"gpu_batch_size", "train"}, exclude_defaults=True)
         for each in (encoder, config.encoder)
     )
     return "" if own == usual else f"-{digest_of(own)[:8]}"
