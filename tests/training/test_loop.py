@@ -109,7 +109,7 @@ def test_weights_that_turn_nan_on_the_last_step_leave_no_run(made_up_pixels):
 
 def test_a_passing_spike_stops_nothing(tmp_path, monkeypatch):
     factors, backward = itertools.chain([1] * 10, [1000] * 4, itertools.repeat(1)), loop._backward
-    monkeypatch.setattr(loop, "_backward", lambda *given: backward(*given) * next(factors))
+    monkeypatch.setattr(loop, "_backward", lambda *given: {"loss": backward(*given)["loss"] * next(factors)})
     assert run(tmp_path, epochs=20)[1].trace["loss"].max() > 100
 
 

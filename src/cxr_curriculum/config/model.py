@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 
 from cxr_curriculum.config.sections import ClusterSettings, Extensions, RawExperiments, TableSettings
 from cxr_curriculum.curriculum.settings import CurriculumDefaults
+from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.selection.settings import DataSettings
 from cxr_curriculum.data.settings import AnyDataset
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
@@ -37,6 +39,8 @@ class Config(Section):
     datasets: dict[Name, AnyDataset]  # where each dataset is, and how it is read
     labeller: LabellerSettings = LabellerSettings()  # turns reports into the 14 observations
     encoder: EncoderSettings = EncoderSettings()  # the image encoder and its 14-way head
+    images: ImageSettings = ImageSettings()  # the images' size and augmentation, for every experiment
+    data: DataSettings = DataSettings()  # which studies every experiment learns from
     curriculum: CurriculumDefaults = CurriculumDefaults()  # defaults for every experiment's curriculum
     cmcl: LstmMethodSettings = LstmMethodSettings()  # CMCL's LSTM models
     git: GitSettings = GitSettings()  # GIT-CXR's transformer

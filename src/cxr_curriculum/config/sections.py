@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
 from cxr_curriculum.curriculum.settings import PACINGS, SCORES, Score
 from cxr_curriculum.encoder.registry import KINDS
@@ -11,6 +11,7 @@ from cxr_curriculum.evaluation.settings import OwnMetric
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.methods.lstm.settings import ModelChoice
 from cxr_curriculum.runtime.schema import ImportPath, Name, Section, listed
+from cxr_curriculum.training.objectives.registry import OBJECTIVES
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
@@ -26,6 +27,15 @@ def _one_or_more(files: object) -> object:
 
 class OwnCode(Section):
     path: ImportPath  # where it is, as `module:name`
+
+
+class OwnFunction(OwnCode):
+    # Its keyword arguments that an experiment may set, with their defaults.
+    settings: dict[Name, JsonValue] = Field(default_factory=dict)
+
+
+class OwnObjective(OwnFunction):
+    needs: tuple[Literal["labels", "attributes"], ...] = ()  # further columns of its `examples` and `training`
 
 
 class OutsidePredictions(Section):
@@ -45,6 +55,8 @@ class Extensions(Section):
     encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Encoder`
     difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)  # difficulty scores
     pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
+    # Losses, as functions of a batch's tokens.
+    objectives: dict[Name, Annotated[OwnObjective, _given_as("path")]] = Field(default_factory=dict)
     metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics of your own
     predictions: dict[Name, OutsidePredictions] = Field(default_factory=dict)  # someone else's predictions
 
@@ -55,6 +67,7 @@ class Extensions(Section):
         taken |= {*self.models, *self.methods} & {"git", "best", "control", "outside"}
         taken |= self.methods.keys() & LSTM_MODELS
         taken |= self.encoders.keys() & KINDS
+        taken |= self.objectives.keys() & OBJECTIVES
         for name in sorted(taken | (self.pacing.keys() & PACINGS) | (self.methods.keys() & self.models)):
             raise ValueError(f"the name `{name}` is taken; choose another")
         return self

@@ -1,5 +1,6 @@
-"""Greedy and beam search, for every model. Finished rows leave the batch, and no row affects another."""
+"""Greedy search, beam search and sampling. Finished rows leave the batch, and no row affects another."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
@@ -26,17 +27,39 @@ def search(
         return []
     limits = torch.as_tensor(max_length, device=first_tokens.device).expand(len(first_tokens))
     if beam_size == 1:
-        written = _greedy(decoder, first_tokens, end, limits)
+        written = _one_by_one(decoder, first_tokens, end, limits, _likeliest)
     else:
         written = _beam(decoder, first_tokens, end, limits, beam_size)
     return [tokens[: tokens.index(end)] if end in tokens else tokens for tokens in written]
 
 
-def _greedy(decoder: Decoder, tokens: Tensor, end: int, limits: Tensor) -> list[list[int]]:
+def sample(
+    decoder: Decoder, first_tokens: Tensor, end: int, max_length: int | Tensor, temperature: float
+) -> list[list[int]]:
+    """Tokens drawn one by one, which close with `end` unless `max_length` cut them short. Temperature 0 is greedy."""
+
+    def drawn(logits: Tensor) -> Tensor:
+        return torch.multinomial((logits.float() / temperature).softmax(-1), 1)[:, 0]
+
+    if len(first_tokens) == 0:
+        return []
+    limits = torch.as_tensor(max_length, device=first_tokens.device).expand(len(first_tokens))
+    written = _one_by_one(decoder, first_tokens, end, limits, drawn if temperature else _likeliest)
+    rows = (tokens[:limit] for tokens, limit in zip(written, limits.tolist(), strict=True))
+    return [tokens[: tokens.index(end) + 1] if end in tokens else tokens for tokens in rows]
+
+
+def _likeliest(logits: Tensor) -> Tensor:
+    return logits.argmax(-1)
+
+
+def _one_by_one(
+    decoder: Decoder, tokens: Tensor, end: int, limits: Tensor, choose: Callable[[Tensor], Tensor]
+) -> list[list[int]]:
     written = tokens.new_full((len(tokens), int(limits.max())), end)
     alive = torch.arange(len(tokens), device=tokens.device)
     for position in range(written.shape[1]):
-        tokens = decoder.step(tokens).argmax(-1)
+        tokens = choose(decoder.step(tokens))
         written[alive, position] = tokens
         going = ((tokens != end) & (limits[alive] > position + 1)).nonzero()[:, 0]
         if len(going) == 0:

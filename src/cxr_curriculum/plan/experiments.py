@@ -24,11 +24,15 @@ from cxr_curriculum.curriculum.settings import (
     DifficultySettings,
     Score,
 )
+from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.selection.settings import DataSettings
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
+from cxr_curriculum.plan.objectives import keys_kept, objective_of
 from cxr_curriculum.runtime.schema import merged
+from cxr_curriculum.training.objectives.settings import ObjectiveSettings
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 PAPERS = Path(__file__).parent / "papers"
@@ -37,7 +41,7 @@ DIFFICULTIES = ("d1", "d2", "d3", "d4")
 CONTROLS = ("constant", "random", "nearest")
 MAX_GRID_CELLS = 64
 MAX_LIKES = 50  # in a chain
-_OWN_KEYS = ("like", "model", "curriculum", "encoder", "grid", "pick")
+_OWN_KEYS = ("like", "model", "curriculum", "encoder", "images", "data", "objective", "init_from", "grid", "pick")
 _SHORTHANDS = {
     "none": None,
     "length": {"scores": (), "route": "length", "pacing": None},
@@ -56,6 +60,10 @@ class Experiment:
     settings: Any  # of the method's own `Settings`
     curriculum: CurriculumSettings
     encoder: EncoderSettings
+    images: ImageSettings
+    data: DataSettings
+    objective: ObjectiveSettings
+    init_from: "Experiment | Path | None" = None  # an earlier stage, or an export's folder
     cell: dict[str, str] = field(default_factory=dict)  # its values in a grid
 
     @property
@@ -73,6 +81,12 @@ class Experiment:
     @property
     def image_needs(self) -> list[str]:
         return [need for need in self.needs if need in IMAGE_NEEDS]
+
+    @property
+    def rewarded(self) -> tuple[str, ...]:
+        """The metrics that it, or an earlier stage, was trained to raise."""
+        earlier = self.init_from.rewarded if isinstance(self.init_from, Experiment) else ()
+        return tuple(dict.fromkeys([*earlier, *self.objective.rewarded]))
 
     @property
     def plain(self) -> "Experiment":
@@ -136,13 +150,19 @@ def _normalised(given: Mapping[Any, Any]) -> Raw:
     """One spelling of an experiment's keys: nested, with the model's name under `model.name`."""
     result: Raw = {}
     for key, value in given.items():
-        if key == "model" and not isinstance(value, Mapping):
+        if key in ("model", "objective") and value is not None and not isinstance(value, Mapping):
             value = {"name": value}
         elif key == "curriculum" and isinstance(value, str):
             value = _SHORTHANDS.get(value, {"scores": value})
         is_grid = key == "grid" and isinstance(value, Mapping)
         result = merged(result, {"grid": _dotted(value)} if is_grid else _nested({key: value}))
     return result
+
+
+def _laid_over(inherited: Raw, own: Raw) -> Raw:
+    if isinstance(objective := own.get("objective"), Mapping) and (name := objective.get("name")):
+        inherited = inherited | {"objective": keys_kept(inherited.get("objective") or {}, name)}
+    return merged(inherited, own)
 
 
 def _plain(settings: BaseModel) -> Raw:
@@ -202,8 +222,9 @@ class Experiments(dict[str, Experiment]):
         self._given = shipped("experiments") | automatic
         check_names(list(config.experiments), list(self._given), "experiments")
         self._given |= config.experiments
+        self._adding: list[str] = []  # each waits for the next, which it starts from
         for name in self._given:
-            self._add(name, self._inherited(name))
+            self._ensure(name)
 
     @property
     def names(self) -> list[str]:
@@ -216,6 +237,37 @@ class Experiments(dict[str, Experiment]):
         if model == experiment.model:
             return plain
         return replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
+
+    def _ensure(self, name: str) -> None:
+        if name in self._adding:
+            circle = " -> ".join([*self._adding[self._adding.index(name) :], name])
+            raise UserError(f"`experiments.{name}.init_from` goes in a circle: {circle}. Break it.")
+        if len(self._adding) > MAX_LIKES:
+            raise UserError(f"`experiments.{self._adding[0]}.init_from` follows over {MAX_LIKES} stages. Use fewer.")
+        if name not in self and name not in self.grids:
+            self._adding.append(name)
+            self._add(name, self._inherited(name))
+            self._adding.pop()
+
+    def _start(self, key: str, given: Any) -> Experiment | Path | None:
+        """What `init_from` names: an experiment, a cell of a grid, or an export's folder."""
+        if given is None:
+            return None
+        name = str(given)
+        for each in [name] if name in self._given else [each for each in self._given if name.startswith(f"{each}-")]:
+            if each == name or each not in self._adding:
+                self._ensure(each)
+        if name in self.grids:
+            cells = ", ".join(cell.name for cell in self.grids[name].cells)
+            raise UserError(f"`{key}.init_from`: `{name}` is a grid. Name one of its cells: {cells}.")
+        if name in self:
+            return self[name]
+        folder = Path(name).expanduser()
+        folder = folder.parent if folder.name == "export.json" else folder
+        if not folder.is_dir():
+            advice = nearest(name, self._given)
+            raise UserError(f"`{key}.init_from`: `{name}` is neither an experiment nor an export's folder. {advice}")
+        return folder
 
     def _inherited(self, name: str, heirs: tuple[str, ...] = ()) -> Raw:
         """An experiment's keys over those of the one that it is `like`. `heirs` is the chain that led here."""
@@ -236,10 +288,10 @@ class Experiments(dict[str, Experiment]):
         parent = self._inherited(like, (*heirs, name))
         if isinstance(parent.get("grid"), Mapping):  # a value that the heir fixes is no longer varied
             fixed = tuple(f"{key}." for key in _dotted(own))
-            spelt = {key: f"{'model.name' if key == 'model' else key}." for key in parent["grid"]}
+            spelt = {key: f"{f'{key}.name' if key in ('model', 'objective') else key}." for key in parent["grid"]}
             varied = {key: values for key, values in parent["grid"].items() if not spelt[key].startswith(fixed)}
             parent = parent | {"grid": varied} | ({} if varied else {"pick": None})
-        return merged(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
+        return _laid_over(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
 
     def _add(self, name: str, raw: Raw) -> None:
         """Add the experiment or, if it has a grid, one for each combination of the grid's values."""
@@ -261,7 +313,7 @@ class Experiments(dict[str, Experiment]):
             cell_name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join([name, *parts]))[:150].rstrip(".")
             if cell_name in self or cell_name in self._given or _TAKEN_NAME.fullmatch(cell_name):
                 cell_name = f"{name}-cell{len(cells) + 1}"
-            self[cell_name] = replace(self._resolved(cell_name, name, merged(raw, _normalised(cell))), cell=said)
+            self[cell_name] = replace(self._resolved(cell_name, name, _laid_over(raw, _normalised(cell))), cell=said)
             cells.append(self[cell_name])
         self.grids[name] = Grid(cells, picks=bool(pick))
         if pick:
@@ -315,6 +367,12 @@ class Experiments(dict[str, Experiment]):
         if own_encoder := raw.pop("encoder", None):
             given = _over(self._sections["encoder"], own_encoder, EncoderSettings)
             encoder = validated(EncoderSettings, given, [*within, "encoder"])
+        images, data = (
+            validated(kind, _over(self._sections[part], raw.pop(part, None) or {}, kind), [*within, part])
+            for part, kind in (("images", ImageSettings), ("data", DataSettings))
+        )
+        objective = objective_of(raw.pop("objective", None) or {}, self.config.extensions, [*within, "objective"])
+        start = self._start(key, raw.pop("init_from", None))
         values = _over(method.defaults(self._sections), raw | ({"model": shape} if shape else {}), method.Settings)
         settings = validated(method.Settings, values, within, f" of `{model}`", _OWN_KEYS)
         if curriculum.chosen_route and not method.training(settings).epochs:
@@ -322,7 +380,7 @@ class Experiments(dict[str, Experiment]):
         needs = {*method.needs(settings), *(need for score in curriculum.scores for need in self.scores[score].needs)}
         if own_encoder and not needs & set(ENCODER_NEEDS):
             raise UserError(f"`{key}.encoder` would do nothing: `{model}` reads the pixels itself. Leave it out.")
-        return Experiment(name, model, method, settings, curriculum, encoder)
+        return Experiment(name, model, method, settings, curriculum, encoder, images, data, objective, start)
 
 
 @cache

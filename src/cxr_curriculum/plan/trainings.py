@@ -13,6 +13,8 @@ from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.sources import Sources
 from cxr_curriculum.runtime.schema import hardware_of
+from cxr_curriculum.training.objectives.settings import ObjectiveChoice
+from cxr_curriculum.training.settings import Start
 
 LOSSES = "cxr_curriculum.training.runs:training_losses"
 
@@ -30,7 +32,8 @@ class Trainings(Sources):
         if dataset not in config.datasets_with_reports:
             return
         # Those without a curriculum first, so that the others find their baselines under the user's names.
-        for experiment in sorted(self.experiments.values(), key=lambda each: bool(each.curriculum.chosen_route)):
+        every = self.experiments.values()
+        for experiment in sorted(every, key=lambda each: (bool(each.curriculum.chosen_route), bool(each.init_from))):
             self._train(experiment)
             self._families.setdefault(self.family(experiment), experiment)
         for name, grid in self.experiments.grids.items():
@@ -119,11 +122,21 @@ class Trainings(Sources):
             "processes": self.config.processes_per_run,
         }
         values = {"model": method.model, "blueprint": blueprint, "training": training, "curriculum": choice}
+        config = self.config
+        objective = experiment.objective.choice(config.scoring, config.labeller, config.extensions.metrics)
+        if objective != ObjectiveChoice():
+            values["objective"] = objective
+            inputs |= self._sources(experiment, experiment.objective.needs)
+            loads += [objective.path, *objective.loads]
+        if isinstance(start := experiment.init_from, Experiment):
+            values["start"] = Start(model=start.method.model)
+            inputs |= {f"start_{name}": file for name, file in self._model_files(self._train(start, False)).items()}
+            loads += [start.method.model, *start.method.loads(start.settings)]
         reads = method.pretrained(settings)
         recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
         order = self._order(experiment) if route else None
         first = self._first_run.setdefault(recipe.digest() + (order.digest() if order else ""), experiment.name)
-        if first != experiment.name and not named:
+        if (first != experiment.name and not named) or experiment.name in self.trained:
             return first
         self._same_as[experiment.name] = first
         if order:

@@ -25,6 +25,7 @@ AHEAD_ON = ("cuda",)  # a CPU has no idle time to fill
 @dataclass
 class MicroBatch:
     batch: Any
+    rows: np.ndarray  # of the training set
     counts: bool = True
 
 
@@ -97,13 +98,12 @@ class BatchLoader:
             examples.pass_over(draw, slice(0, own.start), rng)
         for start in range(own.start, own.stop, self.piece_size):
             piece = slice(start, min(start + self.piece_size, own.stop))
-            made.append(MicroBatch(examples.training_piece(draw, piece, self.device, rng)))
+            made.append(MicroBatch(examples.training_piece(draw, piece, self.device, rng), draw.rows[piece]))
         if own.stop < count:
             examples.pass_over(draw, slice(own.stop, count), rng)
         if not made:  # it must still take part in the step, so it learns one example at no weight
-            made = [
-                MicroBatch(examples.training_piece(draw, slice(0, 1), self.device, copy.deepcopy(rng)), counts=False)
-            ]
+            batch = examples.training_piece(draw, slice(0, 1), self.device, copy.deepcopy(rng))
+            made = [MicroBatch(batch, draw.rows[:1], counts=False)]
         return made, rng
 
 

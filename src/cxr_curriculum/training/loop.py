@@ -21,11 +21,12 @@ from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.feed import BatchLoader, MicroBatch
 from cxr_curriculum.training.monitor import Monitor
-from cxr_curriculum.training.optimiser import AdamW
+from cxr_curriculum.training.objectives.interface import Objective
+from cxr_curriculum.training.optimiser import optimiser_of, rate_factor
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import Examples, ReportModel, batch_losses, generate_reports
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
-from cxr_curriculum.training.state import Objective, Progress, TrainingState
+from cxr_curriculum.training.state import Progress, TrainingState
 
 log = logging.getLogger(__name__)
 SAVING_SHARE = 0.03  # of the time, at most, goes to checkpoints
@@ -57,15 +58,15 @@ def start_training(
     seed: int,
     workspace: Path,
     group: ProcessGroup = SINGLE_PROCESS,
+    objective: Objective | None = None,
 ) -> TrainingState:
     # Each process drops out its own units. All else is drawn alike in all of them.
     torch.manual_seed(seed if group.is_main else int(np.random.default_rng([seed, 2, group.rank]).integers(2**32)))
     # Adam's moments for rare words decay into denormal numbers, which are many times slower on a CPU.
     torch.set_flush_denormal(True)
-    learning = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = AdamW(learning, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    rng, objective = np.random.default_rng([seed, 1, 1]), group.data_parallel(Objective(model))
-    return TrainingState(model.train(), optimizer, curriculum, rng, workspace, group, objective)
+    optimizer, objective = optimiser_of(model, settings), objective or Objective(model)
+    rng, shared = np.random.default_rng([seed, 1, 1]), group.data_parallel(objective)
+    return TrainingState(model.train(), optimizer, curriculum, rng, workspace, group, objective, shared)
 
 
 def batch_perplexity(nll: np.ndarray, token_counts: np.ndarray) -> float:
@@ -81,25 +82,26 @@ def _measure(state: TrainingState, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.concatenate(nll), np.concatenate(tokens)
 
 
-def _backward(state: TrainingState, pieces: list[MicroBatch], device: torch.device) -> Tensor:
-    """Leave the whole batch's gradient in the model, and give its loss. Pieces weigh by the tokens that it counted."""
-    shared, whole = state.objective, len(pieces) == state.group.size == 1
-    sums = torch.zeros(2, device=device)
+def _backward(state: TrainingState, pieces: list[MicroBatch], device: torch.device) -> dict[str, Tensor]:
+    """Leave the whole batch's gradient in the model, and give its `loss` and the objective's figures."""
+    shared, whole = state.shared, len(pieces) == state.group.size == 1
+    sums = []
     for piece in pieces:
         holds_back = isinstance(shared, DistributedDataParallel) and piece is not pieces[-1]
         with shared.no_sync() if holds_back else nullcontext():  # type: ignore[operator]
             with mixed_precision(device):
-                objective, tokens = shared(piece.batch)
+                loss, count, figures = shared(piece)
             if whole:
-                objective.backward()
-                return objective.detach()
-            weight = tokens.float() * piece.counts
-            (objective * weight).backward()
-        sums += torch.stack([objective.detach() * weight, weight])
-    loss, tokens = state.group.all_reduce(sums)
+                loss.backward()
+                return {"loss": loss.detach(), **figures}
+            weight, examples = count.float() * piece.counts, len(piece.rows) * piece.counts
+            (loss * weight).backward()
+        weighted = (figure * examples for figure in (torch.ones_like(weight), *figures.values()))
+        sums.append(torch.stack([loss.detach() * weight, weight, *weighted]))
+    loss, count, examples, *totals = state.group.all_reduce(sum(sums[1:], sums[0]))
     gradients = [parameter.grad for parameter in state.model.parameters() if parameter.grad is not None]
-    torch._foreach_mul_(gradients, state.group.size / tokens)  # they have been averaged over the processes
-    return loss / tokens
+    torch._foreach_mul_(gradients, state.group.size / count)  # they have been averaged over the processes
+    return {"loss": loss / count} | {name: total / examples for name, total in zip(figures, totals, strict=True)}
 
 
 def take_step(state: TrainingState, examples: Examples, settings: TrainingSettings, budget: int) -> None:
@@ -111,17 +113,19 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     pieces = state.feed.to_learn(draw, state.rng)
     state.feed.look_ahead(state.curriculum, state.rng, budget - progress.seen - len(draw.rows))
 
-    loss = _backward(state, pieces, device)
+    figures = _backward(state, pieces, device)
     if settings.max_gradient_norm:
         torch.nn.utils.clip_grad_norm_(model.parameters(), settings.max_gradient_norm, foreach=True)
-    warmed = min(1, (progress.step + 1) / max(1, settings.warmup_steps))
-    state.optimizer.param_groups[0]["lr"] = settings.learning_rate * warmed
+    if settings.max_gradient_value:
+        torch.nn.utils.clip_grad_value_(model.parameters(), settings.max_gradient_value, foreach=True)
+    for group in state.optimizer.param_groups:
+        group["lr"] = group["peak"] * rate_factor(settings, progress.step, progress.seen, budget)
     state.optimizer.step()
     state.optimizer.zero_grad()
 
     progress.step += 1
     progress.seen += len(draw.rows)
-    state.unread.append(loss)
+    state.unread.append(figures)
     state.recent_trace.append({"step": progress.step, "loss": None, **draw.trace, "rows": draw.rows.tolist()})
     if len(state.unread) >= UNREAD_STEPS:
         _read_losses(state)
@@ -132,7 +136,7 @@ def _diverged(state: TrainingState, what: str) -> UserError:
 
 
 def _check_loss(state: TrainingState, first: float, loss: float, when: str) -> None:
-    if not math.isfinite(loss) or loss > EXPLOSION * max(1, first):
+    if not math.isfinite(loss) or (state.objective.is_likelihood and loss > EXPLOSION * max(1, first)):
         raise _diverged(state, f"the loss was {first:.3g} at first, and {loss:.3g} {when}")
 
 
@@ -146,10 +150,14 @@ def _probe_loss(state: TrainingState, examples: Examples, settings: TrainingSett
 def _read_losses(state: TrainingState) -> None:
     if not state.unread:
         return
-    progress, losses = state.progress, torch.stack(state.unread).tolist()
+    progress, names = state.progress, list(state.unread[0])
+    steps = torch.stack([value for step in state.unread for value in step.values()]).view(-1, len(names)).tolist()
     state.unread.clear()
-    for row, loss in zip(state.recent_trace[-len(losses) :], losses, strict=True):
+    for row, (loss, *figures) in zip(state.recent_trace[-len(steps) :], steps, strict=True):
         row["loss"] = loss
+        for name, figure in zip(names[1:], figures, strict=True):
+            row[name] = figure
+            progress.figures.setdefault(name, []).append(figure)
         if not math.isfinite(loss):
             raise _diverged(state, f"the loss became {loss} at step {row['step']}")
         progress.first_loss = loss if progress.first_loss is None else progress.first_loss
@@ -162,7 +170,7 @@ def _read_losses(state: TrainingState) -> None:
 def _check_health(state: TrainingState) -> None:
     """Stop a diverged run before its weights are validated or saved. No loss shows the latest step yet."""
     _read_losses(state)
-    learning = state.optimizer.param_groups[0]["params"]
+    learning = [parameter for group in state.optimizer.param_groups for parameter in group["params"]]
     if not torch.stack([parameter.isfinite().all() for parameter in learning]).all():
         raise _diverged(state, f"some weights are not finite after step {state.progress.step}")
 
@@ -183,9 +191,11 @@ def _validate(
     _check_health(state)
     progress = state.progress
     point = {"step": progress.step, "epoch": epoch, "loss": float(np.mean(progress.losses))}
+    point |= {name: float(np.mean(values)) for name, values in progress.figures.items()}
     own_figures = state.group.broadcast(lambda: state.model.validation_figures(validation))
     point |= own_figures or _judge_reports(state, validation, settings.selection, search)
     progress.losses.clear()
+    progress.figures.clear()
     progress.curve.append(point)
     if progress.best is point:
         progress.best_weights = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
@@ -213,12 +223,13 @@ def train(
     workspace: Path,
     checkpoint_seconds: float = 120,
     group: ProcessGroup = SINGLE_PROCESS,
+    objective: Objective | None = None,
 ) -> Trained:
     """Train `model`, on the device that it is on, and leave it with the weights that scored best on validation.
 
     The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
     """
-    state = start_training(model, curriculum, settings, seed, workspace, group)
+    state = start_training(model, curriculum, settings, seed, workspace, group, objective)
     state.feed = feed = BatchLoader(training, next(model.parameters()).device, settings.piece_size, group)
     untrained_loss = _probe_loss(state, training, settings)
     if state.restore():

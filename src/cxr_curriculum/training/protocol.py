@@ -1,6 +1,7 @@
 """The half of a method that needs torch: what any model and its examples must do, and how to run one in batches."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -17,10 +18,35 @@ from cxr_curriculum.training.settings import SearchSettings
 
 
 @dataclass
+class Tokens:
+    """The target tokens of a batch, without padding and in any order. Each text's closing token is among them."""
+
+    nll: Tensor  # (tokens,) negative log-likelihood, in float32
+    logits: Tensor  # (tokens, vocabulary)
+    ids: Tensor  # (tokens,)
+    reports: Tensor  # (tokens,) the place of each one's report in the batch
+    sentences: Tensor  # (tokens,) the place of each one's sentence in its report
+    spell: Callable[[list[int]], list[str]]  # from ids to the tokens' text, without a tokeniser's marks for spaces
+
+    @property
+    def words(self) -> list[str]:
+        return self.spell(self.ids.tolist())
+
+
+@dataclass
 class Losses:
     report_nll: Tensor  # (reports,) negative log-likelihood, summed over each report's tokens
     token_counts: Tensor  # (reports,)
     objective: Tensor  # the scalar to minimise: the mean over tokens, plus any auxiliary terms
+    tokens: Callable[[], Tokens] | None = None  # called only by objectives other than the default
+
+
+@dataclass
+class Samples:
+    """Reports that a model has drawn: all those of a batch's first example, then those of the next."""
+
+    reports: list[str]
+    choices: Any  # the model's own record of them, such as token ids
 
 
 class Examples:
@@ -86,6 +112,30 @@ class ReportModel(nn.Module):
         """The part that the loop trains."""
         return self
 
+    def parts(self) -> dict[str, nn.Module]:
+        """The modules that `training.rates` can name."""
+        return dict(self.named_children())
+
+    def sample(self, batch: Any, count: int, temperature: float) -> Samples:
+        """Draw `count` reports for each example with torch's generator, without gradients. Temperature 0 is greedy."""
+        raise NotImplementedError
+
+    def log_probabilities(self, batch: Any, samples: Samples, temperature: float) -> tuple[Tensor, Tensor]:
+        """Of every choice that `sample` made, in one pass with gradients; and the sample that each belongs to."""
+        raise NotImplementedError
+
+    def reference(self) -> Callable[[Any, Samples, float], tuple[Tensor, Tensor]]:
+        """`log_probabilities` of the model as it is now, whatever it learns later. It is called without gradients."""
+        return copy.deepcopy(self).requires_grad_(False).eval().log_probabilities
+
+    def inherited_inputs(self) -> dict[str, Any]:
+        """For `init_from`: the inputs, such as its `vocabulary`, that a later stage takes in place of its own."""
+        return {}
+
+    def start_from(self, earlier: "ReportModel") -> None:
+        """For `init_from`: take the weights of an earlier stage."""
+        self.load_state_dict(earlier.state_dict())
+
     def validation_figures(self, validation: Examples) -> dict[str, float] | None:
         """Figures whose highest `score` selects the checkpoint. None leaves that to `training.selection`."""
         return None
@@ -148,8 +198,8 @@ def report_losses(
 
 def batch_losses(model: ReportModel, batches: Iterable[Any]) -> tuple[np.ndarray, np.ndarray]:
     with _evaluating(model):
-        losses = [model(batch) for batch in batches]
+        losses = [(each.report_nll, each.token_counts) for each in map(model, batches)]
     if not losses:
         return np.zeros(0), np.zeros(0, np.int64)
-    nll = torch.cat([loss.report_nll for loss in losses]).double().cpu().numpy()
-    return nll, torch.cat([loss.token_counts for loss in losses]).cpu().numpy()
+    nll, tokens = map(torch.cat, zip(*losses, strict=True))
+    return nll.double().cpu().numpy(), tokens.cpu().numpy()

@@ -20,6 +20,7 @@ from cxr_curriculum.runtime.devices import choose_device, describe
 from cxr_curriculum.runtime.weights import EXPORTED_BASE
 from cxr_curriculum.storage import atomic, read_json, write_json, write_table
 from cxr_curriculum.training.loop import Trained, train
+from cxr_curriculum.training.objectives.interface import Context
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel, report_losses
 from cxr_curriculum.training.settings import RunSettings
@@ -87,10 +88,25 @@ class Run(RunSettings):
     def inputs(self) -> Inputs:
         return Inputs.of({name: file for name, file in self.files.items() if name not in ("order", "duration")})
 
+    def starting_model(self, inputs: Inputs) -> ReportModel:
+        """Untrained or, under `init_from`, with the earlier stage's weights and vocabulary."""
+        if self.start is None:
+            return start_model(self.model, self.blueprint, inputs, self.seed)
+        folder = self.start.export or self.files["start_weights"].parent
+        earlier = load_model(self.start.model, folder / "model.json", folder / "weights.safetensors")
+        inputs.update(earlier.inherited_inputs())
+        model = start_model(self.model, self.blueprint, inputs, self.seed)
+        try:
+            model.start_from(earlier)
+        except RuntimeError as error:
+            raise UserError(f"`init_from`: the weights in {folder} do not fit this model. {error}") from None
+        return model
+
     def __call__(self, group: ProcessGroup = SINGLE_PROCESS) -> None:
         inputs, order, duration = self.inputs(), self.files.get("order"), self.files.get("duration")
-        model = start_model(self.model, self.blueprint, inputs, self.seed).to(choose_device())
+        model = self.starting_model(inputs).to(choose_device())
         examples = model.examples(inputs["train"], inputs, training=True)
+        context = Context(dict(self.objective.settings), inputs["train"], inputs, self.seed)
         trained = train(
             model.learner,
             curriculum_of(self.curriculum, order, duration, examples.ids, self.training.batch_size, self.seed),
@@ -103,6 +119,7 @@ class Run(RunSettings):
             workspace=self.workspace,
             checkpoint_seconds=self.checkpoint_seconds,
             group=group,
+            objective=registry.load(self.objective.path)(model.learner, context),
         )
         if group.is_main:
             model.after_training(inputs["val"], inputs)

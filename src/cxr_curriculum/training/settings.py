@@ -1,12 +1,14 @@
 """The training loop, for any model."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.runtime.schema import Hardware, Section
+from cxr_curriculum.training.objectives.settings import ObjectiveChoice
 
 
 class LoopSettings(Section):
@@ -16,9 +18,16 @@ class LoopSettings(Section):
     batch_size: PositiveInt = 16  # examples in each optimiser step
     micro_batch_size: Hardware[PositiveInt | None] = None  # accumulate gradients over pieces of this size
     learning_rate: PositiveFloat = 1e-4  # the optimiser's learning rate
-    weight_decay: NonNegativeFloat = 0.0  # decoupled weight decay, as in AdamW
+    # The learning rates of single parts of the model, such as `{encoder: 5.0e-5}`.
+    rates: dict[str, PositiveFloat | None] = Field(default_factory=dict)
+    optimiser: Literal["adamw", "adam", "amsgrad", "sgd", "adafactor"] = "adamw"  # `sgd` has momentum 0.9
+    weight_decay: NonNegativeFloat = 0.0  # decoupled under `adamw` and `adafactor`, and otherwise an L2 penalty
+    schedule: Literal["constant", "linear", "cosine", "step"] = "constant"  # how the rates fall after the warm-up
+    step_epochs: PositiveInt | None = None  # under `step`, the epochs between two falls; null means half of them
+    step_factor: Annotated[float, Field(gt=0, le=1)] = 0.1  # under `step`, what each fall multiplies the rates by
     warmup_steps: NonNegativeInt = 0  # steps over which the learning rate rises at the start
     max_gradient_norm: PositiveFloat | None = None  # clip gradients to this norm
+    max_gradient_value: PositiveFloat | None = None  # clip each element of the gradients to this size
     early_epochs: NonNegativeInt = 5  # validate more often during these first epochs, to place T finely
     early_validations: PositiveInt = 4  # validations in each early epoch
     patience: PositiveInt | None = None  # stop after this many epochs without a better validation score
@@ -26,6 +35,14 @@ class LoopSettings(Section):
     @property
     def piece_size(self) -> int:
         return self.micro_batch_size or self.batch_size
+
+    @property
+    def part_rates(self) -> dict[str, float]:
+        return {part: rate for part, rate in self.rates.items() if rate}
+
+    @property
+    def epochs_per_step(self) -> int:
+        return self.step_epochs or max(1, (self.epochs + 1) // 2)
 
 
 class TrainingSettings(LoopSettings):
@@ -43,6 +60,13 @@ class SearchSettings(Section):
     batch_size: Hardware[PositiveInt] = 128  # reports that are written at a time
 
 
+class Start(Section):
+    """The earlier stage that a run starts from: an export, or else the run's input files `start_…`."""
+
+    model: str  # the import path of a ReportModel
+    export: Path | None = None
+
+
 class RunSettings(BaseModel):
     """All that one training is told, besides its files."""
 
@@ -51,5 +75,7 @@ class RunSettings(BaseModel):
     training: TuningSettings
     search: SearchSettings
     curriculum: CurriculumChoice
+    objective: ObjectiveChoice = ObjectiveChoice()
+    start: Start | None = None
     seed: int
     checkpoint_seconds: float

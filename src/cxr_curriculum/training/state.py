@@ -16,6 +16,7 @@ from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint,
 from cxr_curriculum.runtime.migrations.unfinished import adam_state, trace_looks_whole
 from cxr_curriculum.storage import FORMAT_VERSION, VERSION_KEY, check_version, read_table, write_table
 from cxr_curriculum.training.feed import BatchLoader
+from cxr_curriculum.training.objectives.interface import Objective
 from cxr_curriculum.training.processes import ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel
 
@@ -28,6 +29,7 @@ class Progress:
     seen: int = 0  # examples
     stopped_early: bool = False
     losses: list[float] = field(default_factory=list)  # since the last validation
+    figures: dict[str, list[float]] = field(default_factory=dict)  # the objective's, since then too
     curve: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     trace_parts: int = 0
@@ -50,19 +52,6 @@ def _is_whole(part: Path, checksums: dict[str, int]) -> bool:
         return False
 
 
-class Objective(nn.Module):
-    """Gives only what is learnt from, so that DistributedDataParallel can tell which weights a batch used."""
-
-    def __init__(self, model: ReportModel) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
-        """With the number of tokens that it is the mean over."""
-        losses = self.model(batch)
-        return losses.objective, losses.token_counts.sum()
-
-
 @dataclass
 class TrainingState:
     model: ReportModel
@@ -71,11 +60,13 @@ class TrainingState:
     rng: np.random.Generator
     folder: Path
     group: ProcessGroup
-    objective: nn.Module  # an `Objective`, whose gradients the group shares
+    objective: Objective
+    shared: nn.Module  # the objective, with its gradients shared by the group
     feed: BatchLoader | None = None
     progress: Progress = field(default_factory=Progress)
     recent_trace: list[dict[str, Any]] = field(default_factory=list)
-    unread: list[Tensor] = field(default_factory=list)  # the losses of the trace's last rows, still on the device
+    # The loss and the objective's figures of the trace's last rows, still on the device.
+    unread: list[dict[str, Tensor]] = field(default_factory=list)
 
     def save(self) -> None:
         self._flush_trace()

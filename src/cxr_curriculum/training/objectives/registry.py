@@ -1,0 +1,5 @@
+"""Every built-in objective by name. A user's own enters through `extensions.objectives`."""
+
+from cxr_curriculum.training.objectives.settings import CrossEntropySettings, FocalSettings, ObjectiveSettings
+
+OBJECTIVES: dict[str, type[ObjectiveSettings]] = {"cross_entropy": CrossEntropySettings, "focal": FocalSettings}
