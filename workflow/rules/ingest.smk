@@ -97,6 +97,7 @@ rule assemble_dataset:
         images=DATA + "/images.parquet",
         labels=DATA + "/given_labels.parquet",
         exclusions=DATA + "/exclusions.csv",
+        attributes=DATA + "/attributes.parquet",
     log:
         DATA + "/logs/assemble_dataset.log",
     resources:

@@ -21,6 +21,7 @@ TAGS = [
     *("Rows", "AccessionNumber", "PatientID", "SOPClassUID", "Modality", "ImageType", "ConversionType"),
     *("PresentationIntentType", "SeriesDescription", "ViewPosition", "StudyInstanceUID"),
     *("BodyPartExamined", "AnatomicRegionSequence", "StudyDescription"),
+    *("PatientSex", "PatientAge", "PatientBirthDate", "InstitutionName"),
     *(moment + part for moment in _MOMENTS for part in ("Date", "Time")),
 ]
 FIRST_YEAR = 1902  # anonymisers and databases write earlier dates for "unknown"
@@ -49,6 +50,9 @@ class FileMetadata(NamedTuple):
     is_capture: bool = False  # a secondary capture, which may show anything
     study_uid: str | None = None
     other_part: str | None = None  # why it is no image of the chest
+    sex: str = ""
+    age: str = ""
+    site: str = ""
 
 
 def read_metadata(file: BinaryIO) -> FileMetadata:
@@ -74,6 +78,9 @@ def describe(header: Dataset) -> FileMetadata:
         is_capture=kind.startswith(uid.SecondaryCaptureImageStorage) and not is_film,
         study_uid=_text(header, "StudyInstanceUID") or None,
         other_part=other_part(header),
+        sex=_text(header, "PatientSex"),
+        age=_age(header),
+        site=_text(header, "InstitutionName"),
     )
 
 
@@ -125,6 +132,16 @@ def _taken(header: Dataset) -> datetime | None:
                 time = None
             return datetime.combine(day, time or datetime.min.time())
     return None
+
+
+def _age(header: Dataset) -> str:
+    """As the header states it, or else in years from the date of birth. Anonymisers write 000Y for "unknown"."""
+    if (stated := _text(header, "PatientAge")).strip("0Y"):
+        return stated
+    born, taken = _text(header, "PatientBirthDate"), _taken(header)
+    if taken and re.fullmatch(r"[0-9]{8}", born) and int(born[:4]) >= FIRST_YEAR:
+        return str((int(f"{taken:%Y%m%d}") - int(born)) // 10_000)
+    return ""
 
 
 def tag_values(header: Dataset, keyword: str) -> list[object]:
