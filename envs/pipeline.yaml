@@ -11,6 +11,7 @@ dependencies:
       - hl7==0.4.5
       - huggingface_hub==2.8.0
       - Jinja2==3.1.6
+      - kornia==0.10.0
       - markdown-it-py==4.4.0
       - matplotlib==3.11.2
       - nltk==3.10.4
