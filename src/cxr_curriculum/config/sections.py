@@ -90,6 +90,7 @@ class TableSettings(Section):
     test_on: Names = ()  # further datasets, on which the same trained runs are scored
     # Further columns that describe each row.
     columns: tuple[Literal["model", "curriculum", "difficulties", "route"], ...] = ()
+    by: Names = ()  # also score each group of `sex`, `age_band`, `view`, `site` or a column of your own
     across_datasets: bool = False  # train the rows anew on each of `compare_datasets`
     against_published: bool = False  # for a paper's table: put its published rows into the CSV file too
     by_observation: bool = False  # for a table of one row: give a line for each of the 14 observations
@@ -98,6 +99,8 @@ class TableSettings(Section):
     def _consistent(self) -> Self:
         if self.by_observation and len(self.rows) > 1:
             raise ValueError("`by_observation` takes one row")
+        if self.by_observation and self.by:
+            raise ValueError("`by` and `by_observation` each divide the rows. Make a table for each")
         return self
 
 
