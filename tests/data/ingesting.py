@@ -32,7 +32,7 @@ def ingest(root, settings, out):
         with chdir(out):  # where its store is
             run_task(decode_images, task_of(decode_images, job, {}))
     script("extract_sections")(listed["studies"], out / "sections", settings.section_headers)
-    made = {name: out / name for name in ("studies", "images", "labels", "exclusions")}
+    made = {name: out / name for name in ("studies", "images", "labels", "exclusions", "attributes")}
     inputs = out / "sections", listed["images"], listed["labels"], listed["exclusions"], shards
     script("assemble_dataset")(*inputs, settings.guess_views, settings.max_lost_share, **made)
     exclusions = dict(pl.read_csv(made.pop("exclusions"), infer_schema=False).iter_rows())

@@ -19,6 +19,8 @@ def test_the_demo_passes_through_ingest_and_its_reports_say_what_was_drawn(tmp_p
     assert any(b"MONOCHROME1" in path.read_bytes() for path in (tmp_path / "raw").rglob("*.dcm"))
     assert all(pixels[:8, :8].mean() < 40 for _, pixels in iter_pixels(result.shards)), "air is dark"
     assert sum(result.studies.drop("addendum", "study_time", "study_order").null_count().row(0)) == 0
+    assert result.attributes.columns == ["study_id", "sex", "age_band", "view", "site"]
+    assert set(result.attributes["sex"]) == {"female", "male"}
     words = {"large_heart": "cardiomegaly", "effusion": "effusion", "nodule": "nodule", "tube": "tube"}
     for entry, impression in zip(entries, result.studies["impression"], strict=True):
         drawn = {name for name, value in entry["drawn"].items() if value}

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.assembly import DECODED_COLUMNS, assemble
+from cxr_curriculum.data.attributes import attribute_table
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.imaging.decoded import UNIFORM
 from cxr_curriculum.data.limits import REPORT_TOO_LONG
@@ -49,6 +50,7 @@ class AssembleDataset(Task):
     images: Path
     labels: Path
     exclusions: Path
+    attributes: Path
 
 
 def main(task: AssembleDataset) -> None:
@@ -72,6 +74,7 @@ def main(task: AssembleDataset) -> None:
     write_table(dataset.studies, task.studies)
     write_table(dataset.images, task.images)
     write_table(dataset.labels, task.labels)
+    write_table(attribute_table(listed.studies, dataset), task.attributes)
     write_csv(dataset.exclusions, task.exclusions)
     if too_long := (dataset.exclusions["reason"] == REPORT_TOO_LONG).sum():
         log.warning("%d studies are left out: %s. %s names them.", too_long, REPORT_TOO_LONG, task.exclusions)

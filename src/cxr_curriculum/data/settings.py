@@ -103,6 +103,7 @@ class ChexpertPlusSettings(DatasetSettings):
     test_share: Annotated[float, Field(ge=0, lt=0.5)] = 0
 
 
+AttributeName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -126,6 +127,9 @@ class FolderColumns(Section):
     study_date: Column = "study_date"  # the date, with or without the time; without it, the DICOM header's
     study_time: Column = "study_time"  # the time of day
     report_type: Column = "report_type"  # marks a row as an addendum, where its text does not
+    sex: Column = "sex"  # the patient's sex, for a table's `by`; without it, the DICOM header's
+    age: Column = "age"  # the age at the study, which gives `age_band`; without it, the DICOM header's
+    site: Column = "site"  # the hospital; without it, the DICOM header's institution
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -146,6 +150,8 @@ class FolderSettings(DatasetSettings):
     guess_views: bool = True  # guess missing views from the pixels; otherwise the first file by name is the frontal
     reports: Path = Path("reports.csv")  # a CSV file or a workbook, inside the root or by its absolute path
     columns: FolderColumns = FolderColumns()  # your sheet's name for each column; null ignores a column
+    # Further columns of your sheet that a table's `by` can name.
+    attributes: Annotated[tuple[AttributeName, ...], BeforeValidator(listed)] = ()
     path_prefix: str = ""  # what stands for the root at the start of the sheet's paths, such as `D:\export`
     date_order: DateOrder | None = None  # the order of day, month and year, if no date in the sheet shows it
     addenda: Literal["apart", "impression"] = "apart"  # `impression` appends an addendum's row to the impression
@@ -176,6 +182,8 @@ class FolderSettings(DatasetSettings):
             raise ValueError("`val_share` and `test_share` leave nothing to train on; lower them or set `test_only`")
         if self.test_only and self.columns.given().get("split"):
             raise ValueError("`test_only` would ignore the column `split`; set only one of them")
+        if "study_id" in self.attributes or len(set(self.attributes)) < len(self.attributes):
+            raise ValueError("list each of `attributes` once, and leave out `study_id`")
         for name, path in self.files().items():
             if not path.is_absolute() and ".." in path.parts:
                 raise ValueError(f"give `{name}` as an absolute path when it lies outside the root")

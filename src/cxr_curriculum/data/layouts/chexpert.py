@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.attributes import read_attributes, with_attributes
 from cxr_curriculum.data.catalogue import Catalogue
 from cxr_curriculum.data.layouts.chexpert_files import Download, listed_images, parse_labels
 from cxr_curriculum.data.observations import OBSERVATIONS
@@ -23,7 +24,7 @@ def read_catalogue(root: Path, settings: ChexpertSettings) -> Catalogue:
         _read_part(release / name, split, settings.encoding)
         for name, split in (("train.csv", "train"), ("valid.csv", "val"))
     ]
-    rows, labels = (pl.concat(tables) for tables in zip(*parts, strict=True))
+    rows, labels, attributes = (pl.concat(tables) for tables in zip(*parts, strict=True))
     paths = (f"{release.relative_to(root).as_posix()}/" + rows["listed_path"]).str.strip_prefix("./")
     if not (release / "train").is_dir():
         found = download.image_paths(rows, ".jpg")
@@ -31,7 +32,8 @@ def read_catalogue(root: Path, settings: ChexpertSettings) -> Catalogue:
             _check_batches(download)
         paths = found.fill_null(paths)  # what is nowhere is counted as lost later
     images = rows.with_columns(path=paths)
-    return Catalogue.of(rows.select("study_id", "patient_id", "split").unique(maintain_order=True), images, labels)
+    studies = rows.select("study_id", "patient_id", "split").unique(maintain_order=True)
+    return with_attributes(Catalogue.of(studies, images, labels), attributes)
 
 
 def _release(download: Download) -> Path:
@@ -59,9 +61,9 @@ def _check_batches(download: Download) -> None:
         )
 
 
-def _read_part(path: Path, split: str, encoding: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The images of one CSV file, and the labels of their studies."""
-    sheet = read_sheet(path, ["Path", "Frontal/Lateral", "AP/PA", *OBSERVATIONS], encoding=encoding, line_column="line")
+def _read_part(path: Path, split: str, encoding: str) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The images of one CSV file, and the labels and attributes of their studies."""
+    sheet = read_sheet(path, ["Path", "Frontal/Lateral", "AP/PA", *OBSERVATIONS], ["sex", "age"], encoding, "line")
     sheet = listed_images(sheet, path, "Path", "Frontal/Lateral", "AP/PA").with_columns(split=pl.lit(split))
     sheet = sheet.sort("image_id")  # the order of the rows must not reach training
-    return sheet.drop(OBSERVATIONS), parse_labels(sheet, path)
+    return sheet.drop(OBSERVATIONS), parse_labels(sheet, path), read_attributes(sheet, path)

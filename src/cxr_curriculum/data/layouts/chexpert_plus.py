@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.attributes import PREFIX, read_attributes, with_attributes
 from cxr_curriculum.data.catalogue import Catalogue, among, excluded, split_by_patient
 from cxr_curriculum.data.layouts.chexpert_files import Download, listed_images
 from cxr_curriculum.data.reading.sheets import read_sheet, refuse_rows
@@ -15,6 +16,7 @@ SUFFIXES = {"png": ".png", "dicom": ".dcm", "jpeg": ".jpg"}
 IMAGE_COLUMNS = ("path_to_image", "frontal_lateral", "ap_pa")
 HISTORIES = ("section_clinical_history", "section_history")
 ORDER = "patient_report_date_order"
+FURTHER_ATTRIBUTES = ("race", "ethnicity", "insurance_type")
 # Up to this share, absent patients are lost images like any other.
 PARTIAL_ABOVE = 0.05
 
@@ -25,13 +27,16 @@ def read_catalogue(root: Path, settings: ChexpertPlusSettings) -> Catalogue:
         raise UserError(f"There is no {TABLE} under {root}. Put it there, beside the folder PNG or DICOM.")
     suffix = _image_suffix(download, settings.images)
     rows = _read_rows(tables[0], settings.encoding)
+    further = rows.rename({name: PREFIX + name for name in FURTHER_ATTRIBUTES})
+    attributes = read_attributes(further, tables[0], FURTHER_ATTRIBUTES)
     # The split is made before anything is left out, so that a partial download has the same one.
     studies = _with_split(_studies(rows), settings)
     images = rows.select("image_id", "study_id", "view", "listed_path", path=download.image_paths(rows, suffix))
     absent = images.filter(pl.col("path").is_null())["study_id"].unique(maintain_order=True)
     if settings.partial:
         present = studies.filter(~among(absent))
-        return Catalogue.of(present, images, exclusions=excluded(absent, "study was not downloaded"))
+        catalogue = Catalogue.of(present, images, exclusions=excluded(absent, "study was not downloaded"))
+        return with_attributes(catalogue, attributes)
     if len(absent) > PARTIAL_ABOVE * len(studies):
         raise UserError(
             f"The download under {root} is partial: {len(absent):,} of {len(studies):,} studies have no {suffix} "
@@ -39,7 +44,7 @@ def read_catalogue(root: Path, settings: ChexpertPlusSettings) -> Catalogue:
             "`partial: true`."
         )
     stated = pl.col("listed_path").str.replace(r"\.\w+$", suffix)
-    return Catalogue.of(studies, images.with_columns(path=pl.coalesce("path", stated)))
+    return with_attributes(Catalogue.of(studies, images.with_columns(path=pl.coalesce("path", stated))), attributes)
 
 
 def _image_suffix(download: Download, kind: str) -> str:
@@ -55,7 +60,7 @@ def _image_suffix(download: Download, kind: str) -> str:
 
 def _read_rows(path: Path, encoding: str) -> pl.DataFrame:
     columns = [*IMAGE_COLUMNS, ORDER, "section_findings", "section_impression", *HISTORIES, "split"]
-    sheet = read_sheet(path, columns, encoding=encoding, line_column="line")
+    sheet = read_sheet(path, columns, ["sex", "age", *FURTHER_ATTRIBUTES], encoding, "line")
     if sheet.is_empty():
         raise UserError(f"{path} has no rows below its header. Download it again.")
     split, order = pl.col("split").str.to_lowercase(), pl.col(ORDER).str.replace(r"[.,]0+$", "")

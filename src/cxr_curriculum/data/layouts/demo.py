@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pydicom
 from PIL import Image
 from pydicom.uid import ComputedRadiographyImageStorage, generate_uid
 
+from cxr_curriculum.data.attributes import read_attributes, with_attributes
 from cxr_curriculum.data.catalogue import Catalogue, split_by_patient
 from cxr_curriculum.data.imaging.decoded import to_bytes
 from cxr_curriculum.data.layouts.phantoms import Findings, Side, draw_frontal, draw_lateral
@@ -136,4 +138,11 @@ def read_catalogue(root: Path, settings: DemoSettings) -> Catalogue:
         for entry, split, report in zip(entries, splits, reports, strict=True)
     ]
     images = [{"study_id": entry["study_id"], **image} for entry in entries for image in entry["images"]]
-    return Catalogue.of(studies, images)
+    people = pl.DataFrame({"study_id": entry["study_id"], **_person(entry["patient_id"])} for entry in entries)
+    return with_attributes(Catalogue.of(studies, images), read_attributes(people, manifest))
+
+
+def _person(patient: str) -> dict[str, str]:
+    """Drawn apart from the findings, so any gap between the demo's subgroups is chance."""
+    chance = random.Random(patient)
+    return {"sex": chance.choice("FM"), "age": str(chance.randint(20, 89)), "site": chance.choice(("North", "South"))}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.attributes import read_attributes, with_attributes
 from cxr_curriculum.data.catalogue import Catalogue, among, excluded, split_by_patient
 from cxr_curriculum.data.imaging.dicom_tags import FileMetadata
 from cxr_curriculum.data.layouts.folder_files import FileTree
@@ -40,7 +41,13 @@ def read_catalogue(root: Path, settings: FolderSettings) -> Catalogue:
     catalogue = catalogue_of(rows, keyless, tree, sheet, settings)
     for reason, count in catalogue.exclusions.group_by("reason", maintain_order=True).len().iter_rows():
         log.warning("Left out, and listed in exclusions.csv: %d × %s.", count, reason)
-    return catalogue
+    files = map(tree.describe, catalogue.images["path"])
+    headers = pl.DataFrame([(file.sex, file.age, file.site) for file in files], ["sex", "age", "site"], orient="row")
+    return with_attributes(
+        catalogue,
+        read_attributes(rows.filter(among(catalogue.studies["study_id"])), sheet, settings.attributes),
+        read_attributes(catalogue.images.hstack(headers), "DICOM headers").drop(settings.attributes, strict=False),
+    )
 
 
 def catalogue_of(

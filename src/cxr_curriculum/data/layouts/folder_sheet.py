@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.attributes import PREFIX
 from cxr_curriculum.data.catalogue import excluded
 from cxr_curriculum.data.reading.sheets import MissingColumn, column_key, read_sheet
 from cxr_curriculum.data.settings import FolderColumns, FolderSettings
@@ -45,7 +46,7 @@ def find_sheet(root: Path, settings: FolderSettings, setting: str) -> Path:
 
 
 def read_rows(path: Path, settings: FolderSettings, reported: bool = True) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows, with `line` and every column of `FolderColumns`, and exclusions for those that name no study."""
+    """The rows, with `line`, all of `FolderColumns` and the `attributes`, and exclusions for those without a study."""
     rows = _read_columns(path, settings, reported)
     check_ids(rows, path)
     _warn_of_patients_spelt_twice(rows["patient_id"], path)
@@ -97,8 +98,8 @@ def first_clash(rows: pl.DataFrame, key: str, field: str) -> str | None:
 
 def _read_columns(path: Path, settings: FolderSettings, reported: bool) -> pl.DataFrame:
     named = {role: name for role, name in settings.columns.given().items() if name}
-    standard = _standard_roles(settings)
-    required: list[str | tuple[str, ...]] = list(dict.fromkeys(named.values()))
+    standard, own = _standard_roles(settings), settings.attributes if reported else ()
+    required: list[str | tuple[str, ...]] = list(dict.fromkeys([*named.values(), *own]))
     for roles in NEEDED if reported else NEEDED[:1]:
         if named.keys().isdisjoint(roles):
             required.append(tuple(role for role in roles if role in standard) or roles)
@@ -107,8 +108,8 @@ def _read_columns(path: Path, settings: FolderSettings, reported: bool) -> pl.Da
     except MissingColumn as error:
         if not error.missing:
             raise
-        roles_of = {name: role for role, name in named.items()}
-        choices = (" or ".join(f"`columns.{roles_of.get(name, name)}`" for name in names) for names in error.missing)
+        keys = dict.fromkeys(own, "one of `attributes`") | {name: f"`columns.{role}`" for role, name in named.items()}
+        choices = (" or ".join(keys.get(name, f"`columns.{name}`") for name in names) for names in error.missing)
         raise UserError(f"{error.cause} Give the sheet's own name for it as {', and as '.join(choices)}.") from None
     if sheet.is_empty():
         raise UserError(f"{path} has no rows below its header. Set `reports` to the sheet that holds the reports.")
@@ -124,7 +125,8 @@ def _read_columns(path: Path, settings: FolderSettings, reported: bool) -> pl.Da
         ", ".join(role if name == role else f"{name} (as {role})" for role, name in used.items()),
     )
     columns = (pl.col(used[role]) if role in used else pl.lit(None, pl.String) for role in FolderColumns.model_fields)
-    return sheet.select(**dict(zip(FolderColumns.model_fields, columns, strict=True)), line=pl.col(_LINE))
+    rows = sheet.select(**dict(zip(FolderColumns.model_fields, columns, strict=True)), line=pl.col(_LINE))
+    return rows.with_columns(sheet[name].alias(PREFIX + name) for name in own)
 
 
 def _standard_roles(settings: FolderSettings) -> list[str]:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.attributes import read_attributes, with_attributes
 from cxr_curriculum.data.catalogue import Catalogue, excluded
 from cxr_curriculum.data.layouts.chexpert_files import parse_labels
 from cxr_curriculum.data.layouts.mimic_cxr_files import Downloads, read_reports
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.data.reading.sheets import read_sheet, refuse_rows
+from cxr_curriculum.data.reading.sheets import as_numbers, read_sheet, refuse_rows
 from cxr_curriculum.data.settings import MimicSettings
 from cxr_curriculum.errors import UserError
 
@@ -49,7 +50,21 @@ def read_catalogue(root: Path, settings: MimicSettings) -> Catalogue:
         excluded(lacking["study_id"], "report file is missing or empty"),
         excluded(outside.unique(maintain_order=True), "outside the subset"),
     ]
-    return Catalogue.of(studies, images, _labels(downloads, studies, settings.encoding), pl.concat(exclusions))
+    catalogue = Catalogue.of(studies, images, _labels(downloads, studies, settings.encoding), pl.concat(exclusions))
+    if patients := downloads.file("patients.csv.gz", "patients.csv"):
+        return with_attributes(catalogue, _sex_and_age(patients, studies, settings.encoding))
+    return catalogue
+
+
+def _sex_and_age(path: Path, studies: pl.DataFrame, encoding: str) -> pl.DataFrame:
+    """From MIMIC-IV, which gives each patient's age in one year of the calendar that the studies are shifted to."""
+    sheet = read_sheet(path, [], ["subject_id", "gender", "anchor_age", "anchor_year"], encoding, "line")
+    if not sheet["subject_id"].count():
+        log.warning("%s has no column subject_id, so it is not MIMIC-IV's table of patients, and is not read.", path)
+    anchor_age, anchor_year = (as_numbers(sheet[name]) for name in ("anchor_age", "anchor_year"))
+    patients = sheet.select("line", patient_id=pl.col("subject_id").str.strip_suffix(".0"), sex="gender")
+    rows = studies.join(patients.with_columns(born=anchor_year - anchor_age), "patient_id", maintain_order="left")
+    return read_attributes(rows.with_columns(age=pl.col("study_time").dt.year() - pl.col("born")), path)
 
 
 def _read_table(path: Path, columns: list[str], encoding: str, optional: tuple[str, ...] = ()) -> pl.DataFrame:
