@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from cxr_curriculum.data.inputs import Inputs, image_rows
 from cxr_curriculum.methods.findings.reader import FindingsReader, findings_embedding
-from cxr_curriculum.methods.lstm.batches import LstmBatch, LstmExamples, numbered_tags
+from cxr_curriculum.methods.lstm.batches import LstmBatch, LstmExamples, numbered_tags, tag_names
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
 from cxr_curriculum.training.protocol import ReportModel
 
@@ -62,7 +62,8 @@ class LstmModel(ReportModel):
     def untrained(cls, settings: Mapping[str, Any], training: pl.DataFrame, inputs: Inputs, seed: int) -> Self:
         features = torch.from_numpy(inputs["pooled"][image_rows(training)[:: -(-len(training) // FEATURE_SAMPLE)]])
         _, views, size = features.shape
-        words, tags = Vocabulary(**inputs["vocabulary"]), numbered_tags(inputs["tags"])[0] if "tags" in inputs else []
+        words = Vocabulary(**inputs["vocabulary"])
+        tags = (inputs.get("tag_names") or tag_names(inputs["tags"])) if "tags" in inputs else []
         reader = FindingsReader.fitted(inputs)
         shape = settings["width"], settings["dropout"], tags, reader.features if reader else 0
         model = cls(Blueprint(words, size, views, *shape))
@@ -84,9 +85,12 @@ class LstmModel(ReportModel):
     def rebuild(cls, described: dict[str, Any]) -> Self:
         return cls(Blueprint.from_json(described["blueprint"]))
 
+    def inherited_inputs(self) -> dict[str, Any]:
+        return {"vocabulary": asdict(self.blueprint.vocabulary), "tag_names": self.blueprint.tags}
+
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> LstmExamples:
         read = (table, self.blueprint.vocabulary, inputs["pooled"], inputs.get("regions"))
-        tags = numbered_tags(inputs["tags"])[1] if training and "tags" in inputs else None
+        tags = numbered_tags(inputs["tags"], self.blueprint.tags) if training and "tags" in inputs else None
         examples = LstmExamples(*read, self.normal_words if training else (), tags, len(self.blueprint.tags))
         if self.reader:
             examples.findings = self.reader.told(table, inputs, training)

@@ -65,8 +65,11 @@ class LstmExamples(Examples):
         return batch
 
 
-def numbered_tags(table: pl.DataFrame) -> tuple[list[str], dict[str, list[int]]]:
-    """The tags' names, and each study's tags as positions among them."""
-    names = sorted(table["tags"].explode().drop_nulls().unique())
-    numbers = {name: number for number, name in enumerate(names)}
-    return names, {study: [numbers[tag] for tag in tags] for study, tags in table.select("study_id", "tags").rows()}
+def tag_names(table: pl.DataFrame) -> list[str]:
+    return sorted(table["tags"].explode().drop_nulls().unique())
+
+
+def numbered_tags(table: pl.DataFrame, names: Sequence[str]) -> dict[str, list[int]]:
+    """Each study's tags as positions among `names`. Those of an earlier stage may lack some."""
+    numbers, studies = {name: number for number, name in enumerate(names)}, table.select("study_id", "tags").rows()
+    return {study: [numbers[tag] for tag in tags if tag in numbers] for study, tags in studies}

@@ -1,6 +1,6 @@
 """Models that plan a topic for each sentence, then write each topic's words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -12,9 +12,17 @@ from torch.nn import functional
 from cxr_curriculum.methods.lstm.base import Blueprint, LstmBatch, LstmModel
 from cxr_curriculum.methods.lstm.recurrence import fused_recurrence, is_fused, recurrence
 from cxr_curriculum.methods.lstm.settings import STATEMENTS
-from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm, recurrent_weight
+from cxr_curriculum.methods.lstm.words import (
+    Lexicon,
+    PackedText,
+    ScoredText,
+    WordDecoder,
+    WordLstm,
+    recurrent_weight,
+    without_end,
+)
 from cxr_curriculum.runtime import registry
-from cxr_curriculum.training.protocol import Losses
+from cxr_curriculum.training.protocol import Losses, Samples, Tokens
 
 
 @dataclass
@@ -24,6 +32,26 @@ class Plan:
     attention: Tensor | None = None  # (reports, sentences, regions)
     abnormal: Tensor | None = None  # (reports, sentences): the logit that a sentence is abnormal
     tags: Tensor | None = None  # (reports, tags): logits
+
+    def repeated(self, count: int) -> "Plan":
+        """What is needed to write, `count` times for each report."""
+        topics, stop = self.topics.repeat_interleave(count, 0), self.stop.repeat_interleave(count, 0)
+        return Plan(topics, stop, abnormal=None if self.abnormal is None else self.abnormal.repeat_interleave(count, 0))
+
+    @property
+    def present(self) -> Tensor:
+        """The places up to each report's first decision to stop."""
+        last = (self.stop > 0).long()
+        return last.cumsum(1) - last == 0
+
+
+@dataclass
+class Drawn:
+    """A hierarchical model's choices. Of the decisions, which are logits with noise, only the signs count."""
+
+    stop: Tensor
+    abnormal: Tensor | None
+    sentences: list[list[int]]  # report by report
 
 
 class HierarchicalModel(LstmModel):
@@ -54,11 +82,12 @@ class HierarchicalModel(LstmModel):
         present = places < counts
         owners, topics = present.nonzero()[:, 0], plan.topics[present]
 
-        by_sentence = torch.zeros(len(sentences), device=device)
+        by_sentence, written = torch.zeros(len(sentences), device=device), []
         for lstm, chosen in self.writers(plan, present, batch):
             text = PackedText.of([sentences[number] for number in chosen.tolist()], device)
-            hidden = lstm.hidden_states(text, self.lexicon, topics[chosen])
-            by_sentence = by_sentence.index_add(0, chosen, self.lexicon.nll(hidden, text))
+            scored = self.lexicon.scored(lstm.hidden_states(text, self.lexicon, topics[chosen]), text)
+            by_sentence = by_sentence.index_add(0, chosen, scored.by_text)
+            written.append((chosen, scored))
         if self.statements and batch.findings is not None:
             told = batch.findings[owners].bool()
             by_sentence = self.statements.nll(self.lexicon, sentences, topics, by_sentence, told)
@@ -66,36 +95,93 @@ class HierarchicalModel(LstmModel):
         lengths = torch.tensor([len(sentence) + 1 for sentence in sentences], device=device)
         tokens = lengths.new_zeros(len(reports)).index_add(0, owners, lengths)
         stop = summed_binary_loss(plan.stop[present], (places == counts - 1)[present])
-        return Losses(nll, tokens, (nll.sum() + stop + self.extra_loss(batch, plan, present)) / tokens.sum())
+        objective = (nll.sum() + stop + self.extra_loss(batch, plan, present)) / tokens.sum()
+        return Losses(nll, tokens, objective, None if self.statements else partial(self._tokens, written, present))
+
+    def _tokens(self, written: Sequence[tuple[Tensor, ScoredText]], present: Tensor) -> Tokens:
+        """`written` has each word LSTM's texts, and their numbers among the present sentences."""
+        parts = [(each.nll, each.logits, each.text.targets, numbers[each.text.texts]) for numbers, each in written]
+        nll, logits, ids, numbers = map(torch.cat, zip(*parts, strict=True))
+        reports, sentences = present.nonzero()[numbers].unbind(1)
+        return Tokens(nll, logits, ids, reports, sentences, self.lexicon.spell)
 
     def generate(self, batch: LstmBatch, beam_size: int = 1) -> list[str]:
         vocabulary = self.blueprint.vocabulary
         plan = self.plan(batch, vocabulary.max_sentences)
-        last = (plan.stop > 0).long()
-        present = last.cumsum(1) - last == 0
-        write = partial(self._write, plan, beam_size)
+        present, write = plan.present, partial(self._write, plan, beam_size)
         if self.statements and batch.findings is not None:
             told = batch.findings.bool()
             reports = self.statements.reports(self.lexicon, plan.topics, present, told, write, beam_size)
         else:
-            written = iter(write(present))
-            reports = [list(islice(written, count)) for count in present.sum(1).tolist()]
-        return [" ".join(f"{sentence} ." for sentence in report) for report in reports]
+            reports = _by_report(write(present), present)
+        return list(map(_text, reports))
+
+    @torch.no_grad()
+    def sample(self, batch: LstmBatch, count: int, temperature: float) -> Samples:
+        """Where to stop is drawn too, and so is which word LSTM writes a sentence."""
+        vocabulary = self.blueprint.vocabulary
+        plan = self.plan(batch, vocabulary.max_sentences).repeated(count)
+        plan.stop = _decided(plan.stop, temperature)
+        plan.abnormal = None if plan.abnormal is None else _decided(plan.abnormal, temperature)
+        drawn = self._decoded(plan, plan.present, lambda decoder: decoder.draw(vocabulary.max_words, temperature))
+        reports = _by_report([vocabulary.decode(without_end(tokens)) for tokens in drawn], plan.present)
+        return Samples(list(map(_text, reports)), Drawn(plan.stop, plan.abnormal, drawn))
+
+    def log_probabilities(self, batch: LstmBatch, samples: Samples, temperature: float) -> tuple[Tensor, Tensor]:
+        drawn: Drawn = samples.choices
+        plan = self.plan(batch, drawn.stop.shape[1]).repeated(len(samples.reports) // len(batch.pooled))
+        decided = Plan(plan.topics, drawn.stop, abnormal=drawn.abnormal)
+        present = decided.present
+        owners, topics = present.nonzero()[:, 0], plan.topics[present]
+        # At the last place a report ends whatever it decides.
+        parts = [_decisions(plan.stop, drawn.stop, present[:, :-1], temperature)]
+        if plan.abnormal is not None and drawn.abnormal is not None:
+            parts.append(_decisions(plan.abnormal, drawn.abnormal, present, temperature))
+        for lstm, chosen in self.writers(decided, present, None):
+            states = partial(lstm.hidden_states, lexicon=self.lexicon, condition=topics[chosen])
+            sentences = [drawn.sentences[number] for number in chosen.tolist()]
+            values, texts = self.lexicon.log_probabilities(states, sentences, temperature)
+            parts.append((values, owners[chosen][texts]))
+        return torch.cat([values for values, _ in parts]), torch.cat([whose for _, whose in parts])
 
     def _write(self, plan: Plan, beam_size: int, places: Tensor, opening: int = 0) -> list[str]:
         """A sentence for each of the `places`, report by report."""
-        vocabulary, topics = self.blueprint.vocabulary, plan.topics[places]
-        written: dict[int, Sequence[int]] = {}
+        vocabulary = self.blueprint.vocabulary
+        written = self._decoded(plan, places, lambda decoder: decoder.write(vocabulary.max_words, beam_size, opening))
+        return list(map(vocabulary.decode, written))
+
+    def _decoded(self, plan: Plan, places: Tensor, decode: Callable[[WordDecoder], list[list[int]]]) -> list[list[int]]:
+        topics = plan.topics[places]
+        written: dict[int, list[int]] = {}
         for lstm, chosen in self.writers(plan, places, None):
-            sentences = WordDecoder(lstm, self.lexicon, topics[chosen]).write(vocabulary.max_words, beam_size, opening)
-            written.update(zip(chosen.tolist(), sentences, strict=True))
-        return [vocabulary.decode(written[number]) for number in range(len(topics))]
+            written.update(zip(chosen.tolist(), decode(WordDecoder(lstm, self.lexicon, topics[chosen])), strict=True))
+        return [written[number] for number in range(len(topics))]
 
     def attention(self, batch: LstmBatch) -> list[Tensor]:
         weights = self.plan(batch, max(map(len, batch.sentences))).attention
         if weights is None:
             raise NotImplementedError
         return [rows[: len(report)] for rows, report in zip(weights, batch.sentences, strict=True)]
+
+
+def _by_report(sentences: Sequence[str], present: Tensor) -> list[list[str]]:
+    waiting = iter(sentences)
+    return [list(islice(waiting, count)) for count in present.sum(1).tolist()]
+
+
+def _text(report: Sequence[str]) -> str:
+    return " ".join(f"{sentence} ." for sentence in report)
+
+
+def _decided(logits: Tensor, temperature: float) -> Tensor:
+    """With logistic noise, so that each is positive with the probability sigmoid(logit / temperature)."""
+    return logits + temperature * torch.rand_like(logits, dtype=torch.float32).logit() if temperature else logits
+
+
+def _decisions(logits: Tensor, decided: Tensor, made: Tensor, temperature: float) -> tuple[Tensor, Tensor]:
+    """The log-probability of each decision that was `made`, and its report."""
+    places = made.nonzero().unbind(1)
+    return functional.logsigmoid(logits.where(decided > 0, -logits)[places].float() / temperature), places[0]
 
 
 def summed_binary_loss(logits: Tensor, truth: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cxr_curriculum.methods.lstm.attention import Attention, Regions
 from cxr_curriculum.methods.lstm.base import Blueprint, LstmBatch
-from cxr_curriculum.methods.lstm.flat import FlatModel, joined
+from cxr_curriculum.methods.lstm.flat import FlatModel, joined, repeated
 from cxr_curriculum.methods.lstm.recurrence import previous_states
 from cxr_curriculum.methods.lstm.words import PackedText, Step, WordDecoder, WordLstm
 
@@ -35,9 +35,9 @@ class SpatialAttention(FlatModel):
         """For each token, the regions' weights, and whatever its context holds besides the regions."""
         return scores.softmax(-1), scores.new_zeros(())
 
-    def _encode_images(self, batch: LstmBatch) -> EncodedImages:
+    def _encode_images(self, batch: LstmBatch, count: int = 1) -> EncodedImages:
         regions = self.regions(batch)
-        return EncodedImages(self.encode(batch), regions, self.look.key(regions))
+        return EncodedImages(*(repeated(each, count) for each in (self.encode(batch), regions, self.look.key(regions))))
 
     def _read(self, encoded: EncodedImages, step: Step, places: Tensor) -> tuple[Tensor, Tensor]:
         """The output states and attention weights. A token's row and place are its cell in a padded grid."""
@@ -48,8 +48,8 @@ class SpatialAttention(FlatModel):
         seen = (grid.index_put((step.rows, places), weights) @ encoded.regions)[step.rows, places]
         return self.mix(seen + rest + step.hidden).tanh(), weights
 
-    def _teacher_forced(self, batch: LstmBatch, text: PackedText) -> tuple[Tensor, Tensor]:
-        encoded = self._encode_images(batch)
+    def _teacher_forced(self, batch: LstmBatch, text: PackedText, count: int = 1) -> tuple[Tensor, Tensor]:
+        encoded = self._encode_images(batch, count)
         read = text, self.lexicon, encoded.image
         hidden, cell = self.lstm(*read) if self.reads_cells else (self.lstm.hidden_states(*read), None)
         previous = previous_states(hidden, torch.zeros_like(hidden[: text.count]), text.sizes)
@@ -57,8 +57,8 @@ class SpatialAttention(FlatModel):
             encoded, Step(text.texts, text.distinct_inputs[text.inputs], previous, hidden, cell), text.positions
         )
 
-    def states(self, batch: LstmBatch, text: PackedText) -> Tensor:
-        return self._teacher_forced(batch, text)[0]
+    def states(self, batch: LstmBatch, text: PackedText, count: int = 1) -> Tensor:
+        return self._teacher_forced(batch, text, count)[0]
 
     def decoder(self, batch: LstmBatch) -> WordDecoder:
         encoded = self._encode_images(batch)

@@ -11,10 +11,12 @@ from torch.nn import functional
 
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.recurrence import cell_step, fused_recurrence, is_fused, pack, recurrence
-from cxr_curriculum.methods.lstm.vocabulary import END, START, UNKNOWN
-from cxr_curriculum.methods.search import search
+from cxr_curriculum.methods.lstm.vocabulary import END, FULL_STOP, START, UNKNOWN
+from cxr_curriculum.methods.search import sample, search
 from cxr_curriculum.runtime.devices import send
-from cxr_curriculum.training.protocol import Losses
+from cxr_curriculum.training.protocol import Losses, Tokens
+
+UNWRITABLE = [START, UNKNOWN]  # and END at the first position, so that no text is empty
 
 
 @dataclass
@@ -44,19 +46,71 @@ class PackedText:
         return self.texts[: self.count]
 
 
+@dataclass
+class ScoredText:
+    """Packed texts under teacher forcing, with each token's logits and negative log-likelihood."""
+
+    text: PackedText
+    logits: Tensor
+    nll: Tensor
+
+    @property
+    def by_text(self) -> Tensor:
+        return self.nll.new_zeros(self.text.count).index_add(0, self.text.texts, self.nll)
+
+
+def without_end(drawn: Sequence[int]) -> Sequence[int]:
+    return drawn[:-1] if drawn[-1] == END else drawn
+
+
 class Lexicon(nn.Module):
     """Words to vectors, and hidden states to words."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
+        self.words = blueprint.vocabulary.words
         self.embedding = nn.Embedding(len(blueprint.vocabulary.words), blueprint.width)
         self.output = nn.Linear(blueprint.width, len(blueprint.vocabulary.words))
         self.dropout = nn.Dropout(blueprint.dropout)
 
+    def spell(self, tokens: list[int]) -> list[str]:
+        return [self.words[token] for token in tokens]
+
+    def scored(self, states: Tensor, text: PackedText) -> ScoredText:
+        logits = self.output(self.dropout(states)).float()
+        return ScoredText(text, logits, functional.cross_entropy(logits, text.targets, reduction="none"))
+
     def nll(self, states: Tensor, text: PackedText) -> Tensor:
         """Each text's negative log-likelihood, summed over its tokens."""
-        losses = functional.cross_entropy(self.output(self.dropout(states)).float(), text.targets, reduction="none")
-        return losses.new_zeros(text.count).index_add(0, text.texts, losses)
+        return self.scored(states, text).by_text
+
+    def report_losses(self, states: Tensor, text: PackedText, reports: Sequence[Sequence[int]]) -> Losses:
+        """The losses of reports that are each written as one text, whose END counts as a token."""
+        scored, counts = self.scored(states, text), send(np.array([len(each) + 1 for each in reports]), states.device)
+
+        def tokens() -> Tokens:
+            # A sentence begins after each full stop, but END belongs to the last one.
+            begins = (text.distinct_inputs[text.inputs] == FULL_STOP) & (text.targets != END)
+            places = text.texts, text.positions
+            sentences = counts.new_zeros(text.count, len(text.sizes)).index_put(places, begins.long()).cumsum(1)
+            return Tokens(scored.nll, scored.logits, text.targets, text.texts, sentences[places], self.spell)
+
+        nll = scored.by_text
+        return Losses(nll, counts, nll.sum() / counts.sum(), tokens)
+
+    def log_probabilities(
+        self, states: Callable[[PackedText], Tensor], drawn: Sequence[Sequence[int]], temperature: float
+    ) -> tuple[Tensor, Tensor]:
+        """Of each token that `WordDecoder.draw` gave, with the same tokens barred; and the text that each is in."""
+        device = self.output.weight.device
+        text = PackedText.of([without_end(tokens) for tokens in drawn], device)
+        logits = self.output(states(text)).float()
+        barred = logits.new_zeros(logits.shape[1]).index_fill_(0, send(np.array(UNWRITABLE), device), -torch.inf)
+        logits = torch.add(barred, logits, alpha=1 / temperature)
+        logits[: text.count, END].detach().fill_(-torch.inf)  # where softmax gives no gradient, none need be masked
+        # A text that was cut short never chose its END.
+        chosen = text.positions < send(np.array([len(tokens) for tokens in drawn]), device)[text.texts]
+        return -functional.cross_entropy(logits, text.targets, reduction="none")[chosen], text.texts[chosen]
 
 
 def flat_losses(nll: Tensor, reports: Sequence[Sequence[int]]) -> Losses:
@@ -129,13 +183,17 @@ class WordDecoder:
         self.constant_gates = None if lstm.from_condition is None else lstm.from_condition(condition)
         self.hidden, self.cell = initial or (torch.zeros_like(condition, dtype=torch.float32),) * 2
         self.rows = torch.arange(len(condition), device=condition.device)
-        self.unwritable = [START, UNKNOWN, END]  # no text is empty, so END is allowed from the second position on
+        self.unwritable = [*UNWRITABLE, END]
         self.passed_over = 0
 
     def write(self, max_length: int, beam_size: int, opening: int = 0) -> list[list[int]]:
         """Search for each row's text, which may not start with any of the `opening` likeliest words."""
         self.passed_over = opening
         return search(self, torch.full_like(self.rows, START), END, max_length, beam_size)
+
+    def draw(self, max_length: int, temperature: float) -> list[list[int]]:
+        """Sample each row's text. It closes with END unless it was cut short."""
+        return sample(self, torch.full_like(self.rows, START), END, max_length, temperature)
 
     def step(self, tokens: Tensor) -> Tensor:
         distinct, places = tokens.unique(return_inverse=True)
@@ -148,7 +206,7 @@ class WordDecoder:
         logits[:, self.unwritable] = -torch.inf
         if barred := min(self.passed_over, logits.shape[1] - len(self.unwritable) - 1):
             logits.scatter_(1, logits.topk(barred).indices, -torch.inf)
-        self.unwritable, self.passed_over = [START, UNKNOWN], 0
+        self.unwritable, self.passed_over = UNWRITABLE, 0
         return logits
 
     def select(self, rows: Tensor) -> None:
