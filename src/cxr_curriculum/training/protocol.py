@@ -39,6 +39,7 @@ class Losses:
     token_counts: Tensor  # (reports,)
     objective: Tensor  # the scalar to minimise: the mean over tokens, plus any auxiliary terms
     tokens: Callable[[], Tokens] | None = None  # called only by objectives other than the default
+    token_weight: float = 1.0  # the factor of the mean over tokens in `objective`
 
 
 @dataclass

@@ -37,7 +37,7 @@ class Tokenwise(Objective):
         own = self.token_losses(tokens, piece.rows)
         if self.weights is not None:
             own = own * send(self.weights[piece.rows], own.device)[tokens.reports]
-        return Loss(losses.objective + (own - tokens.nll).sum() / count, count)
+        return Loss(losses.objective + losses.token_weight * (own - tokens.nll).sum() / count, count)
 
 
 class CrossEntropy(Tokenwise):
