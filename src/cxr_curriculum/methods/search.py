@@ -39,7 +39,9 @@ def sample(
     """Tokens drawn one by one, which close with `end` unless `max_length` cut them short. Temperature 0 is greedy."""
 
     def drawn(logits: Tensor) -> Tensor:
-        return torch.multinomial((logits.float() / temperature).softmax(-1), 1)[:, 0]
+        # Several times quicker than torch.multinomial. The draws are above 0, so a token without chance is never taken.
+        totals = (logits.float() / temperature).softmax(-1).cumsum_(-1)
+        return torch.searchsorted(totals, (1 - torch.rand_like(totals[:, -1:])) * totals[:, -1:])[:, 0]
 
     if len(first_tokens) == 0:
         return []

@@ -13,7 +13,7 @@ from cxr_curriculum.methods.consensus.targets import texts_of
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.settings import LstmSettings
 from cxr_curriculum.methods.lstm.vocabulary import END, START, Vocabulary
-from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm, flat_losses
+from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm
 from cxr_curriculum.methods.search import search
 from cxr_curriculum.training.protocol import Examples, Losses, ReportModel, report_losses
 
@@ -78,8 +78,8 @@ class Drafter(ReportModel):
 
     def forward(self, batch: DraftBatch) -> Losses:
         text = PackedText.of(batch.texts, batch.styles.device)
-        nll = self.lexicon.nll(self.lstm.hidden_states(text, self.lexicon, self._condition(batch)), text)
-        return flat_losses(nll, batch.texts)
+        states = self.lstm.hidden_states(text, self.lexicon, self._condition(batch))
+        return self.lexicon.report_losses(states, text, batch.texts)
 
     def validation_figures(self, validation: Examples) -> dict[str, float]:
         """The drafter is sampled from, so it is selected on the probability that it gives to a token."""

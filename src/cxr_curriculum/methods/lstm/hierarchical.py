@@ -24,6 +24,8 @@ from cxr_curriculum.methods.lstm.words import (
 from cxr_curriculum.runtime import registry
 from cxr_curriculum.training.protocol import Losses, Samples, Tokens
 
+Written = list[tuple[Tensor, ScoredText]]  # each word LSTM's texts, after their numbers among the batch's sentences
+
 
 @dataclass
 class Plan:
@@ -88,20 +90,24 @@ class HierarchicalModel(LstmModel):
             scored = self.lexicon.scored(lstm.hidden_states(text, self.lexicon, topics[chosen]), text)
             by_sentence = by_sentence.index_add(0, chosen, scored.by_text)
             written.append((chosen, scored))
+        stated: Written = []
         if self.statements and batch.findings is not None:
             told = batch.findings[owners].bool()
-            by_sentence = self.statements.nll(self.lexicon, sentences, topics, by_sentence, told)
+            by_sentence, stated = self.statements.nll(self.lexicon, sentences, topics, by_sentence, told)
         nll = torch.zeros(len(reports), device=device).index_add(0, owners, by_sentence)
         lengths = torch.tensor([len(sentence) + 1 for sentence in sentences], device=device)
         tokens = lengths.new_zeros(len(reports)).index_add(0, owners, lengths)
         stop = summed_binary_loss(plan.stop[present], (places == counts - 1)[present])
         objective = (nll.sum() + stop + self.extra_loss(batch, plan, present)) / tokens.sum()
-        return Losses(nll, tokens, objective, None if self.statements else partial(self._tokens, written, present))
+        return Losses(nll, tokens, objective, partial(self._tokens, written, stated, present))
 
-    def _tokens(self, written: Sequence[tuple[Tensor, ScoredText]], present: Tensor) -> Tokens:
-        """`written` has each word LSTM's texts, and their numbers among the present sentences."""
-        parts = [(each.nll, each.logits, each.text.targets, numbers[each.text.texts]) for numbers, each in written]
-        nll, logits, ids, numbers = map(torch.cat, zip(*parts, strict=True))
+    def _tokens(self, plain: Written, stated: Written, present: Tensor) -> Tokens:
+        """A sentence that states a told finding has the tokens of that statement, in place of its plain ones."""
+        for statements, _ in stated:
+            plain = [(numbers.masked_fill(torch.isin(numbers, statements), -1), each) for numbers, each in plain]
+        parts = [(each.nll, each.logits, each.text.targets, own[each.text.texts]) for own, each in plain + stated]
+        columns = list(map(torch.cat, zip(*parts, strict=True)))
+        nll, logits, ids, numbers = [column[columns[-1] >= 0] for column in columns] if stated else columns
         reports, sentences = present.nonzero()[numbers].unbind(1)
         return Tokens(nll, logits, ids, reports, sentences, self.lexicon.spell)
 

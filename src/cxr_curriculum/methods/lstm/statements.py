@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.findings.claims import PLAIN_NORMAL, PLAIN_STATEMENTS, as_bits, claims_of
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
-from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, WordDecoder, WordLstm
+from cxr_curriculum.methods.lstm.words import Lexicon, PackedText, ScoredText, WordDecoder, WordLstm
 
 OPENINGS = 6  # a plain sentence's likeliest first words, which are tried in turn
 
@@ -32,9 +32,10 @@ class Statements(nn.Module):
 
     def nll(
         self, lexicon: Lexicon, sentences: Sequence[Sequence[int]], topics: Tensor, plain: Tensor, told: Tensor
-    ) -> Tensor:
+    ) -> tuple[Tensor, list[tuple[Tensor, ScoredText]]]:
         """Each sentence's loss, mixed over its possible kinds. `plain` is its loss as a plain sentence.
 
+        Then the texts that were read as statements, each with its sentence's number, or -1 if another kind is likelier.
         Only while the model learns does the labeller say which kind a sentence is.
         """
         meant = told
@@ -46,9 +47,11 @@ class Statements(nn.Module):
         as_statements = plain.new_full(meant.shape, torch.inf)
         if len(rows):
             text = PackedText.of([sentences[row] for row in rows.tolist()], topics.device)
-            hidden = self.lstm.hidden_states(text, lexicon, self.findings(findings))
-            as_statements = as_statements.index_put((rows, findings), lexicon.nll(hidden, text))
-        return -(self._chances(topics, told) - torch.column_stack([plain, as_statements])).logsumexp(1)
+            scored = lexicon.scored(self.lstm.hidden_states(text, lexicon, self.findings(findings)), text)
+            as_statements = as_statements.index_put((rows, findings), scored.by_text)
+        by_kind = self._chances(topics, told) - torch.column_stack([plain, as_statements])
+        read = [(rows.where(by_kind.argmax(1)[rows] == 1 + findings, -1), scored)] if len(rows) else []
+        return -by_kind.logsumexp(1), read
 
     def reports(
         self,

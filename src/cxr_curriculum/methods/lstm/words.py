@@ -80,10 +80,6 @@ class Lexicon(nn.Module):
         logits = self.output(self.dropout(states)).float()
         return ScoredText(text, logits, functional.cross_entropy(logits, text.targets, reduction="none"))
 
-    def nll(self, states: Tensor, text: PackedText) -> Tensor:
-        """Each text's negative log-likelihood, summed over its tokens."""
-        return self.scored(states, text).by_text
-
     def report_losses(self, states: Tensor, text: PackedText, reports: Sequence[Sequence[int]]) -> Losses:
         """The losses of reports that are each written as one text, whose END counts as a token."""
         scored, counts = self.scored(states, text), send(np.array([len(each) + 1 for each in reports]), states.device)
@@ -111,12 +107,6 @@ class Lexicon(nn.Module):
         # A text that was cut short never chose its END.
         chosen = text.positions < send(np.array([len(tokens) for tokens in drawn]), device)[text.texts]
         return -functional.cross_entropy(logits, text.targets, reduction="none")[chosen], text.texts[chosen]
-
-
-def flat_losses(nll: Tensor, reports: Sequence[Sequence[int]]) -> Losses:
-    """The losses of reports that are each written as one text, whose END counts as a token."""
-    tokens = send(np.array([len(report) + 1 for report in reports]), nll.device)
-    return Losses(nll, tokens, nll.sum() / tokens.sum())
 
 
 def recurrent_weight(width: int) -> nn.Parameter:
