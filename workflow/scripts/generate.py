@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.data.inputs import Inputs, contents_for
+from cxr_curriculum.data.trained_on import check_unseen
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import write_table
 from cxr_curriculum.training.settings import SearchSettings
@@ -20,6 +21,8 @@ class Generate(StoredTask):
     predictions: Path
     losses: Path
     piece_size: int
+    start: Path | None = None  # the export that its training started from
+    dataset: str = ""
 
     def contents(self, inputs: Files) -> object:
         return contents_for(inputs, ("test",))
@@ -32,6 +35,8 @@ def main(task: Generate) -> None:
     from cxr_curriculum.training.runs import load_model, with_shuffled_images
 
     inputs = Inputs.of(task.job.inputs)
+    if task.start:
+        check_unseen(task.start, inputs.pop("studies").filter(split="test"), task.dataset)
     test = with_shuffled_images(inputs["test"], task.seed) if task.shuffled else inputs["test"]
     model = load_model(task.model, task.described, task.weights).to(choose_device())
     reports = model.write_reports(test, inputs, task.search)

@@ -1,11 +1,12 @@
 """Train any method's model under any curriculum. It is given the training and validation splits only."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cxr_curriculum.data.inputs import contents_for
 from cxr_curriculum.runtime.jobs import Files, StoredTask
-from cxr_curriculum.storage import read_table
+from cxr_curriculum.runtime.schema import merged
+from cxr_curriculum.storage import read_json, read_table, write_json
 from cxr_curriculum.training.monitor import Monitor
 from cxr_curriculum.training.settings import RunSettings
 
@@ -16,21 +17,35 @@ if TYPE_CHECKING:
 class Train(StoredTask, RunSettings):
     keepable = True
     processes: int = 1
+    about: dict[str, Any]  # for provenance.json
+    duration: Path | None = None
     curves: Path
+    provenance: Path
 
     def contents(self, inputs: Files) -> object:
         return contents_for(inputs, ("train", "val"))
 
     def restored(self) -> None:
         Monitor(self.curves.parent, 0, read_table(self.curves).to_dicts(), 0).close()
+        # The stored run may be that of another experiment with the same training.
+        write_json(read_json(self.provenance) | self._about(), self.provenance)
+
+    def _about(self) -> dict[str, Any]:
+        """With T, which only an earlier job could tell."""
+        steps = {"experiment": {"curriculum": {"duration": read_json(self.duration)["steps"]}}} if self.duration else {}
+        return merged(self.about, steps)
 
     def run(self) -> "Run":
         # Here, so that a job whose result is in the store returns without importing torch.
         from cxr_curriculum.training.runs import Run
 
         spec = self.job.spec
-        origin = {"settings": spec["values"], "code_digest": spec["code"], "fingerprint": self.entry.folder.name}
+        told = {
+            key: value for key, value in spec["values"].items() if key != "curriculum" or "order" in self.job.inputs
+        }
+        origin = {"settings": told, "code_digest": spec["code"], "fingerprint": self.entry.folder.name}
         origin["pretrained"] = spec["content"].get("files", [])
+        origin |= self._about()
         folder = self.curves.parent
         return Run(**dict(self), files=self.job.inputs, folder=folder, workspace=self.workspace, origin=origin)
 

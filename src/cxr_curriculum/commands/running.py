@@ -95,11 +95,16 @@ def clean(
         unused = [each for each in unused if each.delete()]
     total = sum(each.bytes for each in unused)
     if as_json:
-        listed = [{"path": str(each.folder), "made_for": each.made_for, "bytes": each.bytes} for each in unused]
+        listed = [
+            {"path": str(each.folder), "made_for": each.made_for, "bytes": each.bytes, "differs": each.differs}
+            for each in unused
+        ]
         print(json.dumps({"unused": listed, "bytes": total, "deleted": yes, "of_other_settings": others}))
         return
     for each in sorted(unused, key=lambda each: each.made_for):
         print(f"{filesize.decimal(each.bytes):>10}  {each.made_for}  [{each.folder.name}]")
+        if each.differs:
+            print(f"{'':12}{'; '.join(each.differs)}")
     if not unused:
         print(f"The present settings use every stored result of {config.dataset} at {config.preset}.")
     else:

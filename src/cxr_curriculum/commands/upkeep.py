@@ -20,9 +20,10 @@ from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, tables_of
 from cxr_curriculum.runtime.migrations import first_results, keeping
 from cxr_curriculum.runtime.store.entries import Entry, Use
-from cxr_curriculum.runtime.store.files import RESULTS, size_of
+from cxr_curriculum.runtime.store.files import RESULTS, read_record, size_of
 from cxr_curriculum.runtime.store.reads import named_in
 from cxr_curriculum.runtime.store.receipts import digests_of
+from cxr_curriculum.training.provenance import UNSET, changes
 
 
 def _datasets(config: Config) -> list[str]:
@@ -72,6 +73,7 @@ class Unused:
     folder: Path
     made_for: str  # the output that it last stood for
     bytes: int
+    differs: tuple[str, ...] = ()  # for a run: its settings that its experiment no longer has
 
     def delete(self) -> bool:
         """False if a job is at work on it."""
@@ -117,13 +119,31 @@ def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
     return alike + [entry for entry in here if not entry.finished]
 
 
+def _differs(entry: Entry, uses: list[Use], jobs: Survey) -> tuple[str, ...]:
+    """How a stored run differs from the one that now stands in its place or, with none there, from the likest."""
+    made = next((read_record(file) for file in entry.folder.glob("*-provenance.json")), None) or {}
+    runs = {job["outputs"][0]: job["machine"]["about"]["experiment"] for job in jobs if "about" in job["machine"]}
+    if "experiment" not in made or not runs:
+        return ()
+    present = [runs[use.output] for use in uses if use.output in runs] or runs.values()
+    found = min((changes(made["experiment"], each) for each in present), key=len)
+    if found.get("curriculum.duration", ("", ""))[1] == UNSET:  # the present T is not known before its job
+        del found["curriculum.duration"]
+    return tuple(f"{key}: {old}, not {new}" for key, (old, new) in found.items()) or ("other code, data or seed",)
+
+
 def unused_results(config: Config, jobs: Survey) -> tuple[list[Unused], int]:
     """The results that no job of `jobs` uses, and the number of other datasets and presets, which are left alone."""
     uses = {entry: entry.uses() for entry in Entry.all()}
     ours = {entry: each for entry, each in uses.items() if all(_is_ours(config, use.output) for use in each)}
     used = {entry for job in jobs for entry in _in_use(job, uses)}
     unused = [
-        Unused(entry.folder, max(each, key=lambda use: use.time).output if each else entry.kind, size_of(entry.folder))
+        Unused(
+            entry.folder,
+            max(each, key=lambda use: use.time).output if each else entry.kind,
+            size_of(entry.folder),
+            _differs(entry, each, jobs),
+        )
         for entry, each in ours.items()
         if entry not in used
     ]

@@ -27,6 +27,7 @@ class Kind:
 KINDS = {
     "resnet": Kind(RESNET, is_standard_resnet, lambda source: FILENAMES),
     "transformers": Kind(f"{__package__}.pretrained:PretrainedEncoder", lambda source: True),
+    "export": Kind(f"{__package__}.exported:ExportedEncoder", filenames=lambda source: ("backbone.safetensors",)),
 }
 
 

@@ -94,6 +94,8 @@ class Method:
     paper: ClassVar[str | None] = None  # for `cxr check --paper`
     d4_judge: ClassVar[str | None] = None  # the model whose loss is d4, if not this one
     describes_itself: ClassVar[bool] = False  # tables name the model, not the encoder, even where it reads that
+    # Keys that a run may set otherwise than the stage that it starts from, as its weights do not depend on them.
+    free_between_stages: ClassVar[tuple[str, ...]] = ("dropout",)
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         """Its settings before an experiment's own, from the sections of config.yaml and the preset."""
@@ -120,6 +122,10 @@ class Method:
     def loads(self, settings: Any) -> tuple[str, ...]:
         """Import paths that its model loads by name under these settings. Editing them reruns only such runs."""
         return ()
+
+    def parts(self, settings: Any) -> tuple[str, ...] | None:
+        """The names of its model's `parts` that learn. With None, `training.rates` is checked only in the job."""
+        return None
 
     def prepared(self, settings: Any, layout: str) -> dict[str, Prepared]:
         """Further inputs of its training, by name."""

@@ -18,6 +18,7 @@ from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
 from cxr_curriculum.plan.hardware import check_gpus, gpu_names
 from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.starts import check_export
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime.store.files import RESULTS, size_of
 
@@ -45,7 +46,13 @@ def _read_catalogue(config: Config, dataset: str) -> str | None:
 
 def _own_code_and_scores(config: Config) -> None:
     own = config.extensions
-    for each in (*own.difficulties.values(), *own.models.values(), *own.pacing.values(), *own.metrics.values()):
+    for each in (
+        *own.difficulties.values(),
+        *own.models.values(),
+        *own.pacing.values(),
+        *own.metrics.values(),
+        *own.objectives.values(),
+    ):
         if path := getattr(each, "path", None):
             find_module(path.partition(":")[0])
     for name, choice in own.difficulties.items():
@@ -167,6 +174,13 @@ def _method_checks(experiments: Iterable[Experiment]) -> list[Check]:
     return list(checks.values())
 
 
+def _start_checks(config: Config, experiments: Iterable[Experiment]) -> list[Check]:
+    folders = dict.fromkeys(start.folder for each in experiments if (start := each.first_export))
+    return [
+        Check(f"export {each}", partial(check_export, config, config.dataset, each), ("train",)) for each in folders
+    ]
+
+
 def all_checks(
     config: Config,
     variants: Collection[str] | None = None,
@@ -179,6 +193,7 @@ def all_checks(
         *_data_checks(config),
         *_weight_checks(config, encoders_of(config) if variants is None else variants),
         *_method_checks(experiments),
+        *_start_checks(config, experiments),
         *_metric_checks(config, metrics, experiments),
         Check("Java", java_warning, ("score",)),
         Check("GPU", partial(check_gpus, config.preset, config.processes_per_run), ("train", "tune_encoder")),

@@ -30,6 +30,7 @@ from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
+from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.objectives import keys_kept, objective_of
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.objectives.settings import ObjectiveSettings
@@ -63,7 +64,7 @@ class Experiment:
     images: ImageSettings
     data: DataSettings
     objective: ObjectiveSettings
-    init_from: "Experiment | Path | None" = None  # an earlier stage, or an export's folder
+    init_from: "Experiment | Exported | None" = None  # the stage before
     cell: dict[str, str] = field(default_factory=dict)  # its values in a grid
 
     @property
@@ -83,9 +84,24 @@ class Experiment:
         return [need for need in self.needs if need in IMAGE_NEEDS]
 
     @property
+    def reads_encoder(self) -> bool:
+        return not set(self.needs).isdisjoint(ENCODER_NEEDS)
+
+    @property
+    def stages(self) -> list["Experiment"]:
+        """Itself, after the experiments that it starts from."""
+        return [*self.init_from.stages, self] if isinstance(self.init_from, Experiment) else [self]
+
+    @property
+    def first_export(self) -> Exported | None:
+        """The export that its first stage starts from."""
+        start = self.stages[0].init_from
+        return start if isinstance(start, Exported) else None
+
+    @property
     def rewarded(self) -> tuple[str, ...]:
         """The metrics that it, or an earlier stage, was trained to raise."""
-        earlier = self.init_from.rewarded if isinstance(self.init_from, Experiment) else ()
+        earlier = self.init_from.rewarded if self.init_from else ()
         return tuple(dict.fromkeys([*earlier, *self.objective.rewarded]))
 
     @property
@@ -249,7 +265,7 @@ class Experiments(dict[str, Experiment]):
             self._add(name, self._inherited(name))
             self._adding.pop()
 
-    def _start(self, key: str, given: Any) -> Experiment | Path | None:
+    def _start(self, key: str, given: Any) -> Experiment | Exported | None:
         """What `init_from` names: an experiment, a cell of a grid, or an export's folder."""
         if given is None:
             return None
@@ -264,10 +280,10 @@ class Experiments(dict[str, Experiment]):
             return self[name]
         folder = Path(name).expanduser()
         folder = folder.parent if folder.name == "export.json" else folder
-        if not folder.is_dir():
+        if not (folder / "export.json").is_file():
             advice = nearest(name, self._given)
             raise UserError(f"`{key}.init_from`: `{name}` is neither an experiment nor an export's folder. {advice}")
-        return folder
+        return Exported.at(folder, f"{key}.init_from")
 
     def _inherited(self, name: str, heirs: tuple[str, ...] = ()) -> Raw:
         """An experiment's keys over those of the one that it is `like`. `heirs` is the chain that led here."""
@@ -373,6 +389,8 @@ class Experiments(dict[str, Experiment]):
         )
         objective = objective_of(raw.pop("objective", None) or {}, self.config.extensions, [*within, "objective"])
         start = self._start(key, raw.pop("init_from", None))
+        if export := start.first_export if isinstance(start, Experiment) else start:
+            encoder = export.encoder(encoder)
         values = _over(method.defaults(self._sections), raw | ({"model": shape} if shape else {}), method.Settings)
         settings = validated(method.Settings, values, within, f" of `{model}`", _OWN_KEYS)
         if curriculum.chosen_route and not method.training(settings).epochs:

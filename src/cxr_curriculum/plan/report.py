@@ -109,7 +109,8 @@ def _is_trained(config: Config, dataset: str, system: str) -> bool:
     stored = json.loads(provenance.read_bytes())
     present = json.loads(plan.recipes[plan.run_file(system, "weights.safetensors")].spec(seed))
     same_code = stored.get("kept", stored)["code_digest"] == present["code"]
-    return same_code and settings_agree(stored["settings"], present["values"], present["defaults"])
+    told = {"curriculum": present["values"]["curriculum"]} | stored["settings"]  # a baseline's names none
+    return same_code and settings_agree(told, present["values"], present["defaults"])
 
 
 def _attention_figures(config: Config, dataset: str, wanted: Iterable[str]) -> list[str]:

@@ -61,10 +61,15 @@ class Plan(Trainings):
         return files | (home or self)._model_files(experiment.name)
 
     def _generation(self, experiment: Experiment, shuffled: bool, home: "Plan") -> Recipe:
-        model, hardware = experiment.method.model, {"piece_size": experiment.training.piece_size}
+        model = experiment.method.model
+        hardware: dict[str, Any] = {"piece_size": experiment.training.piece_size}
         values = {"model": model, "search": experiment.search, "shuffled": shuffled}
         loads = (model, *experiment.method.loads(experiment.settings))
-        return Recipe("generate", self.applied(experiment, home), values, loads, seeded=True, hardware=hardware)
+        inputs = self.applied(experiment, home)
+        if start := experiment.first_export:
+            inputs["studies"] = f"{self.data}/studies.parquet"
+            hardware |= {"start": start.folder, "dataset": self.dataset}
+        return Recipe("generate", inputs, values, loads, seeded=True, hardware=hardware)
 
     def _add(self, name: str, recipe: Recipe, like: Experiment, home: "Plan", **system: Any) -> None:
         """Add a system and the job that writes its reports. `like` is an experiment with the same examples."""

@@ -10,8 +10,11 @@ from cxr_curriculum.evaluation.metrics import selection
 from cxr_curriculum.evaluation.settings import Selection, selection_modules
 from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
+from cxr_curriculum.plan.exported import Exported
+from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.sources import Sources
+from cxr_curriculum.plan.starts import check_fits
 from cxr_curriculum.runtime.schema import hardware_of
 from cxr_curriculum.training.objectives.settings import ObjectiveChoice
 from cxr_curriculum.training.settings import Start
@@ -101,11 +104,24 @@ class Trainings(Sources):
         config, name = self.config, experiment.training.selection
         return selection(name, "training.selection", config.scoring, config.labeller, config.extensions.metrics)
 
+    def _check_rates(self, experiment: Experiment) -> None:
+        parts = experiment.method.parts(experiment.settings)
+        for part in experiment.training.part_rates if parts is not None else ():
+            if part not in parts:
+                raise UserError(
+                    f"`experiments.{experiment.name}.training.rates`: no part `{part}` of `{experiment.model}` learns. "
+                    f"These do: {', '.join(parts)}. Set its rate to null, or let it learn, as with `encoder.train`."
+                )
+
+    def _resolved(self, experiment: Experiment, changed_only: bool = False) -> dict[str, Any]:
+        return {"dataset": self.dataset} | resolved_settings(experiment, self.experiments, changed_only)
+
     def _train(self, experiment: Experiment, named: bool = True) -> str:
         """Add the experiment's run, and give its name. One not `named` by the user is added only if it is new."""
         method, settings, curriculum = experiment.method, experiment.settings, experiment.curriculum
         training = experiment.training.model_copy(update={"selection": self._selection(experiment)})
         route = curriculum.chosen_route
+        self._check_rates(experiment)
         inputs = self._training_sources(experiment) | self._sources(experiment, ["val"])
         loads = [method.model, *method.loads(settings), *selection_modules(training.selection)]
         # Settings that the experiment does not use stay at their defaults, so that changing them retrains nothing.
@@ -120,6 +136,7 @@ class Trainings(Sources):
             "search": hardware_of(experiment.search),  # validation is greedy, whatever the beam
             "checkpoint_seconds": self.config.checkpoint_seconds,
             "processes": self.config.processes_per_run,
+            "about": {"experiment": self._resolved(experiment), "rewarded": experiment.rewarded},
         }
         values = {"model": method.model, "blueprint": blueprint, "training": training, "curriculum": choice}
         config = self.config
@@ -128,10 +145,13 @@ class Trainings(Sources):
             values["objective"] = objective
             inputs |= self._sources(experiment, experiment.objective.needs)
             loads += [objective.path, *objective.loads]
-        if isinstance(start := experiment.init_from, Experiment):
+        if start := experiment.init_from:
+            check_fits(experiment, self.experiments)
+        if isinstance(start, Exported):
+            values["start"] = Start(model=start.model, export=start.folder, digest=start.digests["weights.safetensors"])
+        elif start:
             values["start"] = Start(model=start.method.model)
             inputs |= {f"start_{name}": file for name, file in self._model_files(self._train(start, False)).items()}
-            loads += [start.method.model, *start.method.loads(start.settings)]
         reads = method.pretrained(settings)
         recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
         order = self._order(experiment) if route else None
@@ -197,4 +217,10 @@ class Trainings(Sources):
             "beam_size": experiment.search.beam_size,
         }
         values = {"facts": facts, "framing": card["framing"], "decoding": card["decoding"]}
+        values["changed"] = self._resolved(experiment, changed_only=True)
+        inputs["provenance"] = self.run_file(experiment.name, "provenance.json")
+        if start := experiment.first_export:
+            values["start"] = start.folder
+        datasets = sorted({self.dataset})
+        inputs["studies"] = [f"results/{dataset}/studies.parquet" for dataset in datasets]
         return Recipe("export_model", inputs, values, seeded=True)

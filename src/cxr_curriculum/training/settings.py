@@ -64,7 +64,8 @@ class Start(Section):
     """The earlier stage that a run starts from: an export, or else the run's input files `start_…`."""
 
     model: str  # the import path of a ReportModel
-    export: Path | None = None
+    export: Hardware[Path | None] = None
+    digest: str = ""  # of the export's weights
 
 
 class RunSettings(BaseModel):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,7 +16,9 @@ from cxr_curriculum.training.protocol import ReportModel
 class Loss(NamedTuple):
     value: Tensor  # the scalar to minimise
     count: Tensor  # how many things it is the mean over, by which the pieces of a batch are weighed
-    figures: dict[str, Tensor] = {}  # detached means over the piece's examples, for the trace and the curves
+    figures: Mapping[str, Tensor] = MappingProxyType(
+        {}
+    )  # detached means over the piece's examples, for the trace and the curves
 
 
 @dataclass

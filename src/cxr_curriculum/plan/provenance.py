@@ -1,0 +1,77 @@
+"""An experiment's settings as its provenance gives them: under the keys of config.yaml, and only those that it uses."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from cxr_curriculum.curriculum.settings import SCORES, DifficultySettings
+from cxr_curriculum.methods.interface import ENCODER_NEEDS
+from cxr_curriculum.plan.digests import own_digest, own_files
+from cxr_curriculum.plan.experiments import Experiment, Experiments
+from cxr_curriculum.plan.specs import modules_of
+from cxr_curriculum.runtime.schema import merged
+
+
+def _without_folders(value: Any, key: str = "") -> Any:
+    """Of weights on this machine only the name stays, since provenance travels with exports and pages."""
+    if isinstance(value, dict):
+        return {name: _without_folders(each, name) for name, each in value.items()}
+    is_local = (
+        key == "weights" and isinstance(value, str) and (value.startswith(("/", "~", ".")) or value.count("/") > 1)
+    )
+    return Path(value).name if is_local else value
+
+
+def _curriculum_keys(experiment: Experiment, experiments: Experiments) -> dict[str, Any]:
+    curriculum = experiment.curriculum
+    by_length = curriculum.chosen_route == "length"
+    keys = [
+        "scores",
+        "reverse",
+        *(("bins", "fraction", "reweighted") if by_length else ("pacing", "schedule", "duration")),
+    ]
+    if curriculum.chosen_route == "fuse" or (by_length and len(curriculum.scores) > 1):
+        keys.append("fuse")
+    needs = {need for score in curriculum.scores for need in experiments.scores[score].needs}
+    return dict.fromkeys(keys, True) | {"difficulty": needs & set(DifficultySettings.model_fields)}
+
+
+def _own_code(experiment: Experiment, experiments: Experiments) -> dict[str, str]:
+    """The digest of each piece of the user's code that the run rests on, by its import path."""
+    own, curriculum = experiments.config.extensions, experiment.curriculum
+    named = [
+        own.objectives.get(experiment.objective.name),
+        own.encoders.get(experiment.encoder.kind or ""),
+        own.methods.get(experiment.model),
+        *(own.metrics.get(name) for name in (str(experiment.training.selection), *experiment.objective.rewarded)),
+        *(experiments.scores[name] for name in curriculum.scores if name not in SCORES),
+    ]
+    paths = [experiment.method.model, experiments.pacings[curriculum.pacing], *(each.path for each in named if each)]
+    modules = {path: modules_of([path]) for path in paths if path and not path.startswith("cxr_curriculum.")}
+    return {path: own_digest(module) for path, module in modules.items() if own_files(module)}
+
+
+def resolved_settings(experiment: Experiment, experiments: Experiments, changed_only: bool = False) -> dict[str, Any]:
+    """With `changed_only`, without those that are at their default, which is the preset `paper`."""
+
+    def dumped(settings: BaseModel, **which: Any) -> dict[str, Any]:
+        return settings.model_dump(mode="json", exclude_defaults=changed_only, **which)
+
+    curriculum, start, encoder = experiment.curriculum, experiment.init_from, experiment.encoder
+    settings = merged({"model": {"name": experiment.model}}, dumped(experiment.settings, exclude={"search"}))
+    settings["objective"] = dumped(experiment.objective, exclude={"function", "reads"})
+    settings["data"] = dumped(experiment.data)
+    settings["images"] = dumped(experiment.images, include=None if experiment.images.augment else {"size"})
+    needs = {*experiment.needs, *(need for score in curriculum.scores for need in experiments.scores[score].needs)}
+    if needs & set(ENCODER_NEEDS):
+        settings["encoder"] = dumped(
+            encoder, exclude={"gpu_batch_size", *(["tuning"] if encoder.depth == "head" else [])}
+        )
+    if route := curriculum.chosen_route:
+        settings["curriculum"] = {"route": route} | dumped(
+            curriculum, include=_curriculum_keys(experiment, experiments)
+        )
+    if start:
+        settings["init_from"] = start.name
+    return _without_folders(settings) | {"own_code": _own_code(experiment, experiments)}

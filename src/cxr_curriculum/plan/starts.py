@@ -1,0 +1,60 @@
+"""`init_from`: whether an earlier stage fits the run that starts from it."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cxr_curriculum.config.model import Config
+from cxr_curriculum.data.text.sections import with_sections
+from cxr_curriculum.data.trained_on import check_unseen
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.plan.experiments import Experiment, Experiments
+from cxr_curriculum.plan.exported import Exported
+from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.provenance import resolved_settings
+from cxr_curriculum.prediction.export import read_export
+from cxr_curriculum.training.provenance import changes
+
+_OF_ONE_STAGE = ("training", "objective", "curriculum", "dataset", "data", "init_from", "own_code")
+
+
+def _shape(settings: dict[str, Any], with_encoder: bool) -> dict[str, Any]:
+    """The settings that decide a model's weights, its vocabulary, and what its inputs mean."""
+    shape = {key: value for key, value in settings.items() if key not in (*_OF_ONE_STAGE, "encoder")}
+    if with_encoder:
+        shape["encoder"] = settings.get("encoder", {}) | {"train": None}
+    return shape | {"images": {"size": settings["images"].get("size")}}
+
+
+def check_fits(experiment: Experiment, experiments: Experiments) -> None:
+    start, own = experiment.init_from, resolved_settings(experiment, experiments)
+    assert start
+    earlier = start.settings if isinstance(start, Exported) else resolved_settings(start, experiments)
+    # An export brings its encoder with it. A difficulty score may use one that the model does not.
+    with_encoder = isinstance(start, Experiment) and start.reads_encoder and experiment.reads_encoder
+    differing = changes(_shape(earlier, with_encoder), _shape(own, with_encoder))
+    if "model.name" in differing:
+        differing = {"model": differing["model.name"]}
+    free = set(experiment.method.free_between_stages)
+    said = [
+        f"`{key}` is {old} there and {new} here"
+        for key, (old, new) in differing.items()
+        if free.isdisjoint(key.split("."))
+    ]
+    if said:
+        raise UserError(
+            f"`experiments.{experiment.name}.init_from`: the weights or vocabulary of {start.name} would not "
+            f"fit, since {', '.join(said)}. Give both stages the same."
+        )
+
+
+def check_export(config: Config, dataset: str, folder: Path) -> None:
+    """It must be whole, and must not have learnt from the patients that this run is tested on."""
+    read_export(folder)
+    settings = config.datasets[dataset]
+    if settings.layout == "demo":
+        return  # its phantoms may not be drawn yet, so only the job that writes the test reports can tell
+    check_root(config, dataset)
+    layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
+    test = layout.read_catalogue(config.root(dataset), settings).studies.filter(split="test")
+    check_unseen(folder, with_sections(test, settings.section_headers), dataset)
