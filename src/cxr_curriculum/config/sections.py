@@ -54,7 +54,7 @@ class Extensions(Section):
     models: dict[Name, Annotated[ModelChoice, _given_as("path")]] = Field(default_factory=dict)
     encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Encoder`
     difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)  # difficulty scores
-    pacing: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
+    pacing: dict[Name, Annotated[OwnFunction, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
     # Losses, as functions of a batch's tokens.
     objectives: dict[Name, Annotated[OwnObjective, _given_as("path")]] = Field(default_factory=dict)
     metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics of your own

@@ -38,6 +38,8 @@ def pacing_of(choice: CurriculumChoice, duration: int) -> Callable[[int], float]
     if "power" in inspect.signature(function).parameters:
         function = partial(function, power=choice.schedule.power)
 
+    function = partial(function, **choice.pacing_settings)
+
     def share(step: int) -> float:
         if not (value := float(function(step, duration, choice.schedule.initial_competence))) >= 0:
             raise UserError(f"{choice.pacing} gives {value} at step {step}. A pacing function returns a share, 0 to 1.")

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, PositiveInt, model_validator
 
 from cxr_curriculum.runtime.demands import Demands
-from cxr_curriculum.runtime.schema import ImportPath, Section, listed
+from cxr_curriculum.runtime.schema import ImportPath, Name, Section, listed
 
 Route = Literal["single", "dynamic", "fuse", "random", "sequential", "fair", "length"]
 
@@ -59,6 +59,8 @@ class CurriculumSettings(CurriculumDefaults):
     reverse: bool = False  # start with the hardest examples
     pacing: str = "root"  # `root` (CMCL's), `linear`, `geometric`, `steps` (four equal rises), or your own
     reweighted: bool = False  # on the route `length`: weight GIT's classifier loss to undo the label shift
+    # Values for the `settings` of your own scores and pacing function, by their names.
+    settings: dict[Name, dict[Name, JsonValue]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -87,6 +89,7 @@ class CurriculumChoice(Section):
     route: str = "single"
     schedule: ScheduleSettings = ScheduleSettings()
     pacing: ImportPath = "cxr_curriculum.curriculum.pacing:competence"
+    pacing_settings: dict[str, JsonValue] = Field(default_factory=dict)
     reweighted: bool = False
 
 
@@ -98,6 +101,8 @@ class Score(Demands):
 
     path: ImportPath | None = None  # the function, as `module:function`
     needs: tuple[str, ...] = ()  # the function's further arguments, such as `pooled` or `losses`
+    # Its keyword arguments that an experiment may set, with their defaults.
+    settings: dict[Name, JsonValue] = Field(default_factory=dict)
     file: Path | None = None  # in place of `path`, a CSV file with the columns `id` and `score`
     encoding: str = "utf-8-sig"  # the text encoding of that file
 
@@ -105,6 +110,8 @@ class Score(Demands):
     def _one_source(self) -> Self:
         if (self.path is None) == (self.file is None):
             raise ValueError("give either `path` or `file`")
+        if self.file and self.settings:
+            raise ValueError("`settings` go with a function, not with a `file`")
         return self
 
     @property

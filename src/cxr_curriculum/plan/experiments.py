@@ -359,7 +359,17 @@ class Experiments(dict[str, Experiment]):
         if curriculum.pacing not in self.pacings:
             advice = f"{nearest(curriculum.pacing, self.pacings)} Your own go under `extensions.pacing`."
             raise UserError(f"`{key}.pacing`: `{curriculum.pacing}` is no pacing function. {advice}")
-        return curriculum
+        own = self.config.extensions
+        defaults = {name: each.settings for name, each in (own.pacing | own.difficulties).items() if each.settings}
+        for name, given in curriculum.settings.items():
+            for setting in sorted(given.keys() - defaults.get(name, {}).keys()):
+                raise UserError(
+                    f"`{key}.settings.{name}.{setting}` is unknown. List it under the `settings` of that score or "
+                    "pacing function in `extensions`."
+                )
+        used = [name for name in (*curriculum.scores, curriculum.pacing) if name in defaults]
+        settings = {name: defaults[name] | curriculum.settings.get(name, {}) for name in used}
+        return curriculum.model_copy(update={"settings": settings})
 
     def _resolved(self, name: str, given_as: str, raw: Raw) -> Experiment:
         """Lay its keys over the sections of config.yaml and validate them. Messages call it `given_as`."""

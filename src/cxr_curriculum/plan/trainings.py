@@ -57,6 +57,7 @@ class Trainings(Sources):
         return {"described": self.run_file(name, "model.json"), "weights": self.run_file(name, "weights.safetensors")}
 
     def _difficulty(self, experiment: Experiment, name: str, score: Score) -> str:
+        score = score.model_copy(update={"settings": experiment.curriculum.settings.get(name, {})})
         options = {key: value for key, value in experiment.curriculum.difficulty if key in score.needs}
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
         inputs = self._sources(experiment, ["train", *(need for need in needs if need != "losses")])
@@ -128,7 +129,8 @@ class Trainings(Sources):
         choice = CurriculumChoice(reweighted=curriculum.reweighted)
         if route and route != "length":
             pacing = self.experiments.pacings[curriculum.pacing]
-            choice = CurriculumChoice(route=route, schedule=curriculum.schedule, pacing=pacing)
+            own = curriculum.settings.get(curriculum.pacing, {})
+            choice = CurriculumChoice(route=route, schedule=curriculum.schedule, pacing=pacing, pacing_settings=own)
             inputs["duration"] = self._duration(experiment)
             loads.append(pacing)
         blueprint = method.blueprint(settings, curriculum.difficulty)
