@@ -55,5 +55,7 @@ def test_the_model_card_gives_what_differs_from_the_defaults_and_no_folder(made_
     experiment = {"like": "git-sv", "objective": "focal", "curriculum": {"scores": ["d3"], "duration": 3}}
     folder = Builder(experiments={"x": experiment}).make(WORK / "exports/x/seed0/export.json").parent
     card = (folder / "README.md").read_text()
-    assert all(f"    {line}\n" in card for line in ("objective.name: focal", "curriculum.duration: 3", "small.width: 8"))
+    assert all(
+        f"    {line}\n" in card for line in ("objective.name: focal", "curriculum.duration: 3", "small.width: 8")
+    )
     assert "gamma" not in card and str(tmp_path) not in card + (folder / "provenance.json").read_text()

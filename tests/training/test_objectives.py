@@ -107,11 +107,17 @@ def test_a_users_objective_with_a_grid_over_its_setting(made_up_pixels):
 
 @pytest.mark.parametrize("model", ["nic", "git-sv", "best"])
 def test_pieces_of_a_weighted_batch_add_up(made_up_pixels, model):
-    write_table(pl.DataFrame({"study_id": [f"s{n}" for n in range(12)], "w": list("123456789123")}), DATA / "attributes.parquet")
+    write_table(
+        pl.DataFrame({"study_id": [f"s{n}" for n in range(12)], "w": list("123456789123")}), DATA / "attributes.parquet"
+    )
     objective = {"weights": "w", "label_smoothing": 0.1}
     quiet = {"cmcl": {"model": {"dropout": 0}}, "git": {"small": {"dropout": 0}}, "best": {"model": {"dropout": 0}}}
     experiments = {
-        f"size{size}": {"like": model, "objective": objective, "training": {"epochs": 1 + size // 4, "micro_batch_size": size}}
+        f"size{size}": {
+            "like": model,
+            "objective": objective,
+            "training": {"epochs": 1 + size // 4, "micro_batch_size": size},
+        }
         for size in (1, 4)
     }
     builder = Builder(experiments=experiments, **quiet)

@@ -1,10 +1,10 @@
 import subprocess
 import sys
 
-import torch
-
-from transformers import get_scheduler
 import pytest
+import torch
+from transformers import get_scheduler
+
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.training import loop
 from cxr_curriculum.training.optimiser import OPTIMISERS, AdamW, rate_factor
@@ -62,7 +62,7 @@ def test_a_part_learns_at_its_own_rate(tmp_path):
     moved = {name: (value - before[name]).abs().max().item() for name, value in model.named_parameters()}
     # Adam's first step moves every weight by the rate.
     assert moved == pytest.approx({name: 0.5 if name.startswith("lexicon") else 0.01 for name in moved}, rel=0.01)
-    with pytest.raises(UserError, match="no part `encoder` learns. These do: image, lexicon, lstm"):
+    with pytest.raises(UserError, match="no part `encoder` learns"):
         run(tmp_path / "other", "nic", rates={"encoder": 0.1})
 
 

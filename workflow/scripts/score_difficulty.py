@@ -53,7 +53,9 @@ def _called(score: Score, examples: pl.DataFrame, needed: dict[str, Any]) -> np.
     # A function that draws random numbers without a seed would retrain its runs every time.
     random.seed(seed := zlib.crc32(path.encode()))
     np.random.seed(seed)
-    return checked_scores(registry.load(path)(with_sentences(examples), **needed, **score.settings), len(examples), path)
+    return checked_scores(
+        registry.load(path)(with_sentences(examples), **needed, **score.settings), len(examples), path
+    )
 
 
 def main(task: ScoreDifficulty) -> None:

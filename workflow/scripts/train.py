@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Train(StoredTask, RunSettings):
     keepable = True
     processes: int = 1
-    about: dict[str, Any]  # for provenance.json
+    made_with: dict[str, Any]  # for provenance.json
     duration: Path | None = None
     curves: Path
     provenance: Path
@@ -28,12 +28,12 @@ class Train(StoredTask, RunSettings):
     def restored(self) -> None:
         Monitor(self.curves.parent, 0, read_table(self.curves).to_dicts(), 0).close()
         # The stored run may be that of another experiment with the same training.
-        write_json(read_json(self.provenance) | self._about(), self.provenance)
+        write_json(read_json(self.provenance) | self._with_duration(), self.provenance)
 
-    def _about(self) -> dict[str, Any]:
-        """With T, which only an earlier job could tell."""
+    def _with_duration(self) -> dict[str, Any]:
+        """`made_with` and T, which only an earlier job could tell."""
         steps = {"experiment": {"curriculum": {"duration": read_json(self.duration)["steps"]}}} if self.duration else {}
-        return merged(self.about, steps)
+        return merged(self.made_with, steps)
 
     def run(self) -> "Run":
         # Here, so that a job whose result is in the store returns without importing torch.
@@ -45,7 +45,7 @@ class Train(StoredTask, RunSettings):
         }
         origin = {"settings": told, "code_digest": spec["code"], "fingerprint": self.entry.folder.name}
         origin["pretrained"] = spec["content"].get("files", [])
-        origin |= self._about()
+        origin |= self._with_duration()
         folder = self.curves.parent
         return Run(**dict(self), files=self.job.inputs, folder=folder, workspace=self.workspace, origin=origin)
 

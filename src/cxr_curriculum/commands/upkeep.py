@@ -122,7 +122,9 @@ def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
 def _differs(entry: Entry, uses: list[Use], jobs: Survey) -> tuple[str, ...]:
     """How a stored run differs from the one that now stands in its place or, with none there, from the likest."""
     made = next((read_record(file) for file in entry.folder.glob("*-provenance.json")), None) or {}
-    runs = {job["outputs"][0]: job["machine"]["about"]["experiment"] for job in jobs if "about" in job["machine"]}
+    runs = {
+        job["outputs"][0]: job["machine"]["made_with"]["experiment"] for job in jobs if "made_with" in job["machine"]
+    }
     if "experiment" not in made or not runs:
         return ()
     present = [runs[use.output] for use in uses if use.output in runs] or runs.values()

@@ -250,7 +250,7 @@ class Experiments(dict[str, Experiment]):
     def judge(self, experiment: Experiment) -> Experiment:
         """The experiment without a curriculum whose loss on each report is this one's difficulty score d4."""
         plain, model = experiment.plain, experiment.method.d4_judge or experiment.model
-        if model == experiment.model:
+        if model == experiment.model or experiment.init_from:
             return plain
         return replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
 

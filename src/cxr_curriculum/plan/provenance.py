@@ -28,7 +28,8 @@ def _curriculum_keys(experiment: Experiment, experiments: Experiments) -> dict[s
     by_length = curriculum.chosen_route == "length"
     keys = [
         "scores",
-        "reverse", "settings",
+        "reverse",
+        "settings",
         *(("bins", "fraction", "reweighted") if by_length else ("pacing", "schedule", "duration")),
     ]
     if curriculum.chosen_route == "fuse" or (by_length and len(curriculum.scores) > 1):

@@ -138,7 +138,7 @@ class Trainings(Sources):
             "search": hardware_of(experiment.search),  # validation is greedy, whatever the beam
             "checkpoint_seconds": self.config.checkpoint_seconds,
             "processes": self.config.processes_per_run,
-            "about": {"experiment": self._resolved(experiment), "rewarded": experiment.rewarded},
+            "made_with": {"experiment": self._resolved(experiment), "rewarded": experiment.rewarded},
         }
         values = {"model": method.model, "blueprint": blueprint, "training": training, "curriculum": choice}
         config = self.config
