@@ -17,3 +17,19 @@ git:
 vlm:
   image_size: 256
   training: {epochs: 2, batch_size: 8, learning_rate: 1.0e-3, warmup_steps: 10, early_epochs: 0}
+r2gen:
+  encoder: null
+  images: null
+  model: {width: 128, heads: 4, layers: 2, feed_forward: 128}
+  training: &transformer_training
+    epochs: 6
+    learning_rate: 2.0e-3
+    rates: {}
+    warmup_steps: 40
+    schedule: linear
+    early_epochs: 2
+r2gen_cmn:
+  encoder: null
+  images: null
+  model: {width: 128, heads: 4, layers: 2, feed_forward: 128, slots: 256}
+  training: *transformer_training

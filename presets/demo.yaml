@@ -25,3 +25,19 @@ vlm:
   image_size: 192
   text: {report_tokens: 96}
   training: {epochs: 3, batch_size: 8, learning_rate: 1.0e-3, warmup_steps: 5, early_epochs: 0}
+r2gen:
+  encoder: null
+  images: null
+  model: {width: 48, heads: 2, layers: 1, feed_forward: 48, dropout: 0, region_dropout: 0.1}
+  training: &transformer_training
+    epochs: 16
+    learning_rate: 5.0e-3
+    rates: {}
+    warmup_steps: 20
+    schedule: linear
+    early_epochs: 0
+r2gen_cmn:
+  encoder: null
+  images: null
+  model: {width: 48, heads: 2, layers: 1, feed_forward: 48, dropout: 0, region_dropout: 0.1, slots: 64, nearest: 8}
+  training: *transformer_training

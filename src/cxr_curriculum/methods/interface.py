@@ -18,6 +18,7 @@ from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 # What the pipeline can give. The first four have a row for each image, and only those are there at test time.
 IMAGE_NEEDS = ("pooled", "regions", "grids", "pixels")
 ENCODER_NEEDS = ("pooled", "regions", "grids", "probabilities")
+LARGE_LAYOUTS = ("mimic_cxr", "chexpert_plus")
 TOWER = "tower"  # a method's own features of the images: see `Prepared`
 
 
@@ -29,7 +30,7 @@ class ExampleSettings(Section):
 
     def on(self, layout: str) -> "ExampleSettings":
         """With CMCL's defaults filled in: MIMIC-CXR's for a large dataset, else IU X-Ray's."""
-        large = layout in ("mimic_cxr", "chexpert_plus")
+        large = layout in LARGE_LAYOUTS
         return ExampleSettings(
             images=self.images or ("single" if large else "pair"),
             min_word_count=self.min_word_count or (10 if large else 3),
@@ -96,9 +97,13 @@ class Method:
     describes_itself: ClassVar[bool] = False  # tables name the model, not the encoder, even where it reads that
     # Keys that a run may set otherwise than the stage that it starts from, as its weights do not depend on them.
     free_between_stages: ClassVar[tuple[str, ...]] = ("dropout",)
+    has_stand_ins: ClassVar[bool] = False  # tables name the model beside the encoder
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
-        """Its settings before an experiment's own, from the sections of config.yaml and the preset."""
+        """Its settings before an experiment's own, from the sections of config.yaml and the preset.
+
+        A published recipe may include keys of `encoder` and `images`.
+        """
         return {}
 
     def examples(self, settings: Any, layout: str) -> ExampleSet:

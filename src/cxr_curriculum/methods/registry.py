@@ -12,6 +12,9 @@ METHODS = {
     "git": "cxr_curriculum.methods.git.method:GitMethod",
     "best": "cxr_curriculum.methods.consensus.method:ConsensusMethod",
     "vlm": "cxr_curriculum.methods.vlm.method:VlmMethod",
+    "transformer": "cxr_curriculum.methods.transformer.method:TransformerMethod",
+    "r2gen": "cxr_curriculum.methods.transformer.method:R2GenMethod",
+    "r2gen_cmn": "cxr_curriculum.methods.transformer.method:R2GenCmnMethod",
 }
 
 

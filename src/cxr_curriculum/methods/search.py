@@ -20,7 +20,12 @@ class Decoder(Protocol):
 
 
 def search(
-    decoder: Decoder, first_tokens: Tensor, end: int, max_length: int | Tensor, beam_size: int = 1
+    decoder: Decoder,
+    first_tokens: Tensor,
+    end: int,
+    max_length: int | Tensor,
+    beam_size: int = 1,
+    by_total: bool = False,
 ) -> list[list[int]]:
     """The tokens that follow `first_tokens`, without `end`. `max_length`, at least 1, may differ by row."""
     if len(first_tokens) == 0:
@@ -29,7 +34,7 @@ def search(
     if beam_size == 1:
         written = _one_by_one(decoder, first_tokens, end, limits, _likeliest)
     else:
-        written = _beam(decoder, first_tokens, end, limits, beam_size)
+        written = _beam(decoder, first_tokens, end, limits, beam_size, by_total)
     return [tokens[: tokens.index(end)] if end in tokens else tokens for tokens in written]
 
 
@@ -72,8 +77,11 @@ def _one_by_one(
     return written.tolist()
 
 
-def _beam(decoder: Decoder, tokens: Tensor, end: int, limits: Tensor, size: int) -> list[list[int]]:
-    """Each finished text narrows its example's beam by one. The winner has the best mean log-probability."""
+def _beam(decoder: Decoder, tokens: Tensor, end: int, limits: Tensor, size: int, by_total: bool) -> list[list[int]]:
+    """Each finished text narrows its example's beam by one. The winner has the best mean log-probability.
+
+    `by_total` is R2Gen's search: the beam keeps its width, and the best total wins.
+    """
     count, device = len(tokens), tokens.device
     best: list[tuple[float, list[int]]] = [(-torch.inf, [])] * count
     alive = torch.arange(count, device=device)
@@ -95,12 +103,16 @@ def _beam(decoder: Decoder, tokens: Tensor, end: int, limits: Tensor, size: int)
         finished = ((words == end) | (limits[alive, None] <= length)) & scores.isfinite()
         examples = alive[finished.nonzero()[:, 0]].tolist()
         for example, score, text in zip(examples, scores[finished].tolist(), written[finished].tolist(), strict=True):
-            if score / length > best[example][0]:
-                best[example] = (score / length, text)
+            if (merit := score if by_total else score / length) > best[example][0]:
+                best[example] = (merit, text)
+        if by_total:  # a total only falls, so a text that trails a finished one has lost
+            finished |= scores <= scores.new_tensor([merit for merit, _ in best])[alive, None]
+        else:
+            widths = widths - finished.sum(1)
         scores = scores.masked_fill(finished, -torch.inf)
 
         going = scores.isfinite().any(1)
-        alive, scores, widths = alive[going], scores[going], (widths - finished.sum(1))[going]
+        alive, scores, widths = alive[going], scores[going], widths[going]
         tokens, written = words[going].flatten(), written[going].flatten(0, 1)
         if len(alive):
             decoder.select(parents[going].flatten())

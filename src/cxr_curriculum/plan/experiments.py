@@ -124,7 +124,7 @@ def with_cmcl(model: str) -> str:
 @cache
 def shipped(part: str) -> dict[str, Any]:
     """The papers' `experiments` or `tables`."""
-    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings"))
+    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings", "baselines"))
     return {name: entry for file in files for name, entry in _paper(file)[part].items()}
 
 
@@ -345,7 +345,7 @@ class Experiments(dict[str, Experiment]):
                 "best. Leave out `pick`, or that key of the grid."
             )
         if any(cell.search != cells[0].search for cell in cells):
-            raise UserError(f"`{key}.pick` cannot choose `search`, since validation is greedy. Leave out `pick`.")
+            raise UserError(f"`{key}.pick` cannot choose `search`, which validation does not use. Leave out `pick`.")
 
     def _curriculum(self, given_as: str, values: Any) -> CurriculumSettings:
         key = f"experiments.{given_as}.curriculum"
@@ -383,6 +383,8 @@ class Experiments(dict[str, Experiment]):
         if str(model) not in self.methods:
             raise UserError(f"`{key}.model`: `{model}` is no model. {nearest(model, self.methods)}")
         method = self.methods[model]
+        defaults = dict(method.defaults(self._sections))
+        raw = merged({part: defaults.pop(part) for part in ("encoder", "images") if part in defaults}, raw)
 
         # These may stand beside the model's keys, as they may under `cmcl` in config.yaml.
         beside = {each: raw.pop(each) for each in ALSO_UNDER_CMCL if each in raw.keys() - method.Settings.model_fields}
@@ -401,7 +403,7 @@ class Experiments(dict[str, Experiment]):
         start = self._start(key, raw.pop("init_from", None))
         if export := start.first_export if isinstance(start, Experiment) else start:
             encoder = export.encoder(encoder)
-        values = _over(method.defaults(self._sections), raw | ({"model": shape} if shape else {}), method.Settings)
+        values = _over(defaults, raw | ({"model": shape} if shape else {}), method.Settings)
         settings = validated(method.Settings, values, within, f" of `{model}`", _OWN_KEYS)
         if curriculum.chosen_route and not method.training(settings).epochs:
             raise UserError(f"`{key}.curriculum` would do nothing with `training.epochs: 0`. Set `curriculum: none`.")

@@ -95,6 +95,8 @@ class Plan(Trainings):
             described: dict[str, str | Path] = {
                 self._column(first): Path(card or home.run_file(name, "model.json").format(seed=seeds[0]))
             }
+            if first.method.has_stand_ins:
+                described["description"] = Path(home.run_file(name, "model.json").format(seed=seeds[0]))
             described |= {"picked": Path(home._choice_file(name))} if picks else {}
             trained = {
                 "cells": tuple(cells),

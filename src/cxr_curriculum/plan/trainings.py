@@ -135,7 +135,7 @@ class Trainings(Sources):
             loads.append(pacing)
         blueprint = method.blueprint(settings, curriculum.difficulty)
         hardware = {
-            "search": hardware_of(experiment.search),  # validation is greedy, whatever the beam
+            "search": hardware_of(experiment.search),  # validation has a beam size of its own
             "checkpoint_seconds": self.config.checkpoint_seconds,
             "processes": self.config.processes_per_run,
             "made_with": {"experiment": self._resolved(experiment), "rewarded": experiment.rewarded},

@@ -193,6 +193,7 @@ def _validate(
     point = {"step": progress.step, "epoch": epoch, "loss": float(np.mean(progress.losses))}
     point |= {name: float(np.mean(values)) for name, values in progress.figures.items()}
     own_figures = state.group.broadcast(lambda: state.model.validation_figures(validation))
+    search = search.model_copy(update={"beam_size": settings.validation_beam_size})
     point |= own_figures or _judge_reports(state, validation, settings.selection, search)
     progress.losses.clear()
     progress.figures.clear()

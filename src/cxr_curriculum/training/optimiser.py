@@ -44,7 +44,7 @@ def optimiser_of(model: ReportModel, settings: LoopSettings) -> Optimizer:
     for parameter in model.parameters():
         if parameter.requires_grad:
             groups.setdefault(rates.get(parameter, settings.learning_rate), []).append(parameter)
-    listed = [{"params": parameters, "peak": rate} for rate, parameters in groups.items()]
+    listed = [{"params": parameters, "peak": rate, "betas": settings.betas} for rate, parameters in groups.items()]
     return OPTIMISERS[settings.optimiser](listed, settings.learning_rate, weight_decay=settings.weight_decay)
 
 

@@ -10,6 +10,8 @@ from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.runtime.schema import Hardware, Section
 from cxr_curriculum.training.objectives.settings import ObjectiveChoice
 
+Share = Annotated[float, Field(ge=0, lt=1)]
+
 
 class LoopSettings(Section):
     """What every method's `training` has. A key added here reaches the loop, whichever the method."""
@@ -21,6 +23,7 @@ class LoopSettings(Section):
     # The learning rates of single parts of the model, such as `{encoder: 5.0e-5}`.
     rates: dict[str, PositiveFloat | None] = Field(default_factory=dict)
     optimiser: Literal["adamw", "adam", "amsgrad", "sgd", "adafactor"] = "adamw"  # `sgd` has momentum 0.9
+    betas: tuple[Share, Share] = (0.9, 0.999)  # how slowly the two averages of the three Adams forget
     weight_decay: NonNegativeFloat = 0.0  # decoupled under `adamw` and `adafactor`, and otherwise an L2 penalty
     schedule: Literal["constant", "linear", "cosine", "step"] = "constant"  # how the rates fall after the warm-up
     step_epochs: PositiveInt | None = None  # under `step`, the epochs between two falls; null means half of them
@@ -30,6 +33,7 @@ class LoopSettings(Section):
     max_gradient_value: PositiveFloat | None = None  # clip each element of the gradients to this size
     early_epochs: NonNegativeInt = 5  # validate more often during these first epochs, to place T finely
     early_validations: PositiveInt = 4  # validations in each early epoch
+    validation_beam_size: PositiveInt = 1  # beams on the validation split; 1 is greedy search
     patience: PositiveInt | None = None  # stop after this many epochs without a better validation score
 
     @property
@@ -56,7 +60,7 @@ class TuningSettings(TrainingSettings):
 
 
 class SearchSettings(Section):
-    beam_size: PositiveInt = 1  # beams on the test split; 1 is greedy search, which validation always uses
+    beam_size: PositiveInt = 1  # beams on the test split; 1 is greedy search
     batch_size: Hardware[PositiveInt] = 128  # reports that are written at a time
 
 
