@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.evaluation.controls import constant_report, nearest
 from cxr_curriculum.evaluation.selection import Selection
 from cxr_curriculum.runtime.jobs import Task
@@ -19,7 +20,7 @@ class Control(Task):
     val: Path = Path()
     selection: Selection = "bleu4"
     seed: int = 0
-    known: Path = Path()  # pooled features for the training examples, and for the test examples
+    known: Path | list[Path] = Path()  # pooled features for the training examples, and for the test examples
     asked: Path = Path()
     predictions: Path
 
@@ -36,7 +37,7 @@ def _random(task: Control, training: pl.DataFrame, test: pl.DataFrame) -> pl.Ser
 def _nearest(task: Control, training: pl.DataFrame, test: pl.DataFrame) -> pl.Series:
     """By each example's first image."""
     queries, candidates = (table["images"].list.first().to_numpy() for table in (test, training))
-    asked, known = (np.load(path, mmap_mode="r") for path in (task.asked, task.known))
+    asked, known = (Inputs.of({"pooled": paths})["pooled"] for paths in (task.asked, task.known))
     return training["reference"].gather(nearest(known, queries, candidates, asked=asked))
 
 

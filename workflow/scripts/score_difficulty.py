@@ -66,7 +66,8 @@ def main(task: ScoreDifficulty) -> None:
         inputs["losses"] = losses(task.judge.model, task.described, task.weights, inputs, task.piece_size)
     needed = {need: (inputs | task.options)[need] for need in score.needs if not score.file}
     if score.file:
-        values = scores_from_file(examples["id"], score.file.expanduser(), score.encoding)
+        ids = examples.get_column("copy_of", default=examples["id"]).alias("id")
+        values = scores_from_file(ids, score.file.expanduser(), score.encoding)
     elif score in SCORES.values():
         values = _called(score, examples, needed)
     else:

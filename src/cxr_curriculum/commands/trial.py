@@ -29,8 +29,12 @@ from cxr_curriculum.training.settings import TuningSettings
 SAMPLE_STUDIES = {"train": 20, "val": 4, "test": 4}
 SAMPLE_EXAMPLES = 96  # of each split: the sample's, repeated so that batches are full
 Cost = np.ndarray  # seconds on the wall, seconds of processor time, and bytes of disk
-_FULL_SIZE = ("draw_demo", "catalogue_dataset", "extract_sections", "prepare_examples")  # cheap, and give the counts
-_BY_IMAGE = ("decode_images", "crop_pixels", "embed", "tune_encoder", "label_studies")
+# These are cheap, and give the counts.
+_FULL_SIZE = ("draw_demo", "catalogue_dataset", "extract_sections", "select_studies", "prepare_examples")
+_BY_IMAGE = (
+    *("decode_images", "crop_pixels", "embed", "tune_encoder", "label_studies"),
+    *("find_overlap", "select_probabilities"),
+)
 _BY_EXAMPLE = {"generate": "test", "label_reports": "test", "score_difficulty": "train", "prepare": "train"}
 _WEIGHTS = ("prepare_backbone", "import_head", "tune_encoder", "fit_head")  # their real results serve the sample too
 # The rest take little more than their start, and some write outside results/.
@@ -39,6 +43,7 @@ _ON_THE_SAMPLE: dict[str, dict[str, Any]] = {
     "train": {"training": {"epochs": 1, "early_epochs": 0}},
     "tune_encoder": {"settings": {"epochs": 1}},
     "assemble_dataset": {"max_lost_share": 1},
+    "select_studies": {"fraction": 1, "mismatch": 1},
 }
 
 
@@ -59,10 +64,12 @@ class Trial:
         self.full_costs: dict[str, Cost] = {}  # by first output
         self.timed: dict[str, tuple[PlannedJob, Cost]] = {}  # by kind of job
 
-    def _run(self, job: PlannedJob, inputs: jobs.Files, outputs: jobs.Files) -> tuple[Cost, list[Cost], bool]:
+    def _run(
+        self, job: PlannedJob, inputs: jobs.Files, outputs: jobs.Files, full: bool = False
+    ) -> tuple[Cost, list[Cost], bool]:
         """Gives its time, the clock at each tick of its progress meter, and whether the store keeps its result."""
         spec, threads, ticks = spec_and_inputs(job)[0], min(job["threads"], self.cores), []
-        spec = spec | {"values": merged(spec["values"], _ON_THE_SAMPLE.get(spec["script"], {}))}
+        spec = spec | {"values": merged(spec["values"], {} if full else _ON_THE_SAMPLE.get(spec["script"], {}))}
         main, task = load_job(spec, inputs, outputs, job["machine"] | {"processes": 1}, threads)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(threads)
@@ -82,9 +89,11 @@ class Trial:
             return self.project / path
         if script_of(job) == "assemble_dataset":
             return self._full(inputs["listed_images" if path == outputs["images"] else "sections"])
+        if script_of(job) == "find_overlap":  # it would need every image decoded
+            return self._sample(path)
         if job["outputs"][0] not in self.full_costs:
             inputs, before = map_files(inputs, self._full), size_of(folder)
-            taken = self._run(job, inputs, map_files(outputs, folder.joinpath))[0]
+            taken = self._run(job, inputs, map_files(outputs, folder.joinpath), full=True)[0]
             self.full_costs[job["outputs"][0]] = taken + np.array([0, 0, size_of(folder) - before])
         return folder / path
 
@@ -160,7 +169,7 @@ class Trial:
             return f"{dataset}/catalogue/images.parquet" if script_of(job) in _BY_IMAGE else None
         pending = list(job["inputs"])
         for path in pending:
-            if self.makers[path]["rule"] == "prepare_examples":
+            if script_of(self.makers[path]) == "prepare_examples":
                 return str(Path(path).with_stem(split))
             pending += self.makers[path]["inputs"]
         return f"{dataset}/studies.parquet"

@@ -31,12 +31,41 @@ def _open(path: Path) -> Any:
     return read_json(path) if path.suffix == ".json" else path
 
 
+class Stacked:
+    """Several datasets' per-image arrays, read as if laid end to end. They stay on disk."""
+
+    def __init__(self, parts: Sequence[Any]) -> None:
+        self.parts, self.starts = parts, np.cumsum([0, *map(len, parts)])
+        first = parts[0][0]
+        self.shape, self.dtype = (int(self.starts[-1]), *first.shape), first.dtype
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: int | slice | Sequence[int] | np.ndarray) -> np.ndarray:
+        wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows, np.intp)
+        if wanted.size and not 0 <= wanted.min() <= wanted.max() < len(self):
+            raise IndexError(f"There are {len(self)} images.")
+        found = np.empty((*wanted.shape, *self.shape[1:]), self.dtype)
+        for part, start in zip(self.parts, self.starts, strict=False):
+            own = (start <= wanted) & (wanted < start + len(part))
+            found[own] = part[wanted[own] - start]
+        return found
+
+
+def _opened(name: str, paths: Path | list[Path]) -> Any:
+    if not isinstance(paths, list):
+        return _open(paths)
+    parts = list(map(_open, paths))
+    return Stacked(parts) if name in PER_IMAGE else parts
+
+
 class Inputs(dict[str, Any]):
     """A job's opened input files by name: per-image arrays, which stay on disk, tables, JSON, or else the path."""
 
     @classmethod
-    def of(cls, files: Mapping[str, Path]) -> "Inputs":
-        inputs = cls({name: _open(path) for name, path in files.items()})
+    def of(cls, files: Mapping[str, Path | list[Path]]) -> "Inputs":
+        inputs = cls({name: _opened(name, paths) for name, paths in files.items()})
         if "labels" in inputs and (splits := [inputs[name] for name in ("train", "val") if name in inputs]):
             # Nothing that learns or orders can count a test study's labels by mistake.
             studies = pl.concat([examples.select("study_id") for examples in splits])
@@ -74,8 +103,15 @@ def _each_row(path: Path) -> bytes:
     return b"".join(_short(array[row].tobytes()) for row in range(len(array)))
 
 
-def rows_digest(path: Path, rows: np.ndarray) -> str:
-    return hashlib.sha256(np.frombuffer(remembered(path, "rows", _each_row), "V16")[rows].tobytes()).hexdigest()
+def rows_digest(paths: Path | list[Path], rows: np.ndarray) -> str:
+    each = b"".join(remembered(path, "rows", _each_row) for path in (paths if isinstance(paths, list) else [paths]))
+    return hashlib.sha256(np.frombuffer(each, "V16")[rows].tobytes()).hexdigest()
+
+
+def _whole_digest(paths: Path | list[Path]) -> str:
+    if isinstance(paths, list):
+        return " ".join(map(_whole_digest, paths))
+    return table_digest(read_table(paths)) if paths.suffix == ".parquet" else content_of(paths)
 
 
 def _each_image(shard: Path) -> bytes:
@@ -94,7 +130,7 @@ def pixels_digest(shards: Sequence[Path], image_ids: Iterable[str]) -> str:
     return hashlib.sha256(b"".join(by_id.get(_short(image.encode()), b"") for image in image_ids)).hexdigest()
 
 
-def contents_for(files: Mapping[str, Path], splits: Sequence[str]) -> dict[str, str]:
+def contents_for(files: Mapping[str, Any], splits: Sequence[str]) -> dict[str, str]:
     """Digests of what the examples in the files named `splits` use, which no other split's image or report enters."""
     examples = {name: read_table(files[name]) for name in splits if name in files}
     listed = [table[column] for table in examples.values() for column in IMAGE_COLUMNS if column in table.columns]
@@ -110,7 +146,7 @@ def contents_for(files: Mapping[str, Path], splits: Sequence[str]) -> dict[str, 
             studies = pl.concat([table.select("study_id") for table in examples.values()])
             digests[name] = table_digest(studies.join(read_table(path), "study_id", "left", maintain_order="left"))
         else:
-            digests[name] = table_digest(read_table(path)) if path.suffix == ".parquet" else content_of(path)
+            digests[name] = _whole_digest(path)
     return digests
 
 

@@ -17,6 +17,7 @@ from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.installation import PACKAGE
 from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.plan.recipes import VARIANT, Recipe
+from cxr_curriculum.plan.selections import BY_STUDY
 from cxr_curriculum.plan.systems import plan_of
 
 # PYTHON and SCRIPTS are filled in when a job starts, so that moving or reinstalling the project reruns nothing.
@@ -65,7 +66,7 @@ def quick_files(config: Config, script: str, template: str) -> str:
     plan = plan_of(config, config.dataset)
     before, after = f"{plan.work}/{template}".split("{}")
     quick = (path for path, recipe in plan.recipes.items() if recipe.script == script and recipe.quick)
-    return one_of(path.removeprefix(before).removesuffix(after) for path in quick)
+    return one_of(path.removeprefix(before).removesuffix(after) for path in quick).replace(r"\{seed\}", r"\d+")
 
 
 def prepared_files(config: Config) -> str:
@@ -78,7 +79,9 @@ def prepared_files(config: Config) -> str:
         for prepared in experiment.method.prepared(experiment.settings, layout).values()
     }
     parts = {r"\{examples\}": r"examples/[\w-]+", r"\{variant\}": VARIANT, r"\{seed\}": r"\d+"}
-    return "|".join(re.sub(r"\\\{\w+\\\}", lambda part: parts[part[0]], re.escape(path)) for path in sorted(paths))
+    files = "|".join(re.sub(r"\\\{\w+\\\}", lambda part: parts[part[0]], re.escape(path)) for path in sorted(paths))
+    selection = r"selections/[\w.+-]+/(?:seed\d+/)?"
+    return rf"(?:{selection})?(?:{files})|{selection}(?:{'|'.join(BY_STUDY)})\.parquet"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
@@ -12,6 +13,7 @@ from cxr_curriculum.plan.experiments import Experiment
 from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.recipes import Recipe, Recipes
 
+Files = dict[str, Any]  # a path, or a list of them, by name
 _FEATURE_FILES = {"pooled": "embeddings.npy", "regions": "regions.npy", "grids": "grids{variant}.npy"}
 
 
@@ -58,12 +60,20 @@ class Sources:
         recipe = Recipe("embed", inputs, {"kind": kind, "stage": stage}, loads, hardware=hardware)
         return self.recipes.claim(f"{self.work}/encoder{variant}{self._suffix(home)}/{_FEATURE_FILES[kind]}", recipe)
 
-    def _sources(self, experiment: Experiment, needs: Iterable[str], home: "Sources | None" = None) -> dict[str, str]:
+    def _within(self, experiment: Experiment, path: str) -> str:
+        """Where a file lies that is made from its training studies."""
+        return path
+
+    def _training_layout(self, experiment: Experiment) -> str:
+        return self.layout
+
+    def _sources(self, experiment: Experiment, needs: Iterable[str], home: "Sources | None" = None) -> Files:
         """The path of each input that the experiment names in `needs`."""
         method, settings = experiment.method, experiment.settings
         variant = encoder_variant(self.config, experiment.encoder)
         files = {
             "studies": f"{self.data}/studies.parquet",
+            "attributes": f"{self.data}/attributes.parquet",
             "pixels": f"{self.data}/pixels.arrow",
             "labels": f"{self.work}/labels/studies.parquet",
             "probabilities": f"{self.work}/encoder{variant}/probabilities.npy",
@@ -77,19 +87,20 @@ class Sources:
             elif need in _FEATURE_FILES:
                 stage = method.grid_stage(settings) if need == "grids" else None
                 sources[need] = self._features(need, variant, stage, home or self)
-            elif prepared := method.prepared(settings, self.layout).get(need):
+            elif prepared := method.prepared(settings, self._training_layout(experiment)).get(need):
                 values = {"function": prepared.function, "values": prepared.values}
-                inputs = self._sources(experiment, prepared.needs)
+                inputs = self._sources(experiment, prepared.needs, home)
                 seeded, loads = "{seed}" in prepared.path, (prepared.function,)
                 quick = prepared.device == "cpu" and set(inputs) <= {"train", "studies", "labels"}
                 recipe = Recipe("prepare", inputs, values, loads, seeded, prepared.pretrained, quick=quick)
                 path = prepared.path.replace("{examples}", f"examples/{self.family(experiment)}")
+                path = path if home else self._within(experiment, path)
                 sources[need] = self.recipes.claim(f"{self.work}/{path}", recipe)
             else:
                 raise UserError(f"`{experiment.model}` needs `{need}`, which is unknown. {nearest(need, IMAGE_NEEDS)}")
         return sources
 
-    def _training_sources(self, experiment: Experiment) -> dict[str, str]:
+    def _training_sources(self, experiment: Experiment) -> Files:
         method, settings = experiment.method, experiment.settings
         return self._sources(experiment, ["train", *method.needs(settings), *method.prepared(settings, self.layout)])
 

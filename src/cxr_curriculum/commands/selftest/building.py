@@ -23,6 +23,8 @@ DATA, WORK = Path("results/demo"), Path("results/demo/demo")
 # As the rules name them: the first output, then those that lie beside it.
 OUTPUTS: dict[str, dict[str, Any]] = {
     "prepare_examples": {"splits": ["train.parquet", "val.parquet", "test.parquet"], "exclusions": "exclusions.csv"},
+    "select_studies": {"studies": "", "images": "images.parquet", "swapped": "swapped.csv"},
+    "select_probabilities": {"probabilities": ""},
     "prepare": {"output": ""},
     "score_difficulty": {"scores": ""},
     "set_duration": {"duration": ""},
