@@ -17,6 +17,7 @@ IMAGE_COLUMNS = ("images", "second_views", "prior_images")
 _SENTENCES = pl.List(pl.List(pl.String))
 _CHUNK = 10_000  # reports held as Python lists at a time
 PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower")
+PER_STUDY = ("labels", "attributes")
 
 
 def _open(path: Path) -> Any:
@@ -66,10 +67,11 @@ class Inputs(dict[str, Any]):
     @classmethod
     def of(cls, files: Mapping[str, Path | list[Path]]) -> "Inputs":
         inputs = cls({name: _opened(name, paths) for name, paths in files.items()})
-        if "labels" in inputs and (splits := [inputs[name] for name in ("train", "val") if name in inputs]):
+        splits = [inputs[name] for name in ("train", "val") if name in inputs]
+        for name in inputs.keys() & PER_STUDY if splits else ():
             # Nothing that learns or orders can count a test study's labels by mistake.
             studies = pl.concat([examples.select("study_id") for examples in splits])
-            inputs["labels"] = inputs["labels"].join(studies, "study_id", "semi", maintain_order="left")
+            inputs[name] = inputs[name].join(studies, "study_id", "semi", maintain_order="left")
         return inputs
 
 
@@ -142,7 +144,7 @@ def contents_for(files: Mapping[str, Any], splits: Sequence[str]) -> dict[str, s
             digests[name] = table_digest(examples[name].with_columns(counts))
         elif name in PER_IMAGE and examples:
             digests[name] = rows_digest(path, rows)
-        elif name == "labels" and examples:
+        elif name in PER_STUDY and examples:
             studies = pl.concat([table.select("study_id") for table in examples.values()])
             digests[name] = table_digest(studies.join(read_table(path), "study_id", "left", maintain_order="left"))
         else:
