@@ -1,51 +1,83 @@
-"""Opens a local page in headless Chromium."""
+"""Opens a local page in the machine's own Chromium or Firefox, headless. Each starts once in a test session."""
 
+import asyncio
+import atexit
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import CDPSession, Page, sync_playwright
+from playwright.sync_api import Browser, CDPSession, Page, sync_playwright
 
-_LOCAL_SCHEMES = ("file:", "data:", "blob:")
+_LOCAL_SCHEMES = ("file:", "data:", "blob:", "about:")
+# Each browser's programs, Debian's first. The channel drives a stock Firefox, over WebDriver BiDi.
+_PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+_CHANNELS = {"firefox": "moz-firefox"}
+BROWSERS = tuple(_PROGRAMS)
 SCREENS = {"laptop": (1366, 768), "tablet": (820, 1180), "phone": (390, 760)}
+_open_pages: list[Page] = []
+
+
+@cache
+def _driver():
+    playwright = sync_playwright().start()
+    loop = asyncio.get_running_loop()
+    atexit.register(lambda: (asyncio._set_running_loop(loop), playwright.stop()))
+    return playwright, loop
+
+
+@cache
+def _browser(name: str, program: str) -> Browser:
+    return getattr(_driver()[0], name).launch(executable_path=program, channel=_CHANNELS.get(name))
 
 
 @contextmanager
-def open_page(path: Path) -> Iterator[Page]:
-    """The page, offline. The test fails if it asks for anything remote or a script raises."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("Chromium is not on PATH (on Debian: apt install chromium)")
+def open_page(path: Path, browser: str = "chromium") -> Iterator[Page]:
+    """The page, offline and with empty storage. The test fails if it asks for anything remote or a script raises."""
+    program = next(filter(None, map(shutil.which, _PROGRAMS[browser])), None)
+    if program is None:
+        pytest.skip(f"{browser} is not on PATH (on Debian: apt install {_PROGRAMS[browser][0]})")
     problems: list[str] = []
 
     def note_remote(request):
         if not request.url.startswith(_LOCAL_SCHEMES):
             problems.append(f"asked for {request.url}")
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        try:
-            page = browser.new_context(offline=True).new_page()
-            page.on("request", note_remote)
-            page.on("pageerror", lambda error: problems.append(f"raised {error}"))
-            page.goto(path.resolve().as_uri())
-            yield page
-        finally:
-            browser.close()
+    asyncio._set_running_loop(_driver()[1])
+    page = _browser(browser, program).new_context(offline=True).new_page()
+    _open_pages.append(page)
+    try:
+        page.on("request", note_remote)
+        page.on("pageerror", lambda error: problems.append(f"raised {error}"))
+        page.goto(path.resolve().as_uri())
+        yield page
+    finally:
+        page.context.close()
+        _open_pages.remove(page)
+        if not _open_pages:
+            # Playwright leaves its loop marked as running, and then no later test could call `asyncio.run`.
+            asyncio._set_running_loop(None)
     assert not problems, problems
 
 
+def is_chromium(page: Page) -> bool:
+    """Only Chromium can emulate a touch screen and the medium `print`. Both can print with `page.pdf()`."""
+    return page.context.browser.browser_type.name == "chromium"
+
+
 @contextmanager
-def on_screen(page: Page, screen: str) -> Iterator[CDPSession]:
-    """The open page at one of `SCREENS`, with a touch screen on all but the laptop."""
-    before, (width, height) = page.viewport_size, SCREENS[screen]
-    session = page.context.new_cdp_session(page)
+def on_screen(page: Page, screen: str, sideways: bool = False) -> Iterator[CDPSession | None]:
+    """The open page at one of `SCREENS`. In Chromium, all but the laptop have a touch screen."""
+    before, (width, height) = page.viewport_size, SCREENS[screen][:: -1 if sideways else 1]
     page.set_viewport_size({"width": width, "height": height})
-    session.send("Emulation.setTouchEmulationEnabled", {"enabled": screen != "laptop", "maxTouchPoints": 2})
+    session = page.context.new_cdp_session(page) if is_chromium(page) else None
+    if session:
+        session.send("Emulation.setTouchEmulationEnabled", {"enabled": screen != "laptop", "maxTouchPoints": 2})
     try:
         yield session
     finally:
-        session.detach()
+        if session:
+            session.detach()
         page.set_viewport_size(before)
