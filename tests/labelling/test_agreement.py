@@ -11,8 +11,18 @@ from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
 from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.labelling.labeller import report_text
 from cxr_curriculum.labelling.mesh import mesh_labels
-from cxr_curriculum.labelling.rules import label_report
+from cxr_curriculum.labelling.rules import label_report, lexicon, report_details
+from cxr_curriculum.labelling.rules.qualifiers import BOTH, LEFT, MILD, MODERATE, RIGHT, SEVERE
 from cxr_curriculum.methods.git import examples as gitcxr
+
+# The codes' qualifiers, and the observations that have none of that kind.
+QUALIFIERS = {
+    "sides": ({"left": LEFT, "lingula": LEFT, "right": RIGHT, "bilateral": BOTH}, lexicon.MIDLINE),
+    "severities": (
+        {"mild": MILD, "small": MILD, "moderate": MODERATE, "severe": SEVERE, "large": SEVERE},
+        lexicon.UNGRADED,
+    ),
+}
 
 
 def read_rows(path):
@@ -49,6 +59,35 @@ def test_agreement_with_mesh_codes(shared_data, iu_xray, held_out):
     rows, expected = zip(*((row, labels) for row, labels in coded if labels), strict=True)
     found = [label_report(report_text(row["findings"], row["impression"])) for row in rows]
     assert agreement("MeSH, test" if held_out else "MeSH, the others", expected, found) >= 0.88
+
+
+def coded_details(codes, field):
+    """By observation: its codes' sides together, or their highest severity."""
+    (values, without), found = QUALIFIERS[field], {}
+    for code in codes:
+        given = [values[part] for part in map(str.strip, code.lower().split("/")) if part in values]
+        for name, coded in zip(ABNORMAL, mesh_labels([code]) or (), strict=False):
+            for value in given if coded and name not in without else ():
+                found[name] = found.get(name, 0) | value if field == "sides" else max(found.get(name, 0), value)
+    return found
+
+
+@pytest.mark.parametrize("held_out", [False, True], ids=["tuning", "held_out"])
+@pytest.mark.parametrize("field", QUALIFIERS)
+def test_agreement_with_the_codes_qualifiers(shared_data, iu_xray, field, held_out):
+    test_ids = {study_id(study["id"]) for study in iu_xray["test"]}
+    pairs = []
+    for row in read_rows(shared_data / "iu_xray" / "indiana_reports.csv"):
+        if (row["uid"] in test_ids) == held_out and (coded := coded_details(row["MeSH"].split(";"), field)):
+            text = report_text(row["findings"], row["impression"])
+            labels, read = label_report(text), getattr(report_details(text), field)
+            pairs += [(coded[name], read[at], labels[at] == 1) for at, name in enumerate(ABNORMAL) if name in coded]
+    theirs, ours, positive = np.array(pairs).T
+    agreed, both = (theirs == ours).sum(), (ours > 0).sum()
+    print(
+        f"\n{field}: {len(pairs)} coded, {positive.sum()} positive by the rules, {both} with one read, {agreed} agree"
+    )
+    assert agreed / both >= 0.9 and both / positive.sum() >= 0.85
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,13 @@ def labels_of(tmp_path, content, **options):
         return list(csv.DictReader(file))
 
 
+def test_details_come_in_words(tmp_path):
+    first, empty = labels_of(tmp_path, b"id,text\na,Small left effusion. Cardiomegaly.\nb,\n", details=True)
+    stated = {name: value for name, value in first.items() if value and name.endswith((" side", " severity"))}
+    assert stated == {"Pleural Effusion side": "left", "Pleural Effusion severity": "mild"}
+    assert not any(list(empty.values())[1:])
+
+
 def test_one_row_a_report(tmp_path, caplog):
     rows = labels_of(tmp_path, REPORTS.encode())
     assert list(rows[0]) == ["id", *OBSERVATIONS]

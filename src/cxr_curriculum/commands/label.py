@@ -49,7 +49,27 @@ def _read_reports(path: Path, encoding: str) -> "pl.DataFrame":
     return sheet.select("line", *ids[:1], text=pl.Series(text, dtype=pl.String))
 
 
-def _label_sheet(path: Path, settings: LabellerSettings, encoding: str) -> "pl.DataFrame":
+def _detail_columns(texts: "pl.Series") -> "list[pl.Series]":
+    """`Pleural Effusion side` and the like, in words."""
+    import polars as pl
+
+    from cxr_curriculum.evaluation.details import details_of
+    from cxr_curriculum.labelling.rules import lexicon, qualifiers
+
+    details = details_of(texts)
+    kinds = (
+        ("side", details.struct["sides"], qualifiers.SIDE_NAMES, lexicon.MIDLINE),
+        ("severity", details.struct["severities"], qualifiers.SEVERITY_NAMES, lexicon.UNGRADED),
+    )
+    return [
+        values.arr.get(at).replace_strict(words, default=None, return_dtype=pl.String).alias(f"{name} {kind}")
+        for at, name in enumerate(ABNORMAL)
+        for kind, values, words, without in kinds
+        if name not in without
+    ]
+
+
+def _label_sheet(path: Path, settings: LabellerSettings, encoding: str, details: bool) -> "pl.DataFrame":
     """`id` and the 14 observations for each row. Rows without ids are numbered from 1."""
     import polars as pl
 
@@ -80,6 +100,7 @@ def _label_sheet(path: Path, settings: LabellerSettings, encoding: str) -> "pl.D
     if silent > labels.height / 2:
         message = "%s: %d of %d texts mention no observation. Check that they are chest X-ray reports."
         log.warning(message, path, silent, labels.height)
+    labels = labels.with_columns(_detail_columns(written["text"]) if details else [])
     return reports.select("id").join(labels, on="id", how="left", maintain_order="left")
 
 
@@ -91,6 +112,7 @@ def label(
     weights: Annotated[str, typer.Option(help="chexbert.pth, or its folder or hub name.")] = _DEFAULTS.weights,
     bert: Annotated[str, typer.Option(help="Folder or hub name of BERT's config.json and vocab.txt.")] = _DEFAULTS.bert,
     batch_size: Annotated[int, typer.Option(min=1, help="Reports in one CheXbert batch.")] = _DEFAULTS.batch_size,
+    details: Annotated[bool, typer.Option(help="Also each finding's side and severity, read by the rules.")] = False,
 ) -> None:
     """Label each report with the 14 CheXpert observations."""
     from cxr_curriculum.storage import write_csv
@@ -100,4 +122,4 @@ def label(
     if out.exists() and file.exists() and out.samefile(file):
         raise UserError(f"{out} is the file of reports, which the labels would replace. Give --out another name.")
     settings = LabellerSettings(name=labeller.value, weights=weights, bert=bert, batch_size=batch_size)
-    write_csv(_label_sheet(file, settings, encoding), out)
+    write_csv(_label_sheet(file, settings, encoding, details), out)

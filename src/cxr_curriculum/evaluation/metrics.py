@@ -43,7 +43,7 @@ _SMALL_NETWORK = Demands(device="gpu", memory_mb=4000)
 _TAKEN_NAMES = (
     "setting observation difficulties route model curriculum source precision recall f1 support distinct length seeds "
     "n dataset preset protocol encoder description labeller uncertain meteor_kind note system baseline score nlg "
-    "nlg_without_meteor n_given group value patients small shareable gap_to picked rewarded_on"
+    "nlg_without_meteor n_given n_side n_severity group value patients small shareable gap_to picked rewarded_on"
 )
 _TAKEN_ENDINGS: tuple[str, ...] = ("_sd", "_low", "_high", "_diff", "_p", "_p_seeds", "_unmarked", "_variant")
 _TAKEN_ENDINGS += ("_p_patients", "_gap", "_detectable", "_seeds_needed")
@@ -165,6 +165,18 @@ METRICS = {
         "without such labels are left out.",
         labelled=True,
         beyond_texts="the dataset's own labels",
+    ),
+    "side_accuracy": Metric(
+        "Side",
+        "Of the findings to which both the reference and the report give a side (left, right or both), the share with "
+        "the same one. It says nothing of findings that are left without a side, so read it with its count.",
+        labelled=True,
+    ),
+    "severity_accuracy": Metric(
+        "Severity",
+        "Of the findings that both the reference and the report grade (mild or small, moderate, severe or large), the "
+        "share with the same grade. Read it with its count.",
+        labelled=True,
     ),
     "image_gain": Metric(
         "Image gain",

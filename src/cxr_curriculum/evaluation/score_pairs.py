@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.evaluation.details import COUNTS, details_of
 from cxr_curriculum.evaluation.reading.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
@@ -24,6 +25,7 @@ from cxr_curriculum.labelling.settings import LabellerSettings
 log = logging.getLogger(__name__)
 TEXTS_A_PART, LABELLING_PROCESSES = 5000, 2
 ONE_SEED = "a side with one seed gives no interval and no p-value: give two files or more on each side"
+DESCRIBING = ("length", *COUNTS.values())  # these are no scores, so they get no interval and no test
 Figures = dict[str, float | int | str | None]
 
 
@@ -38,16 +40,20 @@ class ScoreOptions:
     settings: ScoringSettings = ScoringSettings()  # noqa: RUF009 - it is frozen
 
 
+def _labelled(texts: list[str], labeller: LabellerSettings) -> pl.DataFrame:
+    return label_texts(texts, labeller).with_columns(details=details_of(texts))
+
+
 @contextmanager
 def _labelling(texts: list[str], labeller: LabellerSettings | None) -> Iterator[Iterable[pl.DataFrame]]:
     """The labels, in parts. The rules use one core, so many texts go to other processes while this one counts words."""
     if labeller is None or labeller.name != "rules" or len(texts) <= 2 * TEXTS_A_PART:
-        yield [label_texts(texts, labeller)] if labeller else []  # at once, so that missing weights fail first
+        yield [_labelled(texts, labeller)] if labeller else []  # at once, so that missing weights fail first
         return
     parts = [texts[start : start + TEXTS_A_PART] for start in range(0, len(texts), TEXTS_A_PART)]
     pool = ProcessPoolExecutor(LABELLING_PROCESSES, get_context("spawn"))
     try:
-        yield pool.map(partial(label_texts, settings=labeller), parts)
+        yield pool.map(partial(_labelled, labeller=labeller), parts)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -63,9 +69,14 @@ def _scores(runs: Sequence[pl.DataFrame], measures: ScoreOptions) -> list[pl.Dat
         )
         if measures.labeller:
             labelled = pl.concat(parts).with_columns(text=pl.Series(distinct))
+            details = {
+                f"{side}_details": pairs.join(labelled, left_on=side, right_on="text", maintain_order="left")["details"]
+                for side in ("reference", "prediction")
+            }
             scores = scores.with_columns(
                 *pl.concat([reference_columns(runs[0]["reference"], labelled)] * len(runs)),
                 prediction_labels=labels_of(pairs["prediction"], labelled),
+                **details,
             )
             if note := foreign_note(scores.head(sizes[0])):
                 log.warning("%s.", note)
@@ -105,10 +116,11 @@ def score_pairs(pairs: pl.DataFrame, measures: ScoreOptions) -> Figures:
     intervals: Figures = {}
     for name, estimate in measured.items():
         low, high = estimate.interval
-        if name != "length" and not name.endswith(UNMARKED) and not math.isnan(low):
+        if name not in DESCRIBING and not name.endswith(UNMARKED) and not math.isnan(low):
             intervals |= {f"{name}_low": low, f"{name}_high": high}
+    means = _known({name: estimate.mean for name, estimate in measured.items()})
     return {
-        **_known({name: estimate.mean for name, estimate in measured.items()}),
+        **{name: int(mean) if name in COUNTS.values() and mean is not None else mean for name, mean in means.items()},
         "distinct": distinct_share(scores),
         **circumstances(pairs, measures),
         **({"note": note} if (note := foreign_note(scores)) else {}),
@@ -129,10 +141,15 @@ def compare_pairs(
     second = _estimates(scores[len(a) :], measures, " of B", trained=len(scores) > 2)
     compared = {}
     for name, base in first.items():
-        if name != "length" and not math.isnan(base.mean):
+        if name not in DESCRIBING and not math.isnan(base.mean + second[name].mean):
             found = second[name].against(base)
             figures = {"a": base.mean, "b": second[name].mean, "difference": found.diff}
             compared[name] = _known(figures | {"low": found.diff_low, "high": found.diff_high, "p": found.p})
+    for name, count in COUNTS.items():
+        if name in compared:
+            compared[name]["variant"] = (
+                f"over {first[count].mean:,.0f} findings in A and {second[count].mean:,.0f} in B"
+            )
     for name, variant in variants(scores[0]).items():
         compared[name]["variant"] = variant
     sides = first["length"], second["length"]
@@ -158,4 +175,4 @@ def counted_metric(
     value = tally(scores, protocol, uncertain).overall()[name]
     if math.isnan(value) and (note := foreign_note(scores)):
         raise UserError(f"A checkpoint cannot be chosen by {name}. {note}. Choose it by a text metric, such as bleu4.")
-    return value
+    return 0.0 if math.isnan(value) else value  # a model that names no side has none right

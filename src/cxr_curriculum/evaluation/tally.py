@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cxr_curriculum.data.observations import ABNORMAL, OBSERVATIONS
-from cxr_curriculum.evaluation import clinical
+from cxr_curriculum.evaluation import clinical, details
 from cxr_curriculum.evaluation.overlap.bleu import BLEU_COUNTS, ORDERS, corpus_bleu
 from cxr_curriculum.evaluation.overlap.java import METEOR_COUNTS, corpus_meteor
 from cxr_curriculum.evaluation.report_counts import METRIC, UNMARKED, VARIANT
@@ -110,6 +110,16 @@ def _f1_given(scores: pl.DataFrame, uncertain: Uncertain) -> Part:
     return _over_english(scores, counts, read)
 
 
+def _detail_accuracy(scores: pl.DataFrame, metric: str) -> Part:
+    """Pooled over the findings to which both texts give a side, or a severity, with how many those are."""
+    findings = details.agreement(scores["reference_details"], scores["prediction_details"], metric)
+
+    def read(totals: np.ndarray) -> Metrics:
+        return {metric: details.accuracy(totals[..., 0], totals[..., 1]), details.COUNTS[metric]: totals[..., 1]}
+
+    return _over_english(scores, np.column_stack([each.sum(axis=1) for each in findings]), read)
+
+
 def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative") -> Tally:
     """The tables' metrics, from rows of `report_counts`; F1 too where the rows have labels."""
     parts = _bleu_by_report(scores) if protocol == "rexrank" else [_bleu(scores, protocol != "gitcxr", "")]
@@ -122,6 +132,8 @@ def tally(scores: pl.DataFrame, protocol: str, uncertain: Uncertain = "negative"
         parts.append(_over_english(scores, clinical.label_counts(wanted, written), clinical.f1_averages))
         each = np.column_stack([clinical.example_f1(wanted, written), np.ones(scores.height)])
         parts.append(_over_english(scores, each, _example_f1))
+    if "reference_details" in scores.columns:
+        parts += [_detail_accuracy(scores, metric) for metric in details.FIELDS]
     if "given_labels" in scores.columns:
         parts.append(_f1_given(scores, uncertain))
     if "image_gain" in scores.columns:

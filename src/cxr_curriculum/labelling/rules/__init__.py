@@ -1,7 +1,8 @@
 """The rule labeller: a vocabulary and a small grammar of clauses and scope. It needs no weights.
 
 `layout` finds a report's statements and `tokens` looks their words up in `lexicon`. `objects` decides what each word is
-said of, `phrases` where a clause ends, and `scopes` what the clause says of each finding.
+said of, `phrases` where a clause ends, and `scopes` what the clause says of each finding. `qualifiers` adds each
+finding's side and severity.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from cxr_curriculum.labelling.rules import lexicon
 from cxr_curriculum.labelling.rules.layout import sentences, statements
 from cxr_curriculum.labelling.rules.lexicon import Finding, Role, Status
 from cxr_curriculum.labelling.rules.objects import described_parts, disown
+from cxr_curriculum.labelling.rules.qualifiers import qualify
 from cxr_curriculum.labelling.rules.scopes import mark_statuses
 from cxr_curriculum.labelling.rules.tokens import Token
 from cxr_curriculum.labelling.settings import LabellerSettings
@@ -22,21 +24,30 @@ class Mention(NamedTuple):
     observation: str
     value: int
     indirect: bool
+    side: int = 0
+    severity: int = 0
 
 
-def _mentions(finding: Finding, status: Status) -> Iterator[Mention]:
+class Details(NamedTuple):
+    """The side and the severity of each of ABNORMAL, as `qualifiers` counts them. They are 0 unless it is positive."""
+
+    sides: tuple[int, ...]
+    severities: tuple[int, ...]
+
+
+def _mentions(finding: Finding, status: Status, side: int = 0, severity: int = 0) -> Iterator[Mention]:
     if status is Status.DENIED:
         yield Mention(finding.observation, NEGATIVE, finding.indirect)
     elif status is not Status.ASIDE:
         for observation, value in ((finding.observation, finding.value), *finding.also):
             # In "atelectasis or scarring" the cause is in doubt, but not that there is an opacity.
             sure = status is Status.AFFIRMED or (status is Status.ALTERNATIVE and observation == lexicon.OPACITY)
-            yield Mention(observation, value if sure else UNCERTAIN, finding.indirect)
+            yield Mention(observation, value if sure else UNCERTAIN, finding.indirect, side, severity)
 
 
 def _size_mentions(part: Finding, quality: Token) -> Iterator[Mention]:
     if quality.meaning == lexicon.LARGE:
-        yield from _mentions(part, quality.status)
+        yield from _mentions(part, quality.status, quality.side, quality.severity)
     elif quality.status is not Status.ASIDE and not part.indirect:
         normal = quality.meaning == lexicon.USUAL and quality.status is not Status.DOUBTED
         # "Stable" does not say whether it was enlarged before, so any other word on its size decides.
@@ -52,9 +63,10 @@ def sentence_mentions(sentence: str) -> frozenset[Mention]:
             continue
         disown(tokens)
         mark_statuses(tokens)
+        qualify(tokens)
         for token in tokens:
             if token.role is Role.FINDING:
-                found.update(_mentions(token.meaning, token.status))
+                found.update(_mentions(token.meaning, token.status, token.side, token.severity))
             elif token.meaning == "calcium":
                 found.update(_mentions(Finding(lexicon.OTHER), token.status))
         for part, quality in described_parts(tokens) if has_part else ():
@@ -62,14 +74,16 @@ def sentence_mentions(sentence: str) -> frozenset[Mention]:
     return frozenset(found)
 
 
-def label_report(text: str) -> Labels:
-    """One report's 14 labels. Of several mentions, positive beats uncertain, which beats negative."""
+def _report_mentions(text: str) -> frozenset[Mention]:
+    return frozenset().union(*map(sentence_mentions, sentences(text)))
+
+
+def _labels(mentions: frozenset[Mention]) -> Labels:
     named: dict[str, int | None] = {}
     signs: dict[str, int | None] = {}
-    for sentence in sentences(text):
-        for observation, value, indirect in sentence_mentions(sentence):
-            values = signs if indirect else named
-            values[observation] = max(values.get(observation), value, key=WEAKEST_FIRST.index)
+    for observation, value, indirect, _, _ in mentions:
+        values = signs if indirect else named
+        values[observation] = max(values.get(observation), value, key=WEAKEST_FIRST.index)
     if named.get(lexicon.EFFUSION) == POSITIVE:
         signs.pop(lexicon.PLEURAL, None)  # the effusion explains a blunted angle
     seen = {name: value for name, value in signs.items() if value == POSITIVE}
@@ -78,6 +92,23 @@ def label_report(text: str) -> Labels:
     if named.get("Edema") == NEGATIVE:
         values["Edema"] = NEGATIVE  # congestion without edema
     return (*map(values.get, ABNORMAL), None if abnormal else POSITIVE)
+
+
+def label_report(text: str) -> Labels:
+    """One report's 14 labels. Of several mentions, positive beats uncertain, which beats negative."""
+    return _labels(_report_mentions(text))
+
+
+def report_details(text: str) -> Details:
+    """Of several mentions, the sides add up and the highest severity counts."""
+    mentions = _report_mentions(text)
+    positive = {name for name, value in zip(ABNORMAL, _labels(mentions), strict=False) if value == POSITIVE}
+    sides, severities = dict.fromkeys(ABNORMAL, 0), dict.fromkeys(ABNORMAL, 0)
+    for name, value, _, side, severity in mentions:
+        if value == POSITIVE and name in positive:
+            sides[name] |= 0 if name in lexicon.MIDLINE else side
+            severities[name] = max(severities[name], 0 if name in lexicon.UNGRADED else severity)
+    return Details(tuple(sides.values()), tuple(severities.values()))
 
 
 def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labels]:

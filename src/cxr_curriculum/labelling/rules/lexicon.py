@@ -68,6 +68,7 @@ YEAR = "yyyy"  # stands for any year
 OTHER = "Other"  # abnormalities that have no column but rule out No Finding
 DEVICES, OPACITY, LESION = "Support Devices", "Lung Opacity", "Lung Lesion"
 MEDIASTINUM, EFFUSION, PLEURAL = "Enlarged Cardiomediastinum", "Pleural Effusion", "Pleural Other"
+MIDLINE, UNGRADED = (MEDIASTINUM, "Cardiomegaly"), (DEVICES, "Fracture")  # these have no side, and those no severity
 
 _LINE_KINDS = (
     "central|venous|jugular|subclavian|femoral|[rl]?ij|picc?|cvp|cv|iv|arterial|dialysis|support|monitoring|hickman|"

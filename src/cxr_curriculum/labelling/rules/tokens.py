@@ -26,6 +26,8 @@ class Token:
     status: Status = Status.AFFIRMED
     definite: bool = False  # it comes after "the"
     new_line: str = ""  # the mark of the line that it starts
+    side: int = 0  # of a finding, as `qualifiers` counts them
+    severity: int = 0
 
 
 def _expression(words: str) -> str:
