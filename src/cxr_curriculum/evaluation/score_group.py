@@ -6,6 +6,7 @@ from functools import partial
 import polars as pl
 
 from cxr_curriculum.data.observations import ABNORMAL
+from cxr_curriculum.evaluation.details import details_of
 from cxr_curriculum.evaluation.groups import Group, Run
 from cxr_curriculum.evaluation.overlap.protocols import shortened, tokenise
 from cxr_curriculum.evaluation.reading.prediction_files import on_test_set
@@ -60,7 +61,10 @@ def score_group(group: Group, prediction_labels: pl.DataFrame) -> pl.DataFrame:
     runs = reports.group_by("system", "seed", maintain_order=True).len()["len"].to_list()
     return (
         reports.with_columns(
-            prediction_labels=labels_of(reports["prediction"], prediction_labels), protocol=pl.lit(protocol)
+            prediction_labels=labels_of(reports["prediction"], prediction_labels),
+            reference_details=details_of(references),
+            prediction_details=details_of(predictions),
+            protocol=pl.lit(protocol),
         )
         .drop("reference", "prediction")
         .hstack(report_counts(references, predictions, group.protocol, group.meteor, shorten, group.metrics, runs))

@@ -16,7 +16,13 @@ METRICS = {
     "recall": "Recall",
     "f1": "F1",
 }
-DESCRIPTIVE = {"support": "Support", "distinct": "Distinct", "length": "Length"}
+DESCRIPTIVE = {
+    "n_side": "n with a side",
+    "n_severity": "n with a severity",
+    "support": "Support",
+    "distinct": "Distinct",
+    "length": "Length",
+}
 CIRCUMSTANCES = {
     "seeds": "Seeds",
     "steps": "Steps",

@@ -6,13 +6,15 @@ from typing import Any
 
 import polars as pl
 
+from cxr_curriculum.evaluation.details import COUNTS
 from cxr_curriculum.evaluation.metrics import registered
 from cxr_curriculum.evaluation.uncertainty import LEVEL
 from cxr_curriculum.reporting.tables.columns import CIRCUMSTANCES, DESCRIPTIVE, METRICS, NAMING, metric_columns
 
 Row = dict[str, Any]
 
-MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example")  # no intervals, unless chosen
+# These get no intervals, unless chosen.
+MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example", *COUNTS)
 DIFFERENCES = "Difference from the baseline, with its uncorrected 95% interval over seeds and patients"
 MARKS = "↑↓"  # better than the baseline, and worse
 LEGEND = {
@@ -78,7 +80,7 @@ class CellFormatter:
             return ""
         if isinstance(value, int):
             return str(value)
-        digits = 1 if name == "length" else 3
+        digits = 1 if name in ("length", *COUNTS.values()) else 3
         spread = "" if row.get(f"{name}_sd") is None else f" ± {row[f'{name}_sd']:.{digits}f}"
         return f"{value:.{digits}f}{spread}{self.marks(row, name)}"
 

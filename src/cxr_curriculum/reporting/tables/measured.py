@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.evaluation.details import without_idle_counts
 from cxr_curriculum.evaluation.report_counts import UNMARKED
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.evaluation.tally import (
@@ -111,6 +112,7 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
     described = [name for name in scored if name in DESCRIPTIVE or name.endswith(UNMARKED)]
     metrics = plan.metrics or [name for name in scored if name not in described]
     described = [name for name in described if name in DESCRIPTIVE or name.removesuffix(UNMARKED) in metrics]
+    described = without_idle_counts(described, metrics)
     records = []
     for row in dataset.rows:
         record = _circumstances(plan, dataset, row, own[row.setting], settings)

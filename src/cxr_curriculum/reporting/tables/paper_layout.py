@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from cxr_curriculum.evaluation.details import without_idle_counts
 from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
 from cxr_curriculum.reporting.tables.layout import (
     MINOR,
@@ -148,6 +149,7 @@ def lay_out_for_paper(
     naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
     texts = naming + [name for name in varying if name not in apart]
     described = [name for name in filled(measured, DESCRIPTIVE) if name not in ("distinct", "length", *metrics)]
+    described = without_idle_counts(described, metrics)
     grid = formatter.grid("", measured, texts, metrics + described)
     sections = _sections(measured, apart)
     best = [best_cells(grid.rows, sections, at, formatter.falls(name)) for at, name in enumerate(metrics, len(texts))]
