@@ -76,9 +76,9 @@ class Ours:
         torch.manual_seed(0)
         self.model, self.device = Vlm(start).to(device), device
         table, pixels = made_up_studies(batch_size)
-        self.model.tower.features(pixels[0])  # to warm up
+        self.model.tower.row(pixels[0])  # to warm up
         started = _now(device)
-        features = np.stack([self.model.tower.features(image) for image in pixels])
+        features = np.stack([self.model.tower.row(image) for image in pixels])
         self.tower_seconds = _now(device) - started
         self.studies = self.model.examples(table, {"tower": features})  # type: ignore[arg-type]
         self.settings = VlmTrainingSettings(batch_size=batch_size, warmup_steps=0)

@@ -4,6 +4,7 @@ import torch
 
 from cxr_curriculum.methods.git.decoding import Cache, CachedDecoder
 from cxr_curriculum.methods.git.packing import PackedText
+from cxr_curriculum.training.protocol import Samples
 from tests.methods.git.tiny import (
     CPU,
     LIMITS,
@@ -94,3 +95,37 @@ def test_rows_keep_their_own_past_as_they_leave_and_fork():
         keys, _ = cache.extend(0, newest[:, None, None].repeat(1, 1, 2))
         cache.advance()
         assert cache.by_row(keys)[:, 0, :, 0].tolist() == pasts
+
+
+def test_samples_follow_the_model_and_have_transformers_probabilities(theirs, source):
+    model = our_git(source)
+    batch = batch_of(model)
+    assert model.sample(batch, 2, 0).reports == [report for report in model.generate(batch) for _ in range(2)]
+    torch.manual_seed(0)
+    samples = model.sample(batch, 3, 0.7)
+    assert len(set(samples.reports)) > 8 and {tokens[-1] == END for tokens in samples.choices} == {True, False}
+    found, owners = model.log_probabilities(batch, samples, 0.7)
+    for row, tokens in enumerate(samples.choices):
+        logits = their_logits(theirs, row // 3, 2, [*batch.prompts[row // 3], *tokens[:-1]])[-len(tokens) :]
+        expected = (logits / 0.7).log_softmax(-1)[range(len(tokens)), tokens]
+        torch.testing.assert_close(found[owners == row], expected, atol=1e-4, rtol=0)
+
+
+def test_drawn_reports_teach_every_part_through_the_shared_prefix(source):
+    model = our_git(source)
+    model.log_probabilities(batch_of(model), Samples([], [[5, 6, END], [END]] * 4), 1)[0].sum().backward()
+    parts = model.parts()
+    named = [each for part in parts.values() for each in part.parameters()]
+    assert sorted(map(id, model.parameters())) == sorted(map(id, named))
+    assert all(next(part.parameters()).grad.any() for part in parts.values())
+
+
+def test_objectives_get_each_token_with_its_report_and_sentence(source):
+    model = our_git(source)
+    losses = model(batch_of(model, rows=[1, 3]))
+    tokens = losses.tokens()
+    assert " ".join(tokens.words[:8]) == "impression : findings : heart large . [SEP]"
+    assert tokens.reports.tolist() == [0] * 8 + [1] * 15
+    assert tokens.sentences.tolist() == [0] * 8 + [0] * 6 + [1] * 5 + [2] * 4
+    torch.testing.assert_close(torch.nn.functional.cross_entropy(tokens.logits, tokens.ids), losses.objective)
+    torch.testing.assert_close(tokens.nll.sum(), losses.report_nll.sum())

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from collections import defaultdict
 from contextlib import chdir
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import transformers
 from peft import LoraConfig, get_peft_model, set_peft_model_state_dict
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from torch.nn.functional import cross_entropy, pad
 from typer.testing import CliRunner
 
 from benchmarks import vlm as benchmark
@@ -24,12 +27,15 @@ from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
 from cxr_curriculum.methods.vlm import passes, tower, trial
+from cxr_curriculum.methods.vlm.memory import blocks
 from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.plan.checks import all_checks
 from cxr_curriculum.prediction.batch import predict_studies
+from cxr_curriculum.runtime.devices import mixed_precision
 from cxr_curriculum.runtime.jobs import Job, load_script, task_of
 from cxr_curriculum.storage import read_json, read_table, write_json, write_table
+from cxr_curriculum.training.protocol import Samples
 from cxr_curriculum.training.runs import with_shuffled_images
 from tests.building import DATA, WORK, Builder, write_dataset, write_pixels
 from tests.methods.vlm import tiny
@@ -93,6 +99,141 @@ def test_losses_and_reports_are_those_of_transformers_and_peft_on_pixels(checkpo
     torch.testing.assert_close(model(batch).report_nll, losses.report_nll)
 
 
+def tuned(folder, **keys):
+    """A model whose adapter, and whatever else learns, has moved."""
+    torch.manual_seed(0)
+    model = Vlm(start_of(folder, **keys)).to(CPU).eval()
+    model.load_state_dict({key: value + 0.1 * torch.randn_like(value) for key, value in model.state_dict().items()})
+    return model, model.examples(EXAMPLES, Inputs(pixels=PIXELS)).batch(np.arange(2), CPU)
+
+
+def gradient(model, loss):
+    found = torch.autograd.grad(loss, list(model.learning.values()), materialize_grads=True)
+    return torch.cat([each.flatten() for each in found])
+
+
+def test_objectives_get_each_token_with_its_report_and_sentence(checkpoints, monkeypatch):
+    monkeypatch.setattr(passes, "PASS_TOKENS", 0)  # a pass for each report, the longer first
+    model, _ = tuned(checkpoints["llava"], text={"report_tokens": 40})
+    table = EXAMPLES.with_columns(reference=pl.Series(["Small 2.5 tube. No edema.", "Small."]))
+    losses = model(model.examples(table, Inputs(pixels=PIXELS)).batch(np.arange(2), CPU))
+    tokens, sentences = losses.tokens(), defaultdict(str)
+    for word, report, sentence in zip(tokens.words, tokens.reports.tolist(), tokens.sentences.tolist(), strict=True):
+        sentences[report, sentence] += word
+    assert sentences == {(0, 0): "Small2.5tube.", (0, 1): "Noedema.<end>", (1, 0): "Small.<end>"}
+    torch.testing.assert_close(torch.zeros(2).index_add(0, tokens.reports, tokens.nll), losses.report_nll)
+    torch.testing.assert_close(cross_entropy(tokens.logits, tokens.ids), losses.objective)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_drawn_reports_have_the_probabilities_and_gradient_of_whole_texts(checkpoints, name):
+    model, batch = tuned(checkpoints[name])
+    assert model.sample(batch, 2, 0).reports == [report for report in model.generate(batch) for _ in range(2)]
+    drawn = [tokens[:length] for tokens, length in zip(model.sample(batch, 2, 1).choices, (6, 1, 3, 4), strict=True)]
+    assert drawn[2] != drawn[3][:3]
+    read = []
+    with model.network.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(len(ids[0]))):
+        found, owners = model.log_probabilities(batch, Samples([], drawn), 1)
+    assert [rows for rows in read if rows > 1] == [2, 4]  # the prompts once each, and then the answers
+    logits = passes.answer_logits(model.tower, replace(batch.of([0, 0, 1, 1]), answers=list(map(np.array, drawn))))
+    chances = passes.writable(model.tower, logits).log_softmax(-1)
+    assert chances[:, model.network.config.image_token_id].isinf().all()  # its pass would find no image for it
+    whole = chances[range(14), np.concatenate(drawn)]
+    torch.testing.assert_close(found, whole)
+    assert owners.bincount().tolist() == [6, 1, 3, 4]
+    expected = gradient(model, whole.sum())
+    torch.testing.assert_close(gradient(model, found.sum()), expected, atol=1e-4, rtol=1e-3)
+    spare, _ = tuned(checkpoints[name], gradient_checkpointing=True)
+    found = spare.log_probabilities(batch, Samples([], drawn), 1)[0]
+    torch.testing.assert_close(gradient(spare, found.sum()), expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("keys", [{}, {"train_vision": "projector", "load_in_4bit": True}])
+def test_the_reference_is_the_starting_model_and_holds_no_second_base(checkpoints, keys):
+    earlier, batch = tuned(checkpoints["llava"], **keys)
+    samples, fresh, later = earlier.sample(batch, 2, 1), *(Vlm(earlier.start).to(CPU).eval() for _ in range(2))
+    later.start_from(earlier)
+    starts = []
+    for model in (fresh, later):
+        starts.append(model.log_probabilities(batch, samples, 1)[0])
+        reference = model.reference()
+        model.load_state_dict({key: value + 0.1 for key, value in model.state_dict().items()})
+        torch.testing.assert_close(reference(batch, samples, 1)[0], starts[-1])
+        assert not model.log_probabilities(batch, samples, 1)[0].allclose(starts[-1])
+        copied = {each.data_ptr() for each in reference.__self__.parameters()}
+        assert len(copied - {each.data_ptr() for each in model.parameters()}) == len(model.learning)
+        assert all(each.requires_grad for each in model.learning.values())
+    assert not starts[0].allclose(starts[1])
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("learns", ["projector", "all"])
+def test_a_tower_that_learns_has_the_gradient_of_transformers_on_pixels(checkpoints, name, learns):
+    model, batch = tuned(checkpoints[name], train_vision=learns)
+    assert set(model.parts()) == {"decoder", "projector", *(["encoder"] if learns == "all" else [])}
+    base = transformers.AutoModelForImageTextToText.from_pretrained(checkpoints[name])
+    theirs = get_peft_model(base, LoraConfig(**model.describe()["adapter"])).eval().requires_grad_()
+    assert not set_peft_model_state_dict(theirs, model.state_dict()).unexpected_keys
+    given = model.chat.process("Indication: Cough is present\nFindings?", PIXELS[2:], (2, 0))
+    answer, length = torch.from_numpy(batch.answers[1]).long(), given["input_ids"].shape[1]
+    given |= {key: pad(given[key], (0, len(answer))) for key in model.chat.keys} | {"attention_mask": None}
+    given["input_ids"][0, length:] = answer
+    cross_entropy(theirs(**given).logits[0, length - 1 : -1], answer, reduction="sum").backward()
+    expected = {name.replace(".default", ""): each.grad for name, each in theirs.named_parameters()}
+    ran = []
+    for block in blocks(model.tower.encoder):
+        next(block.children()).register_forward_hook(lambda *_: ran.append(1))
+    model(batch)  # which finds the features' layout
+    ran.clear()
+    model(batch).report_nll[1].backward()
+    assert bool(ran) == (learns == "all")
+    for key, weight in model.learning.items():
+        if expected[key] is not None:
+            assert (weight.grad - expected[key]).norm() <= 0.02 * expected[key].norm() + 1e-4, key
+
+
+def test_checkpointing_keeps_less_for_the_same_gradient(checkpoints):
+    kept, gradients = [], []
+    for spares in (False, True):
+        keys = {"train_vision": "all", "lora": {"dropout": 0.3}, "gradient_checkpointing": spares}
+        model, batch = tuned(checkpoints["idefics3"], **keys)
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x, to=sizes: (to.append(x.nbytes), x)[1], lambda x: x):
+            loss = model.train()(batch).objective
+        kept.append(sum(sizes))
+        gradients.append(gradient(model, loss))
+    assert kept[1] < kept[0] / 3 and gradients[0].equal(gradients[1])
+
+
+def test_a_base_in_4_bits_equals_the_dequantised_one_also_after_a_validation(checkpoints):
+    from bitsandbytes.functional import dequantize_4bit
+
+    (model, batch), (plain, _) = tuned(checkpoints["llava"], load_in_4bit=True), tuned(checkpoints["llava"])
+    small = {name: each for name, each in model.named_parameters() if each.dtype == torch.uint8}
+    assert len(small) == 2 * 7 and all(".language_model.layers." in name for name in small)
+    assert not model(batch).objective.isclose(plain(batch).objective)
+    for name, weight in small.items():
+        assert 2 * weight.nbytes == plain.get_parameter(name).numel()
+        plain.get_parameter(name).data = dequantize_4bit(weight.data, weight.quant_state)
+    assert model.generate(batch) == plain.generate(batch)
+    found, expected = (gradient(each, each.train()(batch).objective) for each in (model, plain))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.gpu
+def test_qlora_with_checkpointing_on_a_gpu_has_the_cpus_gradient(checkpoints):
+    keys, found = {"load_in_4bit": True, "gradient_checkpointing": True, "train_vision": "all"}, []
+    for device in (CPU, torch.device("cuda")):
+        torch.manual_seed(0)
+        model = Vlm(start_of(checkpoints["qwen3_vl"], **keys)).to(device)
+        batch = model.examples(EXAMPLES, Inputs(pixels=PIXELS)).batch(np.arange(2), device)
+        with mixed_precision(device):
+            loss, samples = model(batch).objective, model.sample(batch, 2, 1)
+            assert model.reference()(batch, samples, 1)[0].isfinite().all()
+        found.append(gradient(model, loss).cpu())
+    assert torch.cosine_similarity(*found, 0) > 0.95
+
+
 def test_rows_of_like_length_share_a_pass():
     groups = passes.similar_lengths(np.array([50, 400, 52, 390, 51]), pass_tokens=30)
     assert sorted(map(sorted, groups)) == [[0, 2, 4], [1, 3]]
@@ -122,7 +263,7 @@ def test_a_checkpoint_in_bf16_learns_in_it_and_writes_in_fp32(checkpoints, tmp_p
         model = Vlm(start_of(folder, precision=precision, image_size=32)).to(CPU)
         batch = model.examples(EXAMPLES, Inputs(pixels=PIXELS)).batch(np.arange(2), CPU)
         model(batch).objective.backward()
-        gradients[model.network.dtype] = torch.cat([weight.grad.flatten() for weight in model.adapter.values()])
+        gradients[model.network.dtype] = torch.cat([weight.grad.flatten() for weight in model.learning.values()])
     assert batch.features[1].shape == (2, 4 * 32)  # a quarter of the tokens that it has at its own 64 pixels
     assert torch.cosine_similarity(gradients[torch.bfloat16], gradients[torch.float32], 0) > 0.98
     assert Vlm.rebuild(Vlm(start_of(folder)).describe()).to(CPU).network.dtype == torch.float32
@@ -199,7 +340,7 @@ def test_qwen_is_shown_as_many_pixels_as_its_processor_is_told(kind, tmp_path):
         ({"min_pixels": 280**2}, 280),
     ]:
         opened = tower.open_tower(start_of(folder, processor=processor), CPU)
-        assert opened.features(PIXELS[0]).size == (side // 28) ** 2 * 32
+        assert opened.row(PIXELS[0]).size == (side // 28) ** 2 * 32
     assert trial.try_checkpoint(start_of(folder, processor={"min_pixels": 56**2, "max_pixels": 112**2})) is None
     assert "same with and without" in trial.try_checkpoint(start_of(folder, processor={"max_pixels": 448**2}))
     for processor, message in [

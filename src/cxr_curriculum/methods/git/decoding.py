@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from cxr_curriculum.methods.git.packing import PackedText, split_heads
 from cxr_curriculum.methods.git.transformer import DecoderLayer, Git
-from cxr_curriculum.methods.search import search
 from cxr_curriculum.runtime.devices import send
 
 
@@ -107,16 +106,10 @@ class CachedDecoder:
         self.cache.select(rows)
 
 
-def continue_prompts(
-    network: Git,
-    visual: Tensor,
-    prompts: Sequence[np.ndarray],
-    end: int,
-    limit: int,
-    beam_size: int,
-    told: Tensor | float = 0,
-) -> list[list[int]]:
-    """The tokens that follow each prompt, until `end` or until the two together have `limit` tokens.
+def start_decoding(
+    network: Git, visual: Tensor, prompts: Sequence[np.ndarray], limit: int, told: Tensor | float = 0
+) -> tuple[CachedDecoder, Tensor, Tensor]:
+    """A decoder that has read each prompt but its last token, those tokens, and the room left under `limit`.
 
     `told` is added to the projected visual tokens.
     """
@@ -124,6 +117,4 @@ def continue_prompts(
     room = limit - np.array([len(prompt) for prompt in prompts])
     read = PackedText.of([prompt[:-1] for prompt in prompts], device)
     last_tokens = send(np.array([prompt[-1] for prompt in prompts], dtype=np.int64), device)
-    return search(
-        CachedDecoder(network, visual, read, int(room.max()), told), last_tokens, end, send(room, device), beam_size
-    )
+    return CachedDecoder(network, visual, read, int(room.max()), told), last_tokens, send(room, device)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from cxr_curriculum.data.imaging.pixels import PixelStore
 from cxr_curriculum.data.inputs import Inputs, image_rows
@@ -19,14 +19,17 @@ from cxr_curriculum.methods.git.architecture import Blueprint, small_architectur
 from cxr_curriculum.methods.git.batches import GitBatch, GitSplit, Text, observation_classes
 from cxr_curriculum.methods.git.checkpoint import load_pretrained
 from cxr_curriculum.methods.git.classifier import Classifier, class_weights
-from cxr_curriculum.methods.git.decoding import continue_prompts
+from cxr_curriculum.methods.git.decoding import CachedDecoder, start_decoding
 from cxr_curriculum.methods.git.examples import IMPRESSION_MARKER, clean
 from cxr_curriculum.methods.git.examples import target as target_of
+from cxr_curriculum.methods.git.packing import PackedText
 from cxr_curriculum.methods.git.settings import GitStart
 from cxr_curriculum.methods.git.transformer import Git
 from cxr_curriculum.methods.git.vision import GridTower
 from cxr_curriculum.methods.git.wordpiece import WordPiece
-from cxr_curriculum.training.protocol import Losses, ReportModel
+from cxr_curriculum.methods.search import sample, search
+from cxr_curriculum.methods.tokens import Scored, chosen, target_tokens
+from cxr_curriculum.training.protocol import Losses, ReportModel, Samples
 
 GRID_SAMPLE = 1024  # evenly spaced examples, enough to estimate the grids' mean and spread
 
@@ -55,8 +58,8 @@ class GitCxr(ReportModel):
         reader = FindingsReader.fitted(inputs)
         grids = None
         if start.small.tower == "encoder":
-            sample = image_rows(training)[:: -(-len(training) // GRID_SAMPLE)]
-            grids = torch.from_numpy(inputs["grids"][sample]).float()
+            spaced = image_rows(training)[:: -(-len(training) // GRID_SAMPLE)]
+            grids = torch.from_numpy(inputs["grids"][spaced]).float()
         return cls.starting(start, inputs["vocabulary"]["pieces"], classes, grids, reader)
 
     @classmethod
@@ -108,6 +111,17 @@ class GitCxr(ReportModel):
     def rebuild(cls, described: dict[str, Any]) -> Self:
         return cls(Blueprint.model_validate(described))
 
+    def parts(self) -> dict[str, nn.Module]:
+        network = self.network
+        return {
+            "encoder": nn.ModuleList([network.vision, network.temporal]),
+            "projector": network.projection,
+            "decoder": nn.ModuleList(filter(None, [network.decoder, network.output, self.told])),
+        } | ({"classifier": self.classifier} if self.classifier else {})
+
+    def inherited_inputs(self) -> dict[str, Any]:
+        return {"vocabulary": {"pieces": self.blueprint.pieces}}
+
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> GitSplit:
         classes = observation_classes(table, inputs["labels"]) if training and self.classifier else None
         examples = self.split(table, inputs["grids" if self.blueprint.grid else "pixels"], classes)
@@ -155,22 +169,46 @@ class GitCxr(ReportModel):
         visual = network.see(batch.pixels, batch.views)
         projected = network.projection(visual)
         states = network.decoder(projected + self._told(batch) if self.told else projected, batch.text)
-        logits = network.output(states.index_select(0, batch.scored))
-        nll = functional.cross_entropy(logits.float(), batch.targets, reduction="none")
-        objective = nll.mean()
+        scored = Scored.of(network.output(states.index_select(0, batch.scored)), batch.targets, batch.owners)
+        objective, text_weight = scored.nll.mean(), 1.0
         if self.classifier and batch.classes is not None and (weight := self.blueprint.classifier_weight):
             # The loop weights a piece by its share, but the heads' loss is already a part of the whole batch's.
             read = projected if self.blueprint.as_released else visual
             heads = self.classifier(read, batch.classes, batch.whole) / batch.share
-            objective = (objective + weight * heads) / (1 + weight)
-        return Losses(nll.new_zeros(len(visual)).index_add(0, batch.owners, nll), batch.token_counts, objective)
+            objective, text_weight = (objective + weight * heads) / (1 + weight), 1 / (1 + weight)
+        report_nll = scored.nll.new_zeros(len(visual)).index_add(0, batch.owners, scored.nll)
+        tokens = partial(target_tokens, [scored], self.tokeniser.spell)
+        return Losses(report_nll, batch.token_counts, objective, tokens, text_weight)
+
+    def _decoding(self, batch: GitBatch) -> tuple[CachedDecoder, Tensor, Tensor]:
+        limit = self.blueprint.text.max_tokens - 1  # the last place is [SEP]'s
+        visual = self.network.see(batch.pixels, batch.views)
+        return start_decoding(self.network, visual, batch.prompts, limit, self._told(batch))
+
+    def _reports(self, written: list[list[int]]) -> list[str]:
+        return [self.tokeniser.decode([*self.marker, *tokens]) for tokens in written]
 
     @torch.no_grad()
     def generate(self, batch: GitBatch, beam_size: int = 1) -> list[str]:
-        limit = self.blueprint.text.max_tokens - 1  # the last place is [SEP]'s
         with self._precision(batch):
-            visual = self.network.see(batch.pixels, batch.views)
-            written = continue_prompts(
-                self.network, visual, batch.prompts, self.tokeniser.end, limit, beam_size, self._told(batch)
-            )
-        return [self.tokeniser.decode([*self.marker, *tokens]) for tokens in written]
+            decoder, last_tokens, room = self._decoding(batch)
+            return self._reports(search(decoder, last_tokens, self.tokeniser.end, room, beam_size))
+
+    @torch.no_grad()
+    def sample(self, batch: GitBatch, count: int, temperature: float) -> Samples:
+        with self._precision(batch):
+            decoder, last_tokens, room = self._decoding(batch)
+            rows = torch.arange(len(room), device=room.device).repeat_interleave(count)
+            decoder.select(rows)
+            drawn = sample(decoder, last_tokens[rows], self.tokeniser.end, room[rows], temperature)
+        return Samples(self._reports(drawn), drawn)
+
+    def log_probabilities(self, batch: GitBatch, samples: Samples, temperature: float) -> tuple[Tensor, Tensor]:
+        network, drawn, device = self.network, samples.choices, batch.pixels.device
+        count = len(drawn) // len(batch.prompts)
+        prompts = PackedText.of([prompt[:-1] for prompt in batch.prompts], device)
+        texts = [np.array([batch.prompts[row // count][-1], *tokens[:-1]]) for row, tokens in enumerate(drawn)]
+        with self._precision(batch):
+            image = network.projection(network.see(batch.pixels, batch.views)) + self._told(batch)
+            logits = network.output(network.decoder.after(image, prompts, PackedText.of(texts, device)))
+        return chosen(logits, drawn, temperature)

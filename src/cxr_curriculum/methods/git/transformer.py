@@ -67,6 +67,22 @@ class TextDecoder(nn.Module):
                 keep(key_value)
         return states
 
+    def after(self, image: Tensor, prompts: PackedText, text: PackedText) -> Tensor:
+        """The last states of texts that follow the prompts, as many for each. Each image and prompt is read once."""
+        prefixes: list[Tensor] = []
+        self(image, prompts, keep=prefixes.append)
+        count, width = len(text.lengths) // len(image), prefixes[0].shape[1]
+        starts = prompts.lengths.repeat_interleave(count)
+        columns = torch.arange(width + text.longest, device=image.device)
+        visible = (columns < image.shape[1] + starts[:, None]) | (columns >= width)
+        mask = visible[:, None, None] & (columns <= columns[width:, None])
+        states = self.embed(text.tokens, text.positions + starts[text.places // text.longest])
+        for layer, prefix in zip(self.layers, prefixes, strict=True):
+            assert isinstance(layer, DecoderLayer)
+            key_value = torch.cat([prefix.repeat_interleave(count, 0), text.pad(layer.key_value(states))], 1)
+            states = layer(states, text.unpad(layer.attend(text.pad(layer.query(states)), key_value, mask)))
+        return states
+
 
 class Git(nn.Module):
     def __init__(self, shape: Architecture, grid: tuple[int, int] | None = None) -> None:

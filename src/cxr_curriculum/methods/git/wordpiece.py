@@ -35,6 +35,9 @@ class WordPiece:
         """Without special tokens, even where the text spells one."""
         return self._tokeniser.encode(text).ids
 
+    def spell(self, tokens: Iterable[int]) -> list[str]:
+        return [self.pieces[token].removeprefix(CONTINUES) for token in tokens]
+
     def decode(self, tokens: Iterable[int]) -> str:
         text = " ".join(self.pieces[token] for token in tokens if token not in self._silent)
         # Cleaned text has no space before a comma or a full stop, unless that would repeat the full stop.

@@ -31,12 +31,21 @@ def adapter_config(network: Any, lora: LoraSettings) -> dict[str, Any]:
     }
 
 
-def add_adapter(network: Any, config: dict[str, Any]) -> dict[str, nn.Parameter]:
-    """Add an adapter in fp32, which alone learns, and give its weights under their names in peft's own files."""
+def switch_off(network: Any) -> None:
+    for layer in network.modules():
+        if isinstance(layer, LoraLayer):
+            layer.enable_adapters(False)
+
+
+def add_adapter(network: Any, config: dict[str, Any]) -> None:
     inject_adapter_in_model(LoraConfig(**config), network)
     for layer in network.modules():
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # autocast would only undo it
+
+
+def learning_weights(network: Any) -> dict[str, nn.Parameter]:
+    """Put the weights that learn in fp32, and give them under their names in peft's own files."""
     learning = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     for parameter in learning.values():
         parameter.data = parameter.data.float()

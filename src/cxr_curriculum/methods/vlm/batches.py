@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.methods.vlm.chat import Chat, Prompt
-from cxr_curriculum.methods.vlm.settings import VlmStart
+from cxr_curriculum.methods.vlm.settings import Stage, VlmStart
 from cxr_curriculum.runtime.devices import send
 from cxr_curriculum.training.protocol import Examples
 
@@ -20,10 +20,11 @@ class VlmBatch:
     prompts: list[Prompt]
     answers: list[np.ndarray]
     features: list[Tensor]  # of each example: (images, values)
+    stage: Stage = "features"  # that its images are at
 
     def of(self, rows: Sequence[int] | np.ndarray) -> "VlmBatch":
         prompts, answers = [self.prompts[row] for row in rows], [self.answers[row] for row in rows]
-        return VlmBatch(prompts, answers, [self.features[row] for row in rows])
+        return VlmBatch(prompts, answers, [self.features[row] for row in rows], self.stage)
 
 
 def question(chat: Chat, start: VlmStart, example: dict[str, Any]) -> str:
@@ -42,7 +43,7 @@ class VlmSplit(Examples):
 
     def __init__(self, table: pl.DataFrame, features: Any, chat: Chat, start: VlmStart) -> None:
         super().__init__(table)
-        self.features = features
+        self.features, self.stage = features, start.stage
         self.images: list[list[int]] = []
         self.prompts: list[Prompt] = []
         for example in table.select(pl.exclude("sentences")).iter_rows(named=True):
@@ -56,4 +57,5 @@ class VlmSplit(Examples):
     def batch(self, rows: np.ndarray, device: torch.device) -> VlmBatch:
         images = [self.images[row] for row in rows]
         features = send(self.features[np.concatenate(images)], device).split(list(map(len, images)))
-        return VlmBatch([self.prompts[row] for row in rows], [self.answers[row] for row in rows], list(features))
+        prompts, answers = [self.prompts[row] for row in rows], [self.answers[row] for row in rows]
+        return VlmBatch(prompts, answers, list(features), self.stage)

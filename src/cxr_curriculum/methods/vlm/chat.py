@@ -91,6 +91,10 @@ class Chat:
         words = self.tokenizer.decode([each for each in tokens if each not in self.reserved], skip_special_tokens=True)
         return " ".join(words.split())
 
+    def spell(self, tokens: Sequence[int]) -> list[str]:
+        pieces = {token: self.tokenizer.decode([token]).strip() for token in set(tokens)}
+        return [pieces[token] for token in tokens]
+
     def _rendered(self, shown: Shown) -> tuple[str, str, str, str]:
         """What stands before the question, between it and the answer but for spaces, those spaces, and after it."""
         own, previous = shown

@@ -176,14 +176,20 @@ def load_network(checkpoint: Checkpoint, layers: int | None = None) -> Any:
     return network.requires_grad_(False).eval()
 
 
+def held_dtype(network: Any) -> torch.dtype:
+    """That of the frozen weights. Those that learn are in fp32, and some may be in 4 bits."""
+    return network.get_input_embeddings().weight.dtype
+
+
 def to_fp32(network: Any) -> None:
     for parameter in network.parameters():
-        parameter.data = parameter.data.float()
+        if parameter.is_floating_point():
+            parameter.data = parameter.data.float()
 
 
 def autocast(network: Any, checkpoint: Checkpoint) -> torch.autocast:
     """Compute in bf16 if the weights are in it, or if the caller is and the user has not asked for fp32."""
     device = network.device.type
-    narrow = network.get_input_embeddings().weight.dtype == torch.bfloat16
+    narrow = held_dtype(network) == torch.bfloat16
     enabled = narrow or (checkpoint.precision != "fp32" and torch.is_autocast_enabled(device))
     return torch.autocast(device, torch.bfloat16, enabled=enabled)

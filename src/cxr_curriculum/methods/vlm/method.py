@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import TOWER, Check, ExampleSet, Method, MethodSettings, Prepared, Pretrained
 from cxr_curriculum.methods.vlm.settings import VlmSettings, VlmStart
 from cxr_curriculum.runtime.weights import checkpoint_memory_mb, checkpoint_names, locate
 
 
 def check_checkpoint(start: VlmStart) -> str | None:
+    if start.load_in_4bit and not find_spec("bitsandbytes"):
+        raise UserError("`load_in_4bit` needs bitsandbytes. Install the extra `qlora`.")
     locate(start.weights, ["config.json"], "weights")  # a wrong name is told without waiting for torch
     from cxr_curriculum.methods.vlm.trial import try_checkpoint
 
@@ -49,11 +53,13 @@ class VlmMethod(Method):
 
     def prepared(self, settings: VlmSettings, layout: str) -> dict[str, Prepared]:
         made = partial(Prepared, values={"checkpoint": settings.checkpoint}, pretrained=self.pretrained(settings))
-        return {
-            TOWER: made("tower{variant}.npy", f"{__package__}.tower:write_features", ("pixels",), device="gpu"),
-            "lengths": made("{examples}/lengths{variant}.parquet", f"{__package__}.examples:write_lengths"),
-            **settings.findings_files,
-        }
+        files = {}
+        if (stage := settings.stage) != "pixels":
+            values = {"checkpoint": settings.checkpoint} | ({} if stage == "features" else {"stage": stage})
+            function = f"{__package__}.tower:write_features"
+            files[TOWER] = made("tower{variant}.npy", function, ("pixels",), values=values, device="gpu")
+        files["lengths"] = made("{examples}/lengths{variant}.parquet", f"{__package__}.examples:write_lengths")
+        return files | settings.findings_files
 
     def pretrained(self, settings: VlmSettings) -> Pretrained:
         return Pretrained(settings.weights, checkpoint_names(settings.weights))

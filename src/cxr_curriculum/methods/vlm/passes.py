@@ -1,8 +1,7 @@
-"""The network's passes over a batch: the loss of its reports, and cached decoding."""
+"""The network's passes over a batch: the loss of its reports, cached decoding, and the logits of drawn reports."""
 
-import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cxr_curriculum.methods.language_models import cache_key, logits_at
+from cxr_curriculum.methods.tokens import Scored
 from cxr_curriculum.methods.vlm.batches import VlmBatch
 from cxr_curriculum.methods.vlm.chat import marked
 from cxr_curriculum.methods.vlm.tower import Tower
@@ -33,17 +34,6 @@ def similar_lengths(lengths: np.ndarray, pass_tokens: int) -> list[np.ndarray]:
     return groups
 
 
-@contextmanager
-def _logits_at(network: Any, places: Tensor) -> Iterator[None]:
-    """Let the output layer, which is the largest, read only these `places` of the batch's tokens."""
-
-    def chosen(_: object, values: tuple[Tensor, ...]) -> Tensor:
-        return values[0].flatten(0, 1).index_select(0, places)[None]
-
-    with network.get_output_embeddings().register_forward_pre_hook(chosen):
-        yield
-
-
 def _padded(tower: Tower, texts: Sequence[np.ndarray], left: bool) -> dict[str, Tensor]:
     chat, width = tower.chat, max(text.shape[1] for text in texts)
     columns = np.stack([marked(np.full(width, chat.end), chat.answer_marks)] * len(texts), 1)
@@ -65,36 +55,49 @@ def answer_logits(tower: Tower, batch: VlmBatch) -> Tensor:
     places = [row * width + len(prompt) - 1 + np.arange(len(answer)) for row, (prompt, answer) in enumerate(pairs)]
     with (
         tower.replaying(batch.features) as images,
-        _logits_at(network, send(np.concatenate(places), network.device)),
+        logits_at(network, send(np.concatenate(places), network.device)),
     ):
         return network(**tokens, **images, use_cache=False).logits[0]
 
 
-def report_nll(tower: Tower, batch: VlmBatch) -> Tensor:
-    """Each answer's summed loss. On a CPU, where padding costs as much as text, like lengths run together."""
-    device = tower.network.device
+def scored_answers(tower: Tower, batch: VlmBatch) -> list[Scored]:
+    """The answers' tokens, pass by pass. On a CPU, where padding costs as much as text, like lengths run together."""
+    device, passes = tower.network.device, []
     counts = np.array(list(map(len, batch.answers)))
     lengths = counts + np.array(list(map(len, batch.prompts)))
-    total = torch.zeros(len(counts), device=device)
     for rows in similar_lengths(lengths, PASS_TOKENS) if device.type == "cpu" else [np.arange(len(counts))]:
         group = batch.of(rows)
         targets = send(np.concatenate(group.answers).astype(np.int64), device)
-        nll = functional.cross_entropy(answer_logits(tower, group).float(), targets, reduction="none")
-        total = total.index_add(0, send(np.repeat(rows, counts[rows]), device), nll)
-    return total
+        passes.append(Scored.of(answer_logits(tower, group), targets, send(np.repeat(rows, counts[rows]), device)))
+    return passes
+
+
+def writable(tower: Tower, logits: Tensor) -> Tensor:
+    """The logits that reports are written from. An image's token, for which there would be no image, is ruled out.
+
+    The search knows one token that ends a text, and a checkpoint may have several, so the likeliest stands for all.
+    """
+    network, chat, own = tower.network, tower.chat, tower.network.generation_config.eos_token_id
+    stops = sorted({chat.end, *(set(own if isinstance(own, list) else [own]) & chat.reserved)})
+    places = chat.reserved & {getattr(network.config, f"{kind}_token_id", None) for kind in ("image", "video")}
+    logits = logits.float()
+    likeliest = logits[:, stops].amax(1)
+    logits[:, [*stops, *(token for token in places if token < logits.shape[1])]] = -torch.inf
+    logits[:, chat.end] = likeliest
+    return logits
 
 
 class CachedDecoder:
-    """A `search.Decoder`. Its first step reads the prompts, and ignores the tokens that it is given."""
+    """A `search.Decoder` with `count` rows for each example.
 
-    def __init__(self, tower: Tower, batch: VlmBatch) -> None:
-        self.tower, self.batch, self.network = tower, batch, tower.network
-        # Renamed in the course of transformers 5.
-        self.cache_key = "cache" if "cache" in inspect.signature(self.network.forward).parameters else "past_key_values"
+    Its first step reads each prompt once, and ignores the tokens that it is given.
+    """
+
+    def __init__(self, tower: Tower, batch: VlmBatch, count: int = 1) -> None:
+        self.tower, self.batch, self.count, self.network = tower, batch, count, tower.network
+        self.cache_key = cache_key(self.network)
         self.cache: Any = None
         self.mask = self.positions = torch.empty(0)
-        stops = self.network.generation_config.eos_token_id
-        self.stops = sorted({tower.chat.end, *(stops if isinstance(stops, list) else [stops])} & tower.chat.reserved)
 
     def _place(self, _: object, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Positions carry on from the prompt's, which a network may count in its own way, as Qwen's does in 3D."""
@@ -109,25 +112,56 @@ class CachedDecoder:
         self.cache, self.positions = output[self.cache_key], self.positions[..., -1:] + 1
         return output.logits.flatten(0, 1)
 
-    def logits(self, tokens: Tensor) -> Tensor:
-        if self.cache is not None:
-            self.mask = functional.pad(self.mask, (0, 1), value=1)
-            given = {"attention_mask": self.mask, "position_ids": self.positions, self.cache_key: self.cache}
-            return self._run(input_ids=tokens[:, None], **given)
+    def read_prompts(self) -> Tensor:
         prompts = _padded(self.tower, [prompt.columns() for prompt in self.batch.prompts], left=True)
         self.mask = prompts["attention_mask"]
-        last = torch.arange(1, len(self.mask) + 1, device=self.mask.device) * self.mask.shape[1] - 1
-        with self.tower.replaying(self.batch.features) as images, _logits_at(self.network, last):
-            return self._run(**prompts, **images)
+        rows = torch.arange(len(self.mask), device=self.mask.device)
+        with (
+            self.tower.replaying(self.batch.features) as images,
+            logits_at(self.network, (rows + 1) * self.mask.shape[1] - 1),
+        ):
+            logits = self._run(**prompts, **images)
+        if self.count > 1:
+            self.select(rows.repeat_interleave(self.count))
+        return logits.repeat_interleave(self.count, 0)
+
+    def read(self, tokens: Tensor) -> Tensor:
+        """Append (rows, tokens), and give the logits after each."""
+        self.mask = functional.pad(self.mask, (0, tokens.shape[1]), value=1)
+        self.positions = self.positions + torch.arange(tokens.shape[1], device=tokens.device)
+        given = {"attention_mask": self.mask, "position_ids": self.positions, self.cache_key: self.cache}
+        return self._run(input_ids=tokens, **given)
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        return self.read_prompts() if self.cache is None else self.read(tokens[:, None])
 
     def step(self, tokens: Tensor) -> Tensor:
-        """The search knows one token that ends a text, and a checkpoint may have several."""
-        logits = self.logits(tokens).float()
-        likeliest = logits[:, self.stops].amax(1)
-        logits[:, self.stops] = -torch.inf
-        logits[:, self.tower.chat.end] = likeliest
-        return logits
+        return writable(self.tower, self.logits(tokens))
 
     def select(self, rows: Tensor) -> None:
         self.cache.reorder_cache(rows)
         self.mask, self.positions = self.mask[rows], self.positions[..., rows, :]
+
+
+def _can_share_prompts(tower: Tower) -> bool:
+    """Recurrent layers overwrite their cache, so no gradient passes it. A prefix model reads a text in one pass."""
+    kinds = getattr(tower.network.config.get_text_config(), "layer_types", None) or ()
+    return tower.chat.has_template and set(kinds) <= {"full_attention", "sliding_attention"}
+
+
+def drawn_logits(tower: Tower, batch: VlmBatch, drawn: Sequence[Sequence[int]]) -> Tensor:
+    """The logits for each token of each drawn answer. There are as many for each prompt, which is read once."""
+    count, device, lengths = len(drawn) // len(batch.prompts), tower.network.device, np.array(list(map(len, drawn)))
+    if not _can_share_prompts(tower):
+        repeated = batch.of(np.arange(len(drawn)) // count)
+        return answer_logits(tower, replace(repeated, answers=list(map(np.array, drawn))))
+    decoder = CachedDecoder(tower, batch, count)
+    first = decoder.read_prompts()
+    if lengths.max() == 1:
+        return first
+    is_read = np.arange(lengths.max() - 1) < lengths[:, None] - 1
+    tokens = np.full(is_read.shape, tower.chat.end)
+    tokens[is_read] = [token for answer in drawn for token in answer[:-1]]
+    with logits_at(tower.network, send(np.flatnonzero(is_read), device)):
+        rest = decoder.read(send(tokens, device)).split((lengths - 1).tolist())
+    return torch.cat([part for pair in zip(first.split(1), rest, strict=True) for part in pair])

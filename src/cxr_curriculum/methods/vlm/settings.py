@@ -18,7 +18,10 @@ from cxr_curriculum.runtime.schema import Hardware, Section, listed
 from cxr_curriculum.training.settings import SearchSettings, TuningSettings
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Stage = Literal["pixels", "states", "features"]  # of an image: before the tower, after it, and after the projector
 _VIEWS = {"sv": 1, "mv": 2, "1": 1, "2": 2}  # as GIT has them, and as the command line gives them
+
+_STAGES: dict[str, Stage] = {"none": "features", "projector": "states", "all": "pixels"}
 
 
 class Checkpoint(Section):
@@ -71,6 +74,15 @@ class VlmStart(Checkpoint):
     views: Annotated[Literal[1, 2], BeforeValidator(lambda value: _VIEWS.get(str(value), value))] = 2
     context: bool = False  # read the history and the indication
     prior: bool = False  # read the patient's previous study and its report
+    # What learns beside the adapters: `none`, the `projector`, or `all` of the tower and the projector.
+    train_vision: Literal["none", "projector", "all"] = "none"
+    load_in_4bit: bool = False  # hold the language model's layers in 4 bits (QLoRA); needs the extra `qlora`
+    gradient_checkpointing: Hardware[bool] = False  # compute activations twice rather than keep them
+
+    @property
+    def stage(self) -> Stage:
+        """How far an image gets through frozen layers alone."""
+        return _STAGES[self.train_vision]
 
 
 class VlmSettings(VlmStart, ToldSettings):

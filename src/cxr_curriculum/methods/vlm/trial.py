@@ -9,13 +9,13 @@ from torch import Tensor
 
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.methods.vlm.adapter import adapter_config, add_adapter
+from cxr_curriculum.methods.vlm.adapter import adapter_config
 from cxr_curriculum.methods.vlm.batches import VlmBatch, question
 from cxr_curriculum.methods.vlm.chat import Chat, chat_of, marked
-from cxr_curriculum.methods.vlm.loading import autocast, load_config, processor_settings, refusal
-from cxr_curriculum.methods.vlm.passes import CachedDecoder, answer_logits
+from cxr_curriculum.methods.vlm.loading import autocast, held_dtype, load_config, processor_settings, refusal
+from cxr_curriculum.methods.vlm.model import Vlm
+from cxr_curriculum.methods.vlm.passes import CachedDecoder, answer_logits, drawn_logits
 from cxr_curriculum.methods.vlm.settings import VlmStart
-from cxr_curriculum.methods.vlm.tower import Tower, open_tower
 from cxr_curriculum.runtime.weights import checkpoint_files, complete_checkpoint
 
 TRIED_BYTES, TRIED_LAYERS = 2.5e9, 4  # the checks may run on a cluster's login node
@@ -64,22 +64,23 @@ def _check_processor(start: VlmStart) -> list[str]:
     return warnings
 
 
-def _try_passes(start: VlmStart, tower: Tower) -> None:
-    network, chat, views = tower.network, tower.chat, start.views
-    adapter, kind = add_adapter(network, adapter_config(network, start.lora)), f"(`{network.config.model_type}`)"
+def _try_passes(model: Vlm) -> None:
+    start, tower, network, chat = model.start, model.tower, model.network, model.chat
+    views, kind = start.views, f"(`{network.config.model_type}`)"
 
     def agree(found: Tensor, expected: Tensor, otherwise: str) -> None:
         found, expected = (each.float() - each.float().mean(-1, keepdim=True) for each in (found, expected))
         if not expected.isfinite().all():
             raise UserError(f"{start.weights} gives values that are not finite. Use other weights.")
-        if not (found - expected).norm() <= LIMITS[network.dtype] * expected.norm():
+        if not (found - expected).norm() <= LIMITS[held_dtype(network)] * expected.norm():
             raise refusal(start, f"{kind} gives other logits {otherwise}")
 
     ramp = np.linspace(0, 255, STORED_SIZE).astype(np.uint8) * np.ones((STORED_SIZE, 1), np.uint8)
     images = [ramp, ramp.T.copy()][:views]
-    features = torch.from_numpy(np.stack([tower.features(image) for image in images]))
+    features = torch.from_numpy(np.stack([tower.row(image, start.stage) for image in images]))
     texts, answer = ("Findings?", "Cough and fever. Findings?"), chat.answer("No effusion.")
-    batch = VlmBatch([chat.prompt(text, (views, 0)) for text in texts], [answer] * 2, [features, features.flip(0)])
+    prompts = [chat.prompt(text, (views, 0)) for text in texts]
+    batch = model.seen(VlmBatch(prompts, [answer] * 2, [features, features.flip(0)], start.stage))
 
     own = {key: value for key, value in chat.process(texts[0], images, (views, 0)).items() if key != "labels"}
     for key, more in zip(chat.keys, marked(answer[:-1], chat.answer_marks), strict=True):
@@ -93,25 +94,28 @@ def _try_passes(start: VlmStart, tower: Tower) -> None:
             steps = [decoder.logits(torch.tensor([token] * 2)) for token in (0, *answer[:-1].tolist())]
             decoder.select(torch.tensor([1]))
             agree(torch.stack(steps, 1), ours, "word by word than for a whole text")
+            agree(drawn_logits(tower, batch, [answer.tolist()] * 2), ours.flatten(0, 1), "after a cached prompt")
     ours.float().logsumexp(-1).sum().backward()
-    if not any(weight.grad is not None and weight.grad.any() for weight in adapter.values()):
-        raise refusal(start, f"{kind} passes no gradient to the layers under `lora.targets`")
+    for name, part in model.parts().items():
+        if not any(weight.grad is not None and weight.grad.any() for weight in part.parameters()):
+            layers = "the layers under `lora.targets`" if name == "decoder" else f"its {name}, for `train_vision`"
+            raise refusal(start, f"{kind} passes no gradient to {layers}")
 
 
 def _try_network(start: VlmStart) -> bool:
     """Try all of a small network, or the first layers of a large one. False if not even those can be loaded."""
     config = load_config(start)
     size = sum(file.stat().st_size for file in checkpoint_files(complete_checkpoint(start.weights, "weights")))
-    tower = open_tower(start, _CPU) if size <= TRIED_BYTES else None
-    if not tower and size * TRIED_LAYERS / config.get_text_config().num_hidden_layers <= TRIED_BYTES:
+    model = Vlm(start) if size <= TRIED_BYTES else None
+    if not model and size * TRIED_LAYERS / config.get_text_config().num_hidden_layers <= TRIED_BYTES:
         with suppress(RuntimeError, ValueError):  # a tensor's shape may depend on the number of layers
-            tower = open_tower(start, _CPU, TRIED_LAYERS)
-    if tower:
-        _try_passes(start, tower)
+            model = Vlm(start, layers=TRIED_LAYERS)
+    if model:
+        _try_passes(model.to(_CPU))
     else:
         with torch.device("meta"):
             adapter_config(transformers.AutoModelForImageTextToText.from_config(config), start.lora)
-    return tower is not None
+    return model is not None
 
 
 def try_checkpoint(start: VlmStart) -> str | None:
