@@ -92,7 +92,7 @@ def predictions(reports, references=REFERENCES):
 def write_training(plan):
     """For each trained row of a table, runs that saw all their examples."""
     for row in (row for part in plan.datasets for row in part.rows if row.training):
-        write_table(examples(), row.training)
+        write_table(examples(), row.training[0][0])
         for file in (file for file in row.traces if not file.exists()):
             write_table(trace(["d1"], "single"), file)
 

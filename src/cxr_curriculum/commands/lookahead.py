@@ -17,7 +17,7 @@ from cxr_curriculum.storage import read_json
 _QUICK = (
     *("draw_demo", "catalogue_dataset", "extract_sections", "assemble_dataset", "prepare_examples", "import_head"),
     *("prepare_backbone", "predict_observations", "set_duration", "order_examples", "pick_cell", "control"),
-    "import_predictions",
+    *("import_predictions", "select_studies"),
 )
 
 

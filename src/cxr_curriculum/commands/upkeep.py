@@ -15,6 +15,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.digests import own_digest, own_files
 from cxr_curriculum.plan.encoder import CHEXPERT
 from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.specs import modules_of, script_digest
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, tables_of
@@ -27,8 +28,7 @@ from cxr_curriculum.training.provenance import UNSET, changes
 
 
 def _datasets(config: Config) -> list[str]:
-    tested = (dataset for table in config.tables.values() for dataset in table.test_on)
-    return list(dict.fromkeys([config.dataset, *config.compare_datasets, *tested]))
+    return list(dict.fromkeys([config.dataset, *config.compare_datasets, *further_datasets(config)]))
 
 
 def targets_in_use(config: Config) -> list[str]:

@@ -18,6 +18,7 @@ from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
 from cxr_curriculum.plan.hardware import check_gpus, gpu_names
 from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.starts import check_export
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.runtime.store.files import RESULTS, size_of
@@ -106,8 +107,7 @@ def _disk(config: Config) -> str | None:
 
 def _data_checks(config: Config) -> list[Check]:
     teachers = [CHEXPERT for encoder in encoders_of(config).values() if encoder.source == "chexpert"]
-    tested = (dataset for table in config.tables.values() for dataset in table.test_on)
-    datasets = dict.fromkeys((config.dataset, *config.compare_datasets, *tested, *teachers))
+    datasets = dict.fromkeys((config.dataset, *config.compare_datasets, *further_datasets(config), *teachers))
     return [
         Check("experiments and tables", partial(check_design, config)),
         *(Check(f"dataset {name}", partial(_read_catalogue, config, name)) for name in datasets),

@@ -24,6 +24,7 @@ def _settings(experiment: Experiment) -> dict[str, str]:
     route = experiment.curriculum.chosen_route
     curriculum = experiment.curriculum.model_copy(update={"route": route}) if route else None
     parts = {"curriculum": curriculum, "": experiment.settings, "encoder": experiment.encoder}
+    parts["data"] = dict(experiment.data) | {"train_on": as_word(experiment.data.train_on) or "own dataset"}
     return dict(pair for key, part in parts.items() for pair in _flat(key, part)) | {"model": experiment.model}
 
 

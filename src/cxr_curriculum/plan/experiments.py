@@ -69,7 +69,10 @@ class Experiment:
 
     @property
     def training(self) -> TrainingSettings:
-        return self.method.training(self.settings)
+        training = self.method.training(self.settings)
+        lengths = {key: value for key, value in training if key in ("epochs", "patience") and value}
+        longer = {key: round(value / self.data.fraction) for key, value in lengths.items()}
+        return training.model_copy(update=longer) if self.data.same_steps else training
 
     @property
     def search(self) -> SearchSettings:
@@ -337,7 +340,8 @@ class Experiments(dict[str, Experiment]):
 
     def _check_pick(self, key: str, cells: list[Experiment]) -> None:
         def judged_by(cell: Experiment) -> object:
-            return type(cell.method), cell.method.examples(cell.settings, ""), cell.training.selection
+            datasets = list(cell.data.shares(self.config.dataset))
+            return type(cell.method), cell.method.examples(cell.settings, ""), cell.training.selection, datasets
 
         if any(judged_by(cell) != judged_by(cells[0]) for cell in cells):
             raise UserError(

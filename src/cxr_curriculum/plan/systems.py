@@ -3,7 +3,7 @@
 Jobs with the same recipe are one job, so experiments share all that they have in common.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from cxr_curriculum.evaluation.settings import selection_modules
 from cxr_curriculum.methods.interface import TOWER, Pretrained
 from cxr_curriculum.plan.experiments import CONTROLS, Experiment
 from cxr_curriculum.plan.recipes import Recipe
+from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.trainings import Trainings
 
 
@@ -27,7 +28,7 @@ class System:
     seeds: tuple[int, ...]
     described: dict[str, str | Path]  # for a table's columns: the words, or a JSON file that has them
     cells: tuple[Experiment, ...] = ()  # its experiment, or all those of a grid whose best cell it is
-    training: Path | None = None  # the examples that it was trained on
+    training: tuple[tuple[Path, ...], ...] = ()  # the examples that it was trained on, by cell and seed
     traces: tuple[Path, ...] = ()  # of its runs
 
     @property
@@ -44,7 +45,7 @@ class Plan(Trainings):
         if dataset not in config.datasets_with_reports:
             return
         self._add_systems(self)
-        if dataset != config.dataset and any(dataset in table.test_on for table in config.tables.values()):
+        if dataset in further_datasets(config):
             self._add_systems(plan_of(config, config.dataset))
 
     def system(self, name: str, key: str = "The target") -> System:
@@ -57,7 +58,7 @@ class Plan(Trainings):
         needs = experiment.image_needs
         if TOWER in experiment.method.prepared(experiment.settings, self.layout):
             needs.append(TOWER)
-        files = self._sources(experiment, needs, home) | {"test": self._split(experiment, "test", home)}
+        files = self._sources(experiment, needs, home or self) | {"test": self._split(experiment, "test", home)}
         return files | (home or self)._model_files(experiment.name)
 
     def _generation(self, experiment: Experiment, shuffled: bool, home: "Plan") -> Recipe:
@@ -98,32 +99,40 @@ class Plan(Trainings):
             if first.method.has_stand_ins:
                 described["description"] = Path(home.run_file(name, "model.json").format(seed=seeds[0]))
             described |= {"picked": Path(home._choice_file(name))} if picks else {}
+            examples = [home._sources(cell, ["train"])["train"] for cell in cells]
             trained = {
                 "cells": tuple(cells),
-                "training": Path(home._split(first, "train")),
+                "training": tuple(tuple(Path(file.format(seed=seed)) for seed in seeds) for file in examples),
                 "traces": tuple(Path(home.run_file(name, "trace.parquet").format(seed=seed)) for seed in seeds),
             }
             for mark in ("", ".shuffled"):
                 recipes = [self._generation(cell, bool(mark), home) for cell in cells]
                 recipe = home._chosen(name, recipes) if picks else recipes[0]
                 self._add(name + suffix + mark, recipe, first, home, seeds=seeds, described=described, **trained)
-        for family, like in home._families.items():
+        likes = [replace(like, data=self.config.data) for like in home._families.values()]
+        likes += [cells[0] for cells in home.trained.values()]
+        for name, like in {home.control_name(like): like for like in reversed(likes)}.items():
             for kind in CONTROLS:
-                self._control(f"control-{kind}-{family}{suffix}", kind, like, home)
+                self._control(f"control-{kind}-{name}{suffix}", kind, like, home)
+
+    def control_name(self, like: Experiment) -> str:
+        """What follows `control-KIND-` in the name of a control with this experiment's examples and `data`."""
+        own, usual = self.selection(like), self.selection(replace(like, data=self.config.data))
+        return self.family(like) + ("" if own == usual else f".{own or 'whole'}")
 
     def _control(self, name: str, kind: str, like: Experiment, home: "Plan") -> None:
-        inputs = {"train": home._split(like, "train"), "test": self._split(like, "test", home)}
+        inputs = home._sources(like, ["train"]) | {"test": self._split(like, "test", home)}
         chooser = self._selection(like)
         recipe = Recipe("control", inputs, {"kind": kind}, seeded=kind == "random")
         if kind == "constant":
-            inputs["val"] = home._split(like, "val")
+            inputs |= home._sources(like, ["val"])
             recipe = Recipe("control", inputs, {"kind": kind, "selection": chooser}, tuple(selection_modules(chooser)))
         elif kind == "nearest":
-            inputs["known"] = home._features("pooled", "", None, home)
+            inputs["known"] = home.known_features(like)
             inputs["asked"] = self._features("pooled", "", None, home)
         card = Path(f"{home.work}/encoder/encoder.json") if kind == "nearest" else "none"
         # A system without chance has one run, whatever the seeds.
-        seeds = self.config.seeds if recipe.seeded else (0,)
+        seeds = self.config.seeds if recipe.seeded or home.selection(like) else (0,)
         self._add(name, recipe, like, home, seeds=seeds, described={self._column(like): card})
 
     def add_outside(self, name: str, family: str) -> None:

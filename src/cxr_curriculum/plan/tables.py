@@ -47,7 +47,18 @@ def tables_of(config: Config) -> dict[str, TableSettings]:
     for name in config.tables:
         if "." in name:
             raise UserError(f"`tables`: `{name}` is no safe file name. Use `{name.replace('.', '_')}`.")
-    return tables | config.tables
+    return tables | {name: _tested_on_mixtures(config, table) for name, table in config.tables.items()}
+
+
+def _tested_on_mixtures(config: Config, table: TableSettings) -> TableSettings:
+    """Unless it has its own `test_on`, a table is tested on every dataset that one of its rows trains on."""
+    if table.by_observation or "test_on" in table.model_fields_set:
+        return table
+    experiments, names = experiments_of(config), [row.system.removesuffix(".shuffled") for row in table.rows]
+    rows = [experiments[name] for name in names if name in experiments]
+    rows += [cell for name in names if name in experiments.grids for cell in experiments.grids[name].cells]
+    mixed = {name for row in rows for name in row.data.shares(config.dataset)} - {config.dataset}
+    return table.model_copy(update={"test_on": tuple(sorted(mixed))})
 
 
 def _columns_of(experiment: Experiment) -> dict[str, str]:
@@ -113,7 +124,9 @@ def _with_test_set(plan: Plan, rows: list[Row], row: Row, key: str) -> Row:
     beside = next((other for other in known if other.setting == row.baseline), known[0] if known else None)
     family = plan.systems[beside.system if beside else BASELINE_MODEL].family
     if row.system in CONTROLS:
-        return replace(row, system=f"control-{row.system}-{family}")
+        # It learns from the `data` of the row that it is tested against.
+        like = plan.systems[beside.system].experiment if beside and beside.setting == row.baseline else None
+        return replace(row, system=f"control-{row.system}-{plan.control_name(like) if like else family}")
     name = row.system.removeprefix("outside-")
     if row.system in plan.systems and plan.systems[row.system].family != family:
         raise UserError(

@@ -13,7 +13,7 @@ from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
-from cxr_curriculum.plan.sources import Sources
+from cxr_curriculum.plan.selections import Selections
 from cxr_curriculum.plan.starts import check_fits
 from cxr_curriculum.runtime.schema import hardware_of
 from cxr_curriculum.training.objectives.settings import ObjectiveChoice
@@ -22,7 +22,7 @@ from cxr_curriculum.training.settings import Start
 LOSSES = "cxr_curriculum.training.runs:training_losses"
 
 
-class Trainings(Sources):
+class Trainings(Selections):
     """Adds a run for each experiment. Experiments with the same training share one."""
 
     def __init__(self, config: Config, dataset: str) -> None:
@@ -77,7 +77,8 @@ class Trainings(Sources):
         recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick)
         family = self.family(experiment)
         folder = "difficulty" if family == next(iter(self._families), "") else f"difficulty/{family}"
-        return self.recipes.claim(f"{self.work}/{folder}/{name}{{variant}}{file}", recipe)
+        path = self._within(experiment, f"{name}{{variant}}{file}")
+        return self.recipes.claim(f"{self.work}/{folder}/{path}", recipe)
 
     def _order(self, experiment: Experiment) -> Recipe:
         curriculum, route = experiment.curriculum, experiment.curriculum.chosen_route
@@ -95,7 +96,7 @@ class Trainings(Sources):
     def _duration(self, experiment: Experiment) -> str:
         """T comes from the same model's run without a curriculum. Set by hand, it is compared with the step budget."""
         plain, training = self._train(experiment.plain, named=False), experiment.training
-        inputs, steps = {"examples": self._split(experiment, "train")}, experiment.curriculum.duration
+        inputs, steps = {"examples": self._sources(experiment, ["train"])["train"]}, experiment.curriculum.duration
         inputs |= {} if steps else {"curves": self.run_file(plain, "curves.parquet")}
         recipe = Recipe("set_duration", inputs, {"by_hand": steps and (steps, training.epochs, training.batch_size)})
         return self.recipes.claim(f"{self.work}/curricula/{plain}/seed{{seed}}{{variant}}.duration.json", recipe)
@@ -223,6 +224,6 @@ class Trainings(Sources):
         inputs["provenance"] = self.run_file(experiment.name, "provenance.json")
         if start := experiment.first_export:
             values["start"] = start.folder
-        datasets = sorted({self.dataset})
+        datasets = sorted({name for stage in experiment.stages for name in stage.data.shares(self.dataset)})
         inputs["studies"] = [f"results/{dataset}/studies.parquet" for dataset in datasets]
         return Recipe("export_model", inputs, values, seeded=True)

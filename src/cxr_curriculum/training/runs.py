@@ -80,7 +80,7 @@ def write_run(folder: Path, model: ReportModel, trained: Trained, origin: Mappin
 class Run(RunSettings):
     """One training, from its input files to its folder."""
 
-    files: Mapping[str, Path]  # the method's inputs, and the curriculum's `order` and `duration` if it has them
+    files: Mapping[str, Any]  # the paths of the method's inputs, and of the curriculum's `order` and `duration`
     folder: Path
     workspace: Path
     origin: Mapping[str, Any]  # for provenance.json

@@ -20,7 +20,7 @@ class RowPlan:
     columns: dict[str, str] = field(default_factory=dict)
     described_in: dict[str, Path] = field(default_factory=dict)  # columns that take a JSON file's "description"
     contrasts: dict[str, Contrast] = field(default_factory=dict)  # by dotted key
-    training: Path | None = None  # the examples of a row that was trained here
+    training: tuple[tuple[Path, ...], ...] = ()  # the examples of a row that was trained here, by cell and seed
     traces: list[Path] = field(default_factory=list)  # of its runs
 
 
@@ -48,5 +48,7 @@ class TablePlan:
 
     def files(self) -> list[str]:
         rows = [row for dataset in self.datasets for row in dataset.rows]
-        files = [file for row in rows for file in (*row.described_in.values(), row.training, *row.traces) if file]
+        files = [
+            file for row in rows for part in (row.described_in.values(), *row.training, row.traces) for file in part
+        ]
         return [str(file) for file in dict.fromkeys([*(dataset.scores for dataset in self.datasets), *files])]

@@ -18,18 +18,22 @@ def steps_and_unseen(trace: Path, examples: int) -> tuple[int, float | None]:
     return steps.height, 1 - steps["rows"].explode().n_unique() / examples if steps.height else None
 
 
+def _picked(row: RowPlan) -> int:
+    return read_json(file)["cell"] if (file := row.described_in.get("picked")) else 0
+
+
 def training_columns(row: RowPlan) -> dict[str, float | None]:
     """The mean of the seeds' steps, and the largest share that one of them never saw."""
-    if row.training is None:
+    if not row.training:
         return {"steps": None, "unseen": None}
-    examples = read_table(row.training, ["id"]).height
-    runs = pl.DataFrame([steps_and_unseen(trace, examples) for trace in row.traces], ["steps", "unseen"], orient="row")
+    counts = (read_table(examples, ["id"]).height for examples in row.training[_picked(row)])
+    runs = pl.DataFrame(list(map(steps_and_unseen, row.traces, counts)), ["steps", "unseen"], orient="row")
     return runs.select(pl.col("steps").mean().round().cast(int), pl.col("unseen").max()).row(0, named=True)
 
 
 def differing_settings(row: RowPlan, baseline: RowPlan) -> dict[str, str]:
     """The settings that differ from the baseline's, as `ours vs theirs`. A grid search counts as its picked cell."""
-    cells = [read_json(file)["cell"] if (file := each.described_in.get("picked")) else 0 for each in (row, baseline)]
+    cells = _picked(row), _picked(baseline)
     values = ((key, each.ours[cells[0]], each.theirs[cells[1]]) for key, each in row.contrasts.items())
     return {key: f"{ours} vs {theirs}" for key, ours, theirs in values if None not in (ours, theirs) and ours != theirs}
 
