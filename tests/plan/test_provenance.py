@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,12 +22,18 @@ EXTENSIONS = {
 EASY = {"like": "nic", "curriculum": {"scores": ["count"], "pacing": "level"}}
 
 
+@pytest.fixture(autouse=True)
+def own_code(made_up_pixels):
+    Path("own_order.py").write_text(OWN)
+    yield
+    sys.modules.pop("own_order", None)
+
+
 def made(builder, name):
     return read_json(builder.run(name) / "provenance.json")
 
 
 def test_provenance_tells_a_baseline_a_curriculum_and_its_reverse_apart(made_up_pixels):
-    Path("own_order.py").write_text(OWN)
     experiments = {"easy": EASY, "hard": {"like": "easy", "curriculum": {"reverse": True}}}
     builder = Builder(extensions=EXTENSIONS, experiments=experiments)
     plain, easy, hard = (made(builder, name) for name in ("nic", "easy", "hard"))
@@ -40,7 +47,6 @@ def test_provenance_tells_a_baseline_a_curriculum_and_its_reverse_apart(made_up_
 
 
 def test_a_users_score_and_pacing_get_the_settings_of_a_grids_cell(made_up_pixels):
-    Path("own_order.py").write_text(OWN)
     grid = {"curriculum.settings.count.word": ["mass", "effusion"], "curriculum.settings.level.share": [0.7]}
     builder = Builder(extensions=EXTENSIONS, experiments={"x": EASY | {"grid": grid}})
     for word, highest in (("mass", 1), ("effusion", 3)):

@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from cxr_curriculum.data.trained_on import check_unseen, patients_file
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import read_json, read_table, write_table
+from cxr_curriculum.training.protocol import ReportModel
 from tests.building import DATA, WORK, Builder
 
 STILL = {"epochs": 1, "learning_rate": 1e-12}
@@ -36,6 +37,17 @@ def test_a_later_stage_on_fewer_words_keeps_the_first_stages_vocabulary(made_up_
     later = Builder(experiments={"x": {"like": "git-sv", "init_from": str(start), "training": STILL}}).run("x")
     torch.testing.assert_close(weights(later), weights(start), atol=1e-9, rtol=0)
     assert read_json(later / "model.json") == read_json(start / "model.json")
+
+
+def test_a_model_that_cannot_inherit_its_vocabulary_refuses_another_of_the_same_size():
+    class Chooser(ReportModel):
+        def __init__(self, reports):
+            super().__init__()
+            self.describe = lambda: {"blueprint": {"reports": reports}}
+
+    Chooser(["a", "b"]).start_from(Chooser(["a", "b"]))
+    with pytest.raises(UserError, match=r"different `blueprint\.reports`"):
+        Chooser(["a", "b"]).start_from(Chooser(["b", "a"]))
 
 
 @pytest.mark.parametrize(

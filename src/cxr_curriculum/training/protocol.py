@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
 from cxr_curriculum.training.settings import SearchSettings
 
@@ -135,6 +136,12 @@ class ReportModel(nn.Module):
 
     def start_from(self, earlier: "ReportModel") -> None:
         """For `init_from`: take the weights of an earlier stage."""
+        own, theirs = (_word_lists(model.describe()) for model in (self, earlier))
+        for name in (name for name in own if own[name] != theirs.get(name, own[name])):
+            raise UserError(
+                f"`init_from`: the two stages have learnt different `{name}` from their data, so the weights would "
+                "mean other things. Train both on the same data, or give the model `inherited_inputs`."
+            )
         self.load_state_dict(earlier.state_dict())
 
     def validation_figures(self, validation: Examples) -> dict[str, float] | None:
@@ -163,6 +170,17 @@ class ReportModel(nn.Module):
 
     def setting_name(self, name: str) -> str:
         return f"{self.settings_key}.{name}".removeprefix(".")
+
+
+def _word_lists(described: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The vocabularies, and other lists of words, at any depth of a model's description."""
+    found = {}
+    for key, value in described.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{name}": words for name, words in _word_lists(value).items()}
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], str):
+            found[key] = list(value)
+    return found
 
 
 def pieces(count: int, size: int) -> list[slice]:
