@@ -6,7 +6,7 @@ from cxr_curriculum.engine.resources import resource_functions
 from cxr_curriculum.engine.rules import RUN, RUN_WITH_MACHINE, Planned, job_python, named_files, one_of
 from cxr_curriculum.engine.rules import prepared_files, quick_files, uses_conda
 from cxr_curriculum.installation import SCRIPTS
-from cxr_curriculum.plan.ingest import pixel_shards
+from cxr_curriculum.plan.ingest import pixel_shards, size_in
 from cxr_curriculum.plan.recipes import VARIANT
 from cxr_curriculum.plan.specs import spec
 
@@ -26,10 +26,11 @@ wildcard_constraints:
     family=r"[\w-]+",
     seed=r"\d+",
     variant=VARIANT,
+    size=r"(?:/\d+)?",
 
 
 def shards_of(wildcards):
-    return pixel_shards(CONFIG, wildcards.dataset)
+    return pixel_shards(CONFIG, wildcards.dataset, size_in(wildcards.get("size", "")))
 
 
 onstart:

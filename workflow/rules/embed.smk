@@ -3,6 +3,7 @@
 import json
 
 from cxr_curriculum.plan.encoder import describe_backbone, encoder_spec, encoders_of, head_file, tuned_backbone
+from cxr_curriculum.plan.images import encoder_stored_size
 
 ENCODERS = encoders_of(CONFIG)
 ENCODER = WORK + "/encoder{variant}"
@@ -10,6 +11,7 @@ ENCODER = WORK + "/encoder{variant}"
 POOLED = Planned(CONFIG, WORK + "/{encoder}/embeddings.npy")
 REGIONS = Planned(CONFIG, WORK + "/{encoder}/regions.npy")
 GRIDS = Planned(CONFIG, WORK + "/{encoder}/grids{stage}.npy")
+MAPS = Planned(CONFIG, WORK + "/{encoder}/maps.npy")
 
 
 wildcard_constraints:
@@ -31,8 +33,8 @@ def tuning_spec(wildcards):
 
 def backbone_spec(wildcards):
     encoder = ENCODERS[wildcards.variant]
-    values = {"weights": encoder.start, "description": describe_backbone(encoder), "checkpoint": encoder.checkpoint}
-    return encoder_spec("prepare_backbone", CONFIG, encoder, **values)
+    values = {"weights": encoder.start, "description": describe_backbone(encoder, encoder.size)}
+    return encoder_spec("prepare_backbone", CONFIG, encoder, checkpoint=encoder.checkpoint, **values)
 
 
 rule tune_encoder:
@@ -40,7 +42,7 @@ rule tune_encoder:
         studies=DATA + "/studies.parquet",
         images=DATA + "/images.parquet",
         labels=encoder_labels,
-        shards=shards_of,
+        shards=lambda w: pixel_shards(CONFIG, w.dataset, encoder_stored_size(CONFIG, ENCODERS[w.variant])),
     output:
         backbone=ENCODER + "/tuned/backbone.safetensors",
         head=ENCODER + "/tuned/head.safetensors",
@@ -142,6 +144,20 @@ rule embed_grids:
         machine=GRIDS.machine,
     shell:
         RUN_WITH_MACHINE
+
+
+# What the last stage reads, for runs in which it alone learns.
+use rule embed_grids as embed_maps with:
+    input:
+        unpack(MAPS.inputs),
+    output:
+        features=MAPS.output,
+    log:
+        WORK + "/logs/embed_maps/{encoder}.log",
+    params:
+        spec=MAPS.spec,
+        files=named_files,
+        machine=MAPS.machine,
 
 
 rule fit_head:

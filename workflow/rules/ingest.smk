@@ -1,6 +1,6 @@
 # A dataset's own files to tables and pixels: catalogue, sections, decoding in shards, and the dataset's summary.
 
-from cxr_curriculum.plan.ingest import DEMO_MANIFEST, catalogue_spec, decode_spec, download_spec
+from cxr_curriculum.plan.ingest import DEMO_MANIFEST, catalogue_spec, crop_spec, decode_spec, download_spec
 
 CATALOGUE = DATA + "/catalogue"
 
@@ -71,15 +71,15 @@ rule decode_images:
         images=CATALOGUE + "/images.parquet",
         source=CATALOGUE + "/source.json",
     output:
-        pixels=DATA + "/pixels/shard-{shard}.parquet",
+        pixels=DATA + "/pixels{size}/shard-{shard}.parquet",
     log:
-        DATA + "/logs/decode_images/{shard}.log",
+        DATA + "/logs/decode_images{size}/{shard}.log",
     wildcard_constraints:
         shard=r"\d+",
     resources:
         **RESOURCES,
     params:
-        spec=lambda w: decode_spec(CONFIG, w.dataset, int(w.shard)),
+        spec=lambda w: decode_spec(CONFIG, w.dataset, int(w.shard), size_in(w.size)),
         files=named_files,
     shell:
         RUN
@@ -116,16 +116,26 @@ rule crop_pixels:
         images=DATA + "/images.parquet",
         shards=shards_of,
     output:
-        crops=DATA + "/pixels.arrow",
+        crops=DATA + "/pixels{size}.arrow",
     log:
-        DATA + "/logs/crop_pixels.log",
+        DATA + "/logs/crop_pixels{size}.log",
     resources:
         **RESOURCES,
     params:
-        spec=lambda w: spec("crop_pixels"),
+        spec=lambda w: crop_spec(size_in(w.size)),
         files=named_files,
     shell:
         RUN
+
+
+use rule crop_pixels as unpack_pixels with:
+    output:
+        crops=DATA + "/pixels{size}/whole.arrow",
+    log:
+        DATA + "/logs/unpack_pixels{size}.log",
+    params:
+        spec=lambda w: spec("crop_pixels", size=None),
+        files=named_files,
 
 
 rule summarise_dataset:

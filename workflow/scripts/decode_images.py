@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.shards import decode_shard, write_shard
 from cxr_curriculum.data.reading.files import LISTING_MEMORY, remembered_digests
 from cxr_curriculum.data.settings import PixelRecipe
@@ -21,6 +22,7 @@ class DecodeImages(StoredTask):
     shard: int
     recipe: PixelRecipe
     pixels: Path
+    size: int = STORED_SIZE
 
     @cached_property
     def root(self) -> Path:
@@ -34,10 +36,15 @@ class DecodeImages(StoredTask):
     def contents(self, inputs: Files) -> object:
         files = [str(self.root / path) for path in self.listed["path"].unique(maintain_order=True)]
         # A frozen dataset has no listing, so each shard remembers its own files too.
-        listing = self.pixels.parent.parent / LISTING_MEMORY
+        listing = self.images.parent.parent / LISTING_MEMORY
         return [self.listed.rows(), remembered_digests(files, listing.with_name(f"shard-{self.shard}.json"), listing)]
 
 
 def main(task: DecodeImages) -> None:
-    write_shard(decode_shard(task.root, task.listed.rows(), task.recipe), task.pixels)
+    write_shard(decode_shard(task.root, task.listed.rows(), task.recipe, task.size), task.pixels)
+    if task.size > STORED_SIZE and not task.shard:
+        sides = read_table(task.pixels, ["height", "width"]).min_horizontal()
+        if small := (sides < task.size).mean():
+            message = "%.0f%% of the first shard's image files are smaller than %d pixels, so that size adds no detail."
+            log.warning(message, 100 * small, task.size)
     log.info("Decoded %d images.", len(task.listed))

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.data.inputs import PER_IMAGE, Inputs
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.methods.end_to_end.model import EndToEndModel
 from cxr_curriculum.reporting.figures.attention import Attended, attention_maps
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -21,8 +22,6 @@ class DrawAttention(Task):
     weights: Path
     test: Path
     predictions: Path
-    pooled: Path | None = None
-    regions: Path
     images: Path
     shards: list[Path]
     system: str
@@ -37,7 +36,9 @@ def main(task: DrawAttention) -> None:
     shown = shown.join(read_table(task.predictions, ["id", "prediction"]), on="id", maintain_order="left")
     pixels = dict(stored_images(shown["images"].explode(), task.images, task.shards))
     model = load_model(task.model, task.described, task.weights)
-    inputs = Inputs.of({"regions": task.regions} | ({"pooled": task.pooled} if task.pooled else {}))
+    inputs = Inputs.of({name: file for name, file in task.job.inputs.items() if name in PER_IMAGE})
+    if isinstance(model, EndToEndModel):
+        pixels = {row: model.shown(inputs["radiographs"][row]) for row in pixels}
     studies = []
     for row, (study, images) in enumerate(shown.select("study_id", "images").rows()):
         try:

@@ -1,4 +1,4 @@
-"""Store every image's features: pooled, as regions, or as a coarse grid of one stage."""
+"""Store every image's features: pooled, as regions, as a coarse grid of one stage, or as that stage's whole maps."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Literal
 from filelock import Timeout
 
 from cxr_curriculum.data.inputs import pixels_digest
+from cxr_curriculum.encoder.settings import STAGES
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.runtime.store.files import content_of
 from cxr_curriculum.storage import read_table
@@ -15,7 +16,7 @@ from cxr_curriculum.storage import read_table
 
 class Embed(StoredTask):
     keepable = True
-    kind: Literal["pooled", "regions", "grids"]
+    kind: Literal["pooled", "regions", "grids", "maps"]
     stage: int | None
     backbone: Path
     images: Path
@@ -42,12 +43,16 @@ def _spare_a_pass(task: Embed, pooled: Path) -> None:
 
 def main(task: Embed) -> None:
     # Here, so that a job whose result is in the store returns without importing torch.
-    from cxr_curriculum.encoder.features import open_encoder, write_features
+    from cxr_curriculum.encoder.features import ImageEncoder, open_encoder, write_features
+    from cxr_curriculum.encoder.interface import load_backbone
     from cxr_curriculum.runtime.devices import choose_device
 
-    encoder = open_encoder(task.backbone, choose_device(), task.stage, task.gpu_batch_size)
+    if task.kind == "maps":
+        encoder = ImageEncoder(load_backbone(task.backbone), choose_device(), task.gpu_batch_size, STAGES - 1)
+    else:
+        encoder = open_encoder(task.backbone, choose_device(), task.stage, task.gpu_batch_size)
     image_ids = read_table(task.images, ["image_id"])["image_id"].to_list()
-    kinds = {"pooled": ["pooled"], "regions": ["regions", "pooled"], "grids": ["regions"]}[task.kind]
+    kinds = {"pooled": ["pooled"], "regions": ["regions", "pooled"]}.get(task.kind, ["regions"])
     written, *pooled = write_features(encoder, task.shards, image_ids, kinds, task.workspace, task.job.threads)
     if pooled:
         _spare_a_pass(task, *pooled)

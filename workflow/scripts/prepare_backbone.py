@@ -17,6 +17,7 @@ class PrepareBackbone(Task):
     tuned: Path | None = None
     head: Path | None = None
     encoder: str = RESNET
+    size: int | None = None
 
 
 def main(task: PrepareBackbone) -> None:
@@ -29,5 +30,5 @@ def main(task: PrepareBackbone) -> None:
     else:
         encoder = encoder_class(task.encoder).load(task.weights)
     if task.backbone and task.card:
-        save_backbone(encoder.eval(), task.backbone)
+        save_backbone(encoder.at_size(task.size).eval(), task.backbone)
         write_json({"description": task.description, "weights": task.weights, "width": encoder.width}, task.card)

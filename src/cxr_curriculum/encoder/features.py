@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from cxr_curriculum.data.imaging.pixels import iter_pixels
@@ -22,7 +23,7 @@ from cxr_curriculum.runtime.progress import Meter
 
 log = logging.getLogger(__name__)
 
-CPU_BATCH_SIZE = 16
+CPU_BATCH_SIZE, GPU_BATCH_SIZE = 16, 64
 GRID = 4
 CPU = torch.device("cpu")
 
@@ -32,15 +33,31 @@ class Features(NamedTuple):
     regions: np.ndarray  # float16 (images, regions, width): a square, row by row
 
 
+def images_at_a_time(device: torch.device, gpu_batch_size: int = GPU_BATCH_SIZE) -> int:
+    return CPU_BATCH_SIZE if device.type == "cpu" else gpu_batch_size
+
+
+def grids_of(maps: Tensor) -> Tensor:
+    """From (images, channels, side, side) to the cells of a coarse grid, (images, cells, channels)."""
+    return functional.adaptive_avg_pool2d(maps, GRID).flatten(2).mT
+
+
 class ImageEncoder:
     """A frozen encoder, read after `stages` stages. On a GPU, `encoder` is moved there."""
 
     def __init__(
-        self, encoder: Encoder, device: torch.device = CPU, gpu_batch_size: int = 64, stages: int = STAGES
+        self, encoder: Encoder, device: torch.device = CPU, gpu_batch_size: int = GPU_BATCH_SIZE, stages: int = STAGES
     ) -> None:
         self.device, self.size = device, encoder.size
         self.maps = encoder.eval().to(device).embedding(stages, device)
-        self.batch_size = CPU_BATCH_SIZE if device.type == "cpu" else gpu_batch_size
+        self.batch_size = images_at_a_time(device, gpu_batch_size)
+
+    @staticmethod
+    def of(
+        encoder: Encoder, device: torch.device, grid_stage: int | None, gpu_batch_size: int = GPU_BATCH_SIZE
+    ) -> "ImageEncoder":
+        """With a `grid_stage`, it gives that stage's grids."""
+        return (GridEncoder if grid_stage else ImageEncoder)(encoder, device, gpu_batch_size, grid_stage or STAGES)
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[np.ndarray]) -> Features:
@@ -82,16 +99,14 @@ class GridEncoder(ImageEncoder):
 
     def __call__(self, images: Sequence[np.ndarray]) -> Features:
         pooled, regions = super().__call__(images)
-        cells = functional.adaptive_avg_pool2d(as_maps(torch.from_numpy(regions).float()), GRID)
-        return Features(pooled, cells.flatten(2).mT.half().contiguous().numpy())
+        return Features(pooled, grids_of(as_maps(torch.from_numpy(regions).float())).half().contiguous().numpy())
 
 
 def open_encoder(
-    backbone: Path, device: torch.device = CPU, grid_stage: int | None = None, gpu_batch_size: int = 64
+    backbone: Path, device: torch.device = CPU, grid_stage: int | None = None, gpu_batch_size: int = GPU_BATCH_SIZE
 ) -> ImageEncoder:
-    """The frozen encoder in a backbone.safetensors. With a `grid_stage`, it gives that stage's grids."""
-    kind = GridEncoder if grid_stage else ImageEncoder
-    return kind(load_backbone(backbone), device, gpu_batch_size, grid_stage or STAGES)
+    """The frozen encoder in a backbone.safetensors."""
+    return ImageEncoder.of(load_backbone(backbone), device, grid_stage, gpu_batch_size)
 
 
 def pixels_by_row(shards: Sequence[Path], image_ids: Sequence[str]) -> Iterator[tuple[int, np.ndarray]]:

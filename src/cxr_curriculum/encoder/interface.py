@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from safetensors import safe_open
@@ -14,22 +14,23 @@ from torch import Tensor, nn
 
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.encoder.head import Head
-from cxr_curriculum.encoder.settings import RESNET, CheckpointSettings
+from cxr_curriculum.encoder.settings import RESNET, STAGES, CheckpointSettings, Depth
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime import registry
 from cxr_curriculum.runtime.weights import check_complete
 from cxr_curriculum.storage import VERSION_KEY, VERSION_METADATA, atomic, check_version
 
-STAGES = 4
-Depth = Literal["all", "last_stage"]
 # A tensor of JSON bytes. As metadata it would be written in an order that changes from run to run.
 _DESCRIPTION = "encoder.json"
+_PLAIN_RESNET = {"class": RESNET, "recipe": {}}  # which its file leaves unsaid
 
 
 class Encoder(nn.Module):
     """A subclass gives `load` and `forward`, and `recipe` if its constructor takes arguments."""
 
     size: int = STORED_SIZE  # each image is squashed whole to a square of this side
+    is_resized = False  # by `images.size`
+    holder: ClassVar[str] = ""  # what its tensors' names start with in `state_dict`, and not in its file
 
     @classmethod
     def load(cls, weights: str) -> Self:
@@ -54,8 +55,19 @@ class Encoder(nn.Module):
         encoder.load_state_dict(tensors)
         return encoder
 
+    def description(self) -> dict[str, Any]:
+        """With the tensors, all that `restore_encoder` needs."""
+        described = {"class": f"{type(self).__module__}:{type(self).__name__}", "recipe": self.recipe()}
+        return described | ({"size": self.size} if self.is_resized else {})
+
     def tensors(self) -> dict[str, Tensor]:
-        return self.state_dict()
+        return {name.removeprefix(self.holder): tensor for name, tensor in self.state_dict().items()}
+
+    def at_size(self, size: int | None) -> Self:
+        """From now on it is shown images of this size. None leaves its own."""
+        if size and size != self.size:
+            self.size, self.is_resized = size, True
+        return self
 
     def embedding(self, stage: int, device: torch.device) -> Callable[[Tensor], Tensor]:
         """What runs the frozen encoder: `forward`, or something faster that equals it."""
@@ -97,24 +109,30 @@ def encoder_class(path: str) -> type[Encoder]:
     return found
 
 
+def restore_encoder(description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Encoder:
+    kind = encoder_class(description["class"])
+    own = {name.removeprefix(kind.holder): tensor for name, tensor in tensors.items()}
+    return kind.restore(description["recipe"], own).at_size(description.get("size")).eval()
+
+
 def save_backbone(encoder: Encoder, path: Path) -> None:
     # Copied, since safetensors refuses tensors that share their memory.
     tensors = {
         key: value.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for key, value in encoder.tensors().items()
     }
-    if (kind := f"{type(encoder).__module__}:{type(encoder).__name__}") != RESNET:
-        description = json.dumps({"class": kind, "recipe": encoder.recipe()}, sort_keys=True)
+    if encoder.description() != _PLAIN_RESNET:
+        description = json.dumps(encoder.description(), sort_keys=True)
         tensors[_DESCRIPTION] = torch.frombuffer(bytearray(description.encode()), dtype=torch.uint8)
     with atomic(path) as scratch:
         scratch.write_bytes(save(tensors, VERSION_METADATA))
 
 
 def load_backbone(path: Path) -> Encoder:
-    """Restore an encoder from this one file, offline. A file that names no class holds a ResNet."""
+    """Restore an encoder from this one file, offline."""
     check_complete(path)
     with safe_open(path, "pt") as file:
         check_version(path, (file.metadata() or {}).get(VERSION_KEY))
     tensors = load_file(path)
     described = json.loads(tensors.pop(_DESCRIPTION).numpy().tobytes()) if _DESCRIPTION in tensors else {}
-    return encoder_class(described.get("class", RESNET)).restore(described.get("recipe", {}), tensors).eval()
+    return restore_encoder(_PLAIN_RESNET | described, tensors)

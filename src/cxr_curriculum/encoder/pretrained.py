@@ -99,15 +99,16 @@ def _maps_of(states: Tensor) -> Tensor:
 
 
 class PretrainedEncoder(Encoder):
+    holder = "tower."
     black: Tensor
     white: Tensor
 
     def __init__(self, tower: Any, size: int, black: list[float], white: list[float]) -> None:
         super().__init__()
-        self.tower, self.size = tower, size
+        self.tower, self.size, self._own_size = tower, size, size
         for name, values in {"black": black, "white": white}.items():
             self.register_buffer(name, torch.tensor(values)[:, None, None], persistent=False)
-        self._shuffles = "noise" in inspect.signature(tower.forward).parameters
+        self._takes = set(inspect.signature(tower.forward).parameters)
 
     @classmethod
     def load(cls, weights: str) -> Self:
@@ -132,7 +133,9 @@ class PretrainedEncoder(Encoder):
         """The stages of a network with more than four blocks are the quarters of its depth."""
         images = self.black + pixels[:, None] / WHITE * (self.white - self.black)
         options: dict[str, Any] = {"output_hidden_states": stage < STAGES}
-        if self._shuffles:  # a masked autoencoder sorts its patches by this
+        if self.is_resized and "interpolate_pos_encoding" in self._takes:
+            options["interpolate_pos_encoding"] = True
+        if "noise" in self._takes:  # a masked autoencoder sorts its patches by this
             patches = (self.size // self.tower.config.patch_size) ** 2
             options["noise"] = torch.arange(patches, device=pixels.device).float().expand(len(pixels), -1)
         output = self.tower(pixel_values=images, **options)
@@ -144,10 +147,7 @@ class PretrainedEncoder(Encoder):
         config = json.loads(self.tower.config.to_json_string(use_diff=False))
         config.pop("_name_or_path", None)  # an export must not tell where the weights lay
         levels = {"black": self.black.flatten().tolist(), "white": self.white.flatten().tolist()}
-        return {"tower": type(self.tower).__name__, "config": config, "size": self.size, **levels}
-
-    def tensors(self) -> dict[str, Tensor]:
-        return self.tower.state_dict()
+        return {"tower": type(self.tower).__name__, "config": config, "size": self._own_size, **levels}
 
     @classmethod
     def restore(cls, recipe: dict[str, Any], tensors: dict[str, Tensor]) -> Self:

@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from cxr_curriculum.runtime.schema import Name, Section
 
+STAGES = 4
+Depth = Literal["all", "last_stage"]
 RESNET = f"{__package__}.resnet.encoder:ResNetEncoder"
 RESNET_50 = "microsoft/resnet-50"
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -1,14 +1,14 @@
 """The encoders that the experiments use: which files each is made from, and whether they work."""
 
+from dataclasses import replace
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.encoder.registry import KINDS, Kind, kind_of
-from cxr_curriculum.encoder.settings import RESNET, RESNET_50, EncoderSettings
+from cxr_curriculum.encoder.settings import RESNET, Depth, EncoderSettings
 from cxr_curriculum.errors import UserError, stop_on_mistake
-from cxr_curriculum.plan.experiments import experiments_of
+from cxr_curriculum.plan.experiments import Experiment, experiments_of
+from cxr_curriculum.plan.images import SizedEncoder, encoder_kind, encoder_name, encoder_of, encoder_stored_size, sized
 from cxr_curriculum.plan.specs import spec
 from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.runtime.store.files import digest_of
@@ -17,21 +17,23 @@ from cxr_curriculum.runtime.weights import identity
 CHEXPERT = "chexpert"
 
 
-def encoder_variant(config: Config, encoder: EncoderSettings) -> str:
-    """The suffix of its folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
+def encoder_variant(config: Config, experiment: Experiment) -> str:
+    """The suffix of its encoder's folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
+    if isinstance(experiment, EncoderSettings):
+        experiment = replace(experiments_of(config)["nic"], encoder=experiment)
     own, usual = (
         each.model_dump(mode="json", exclude={"gpu_batch_size", "train"}, exclude_defaults=True)
-        for each in (encoder, config.encoder)
+        for each in (encoder_of(config, experiment), sized(config, config.encoder, config.images.size))
     )
     return "" if own == usual else f"-{digest_of(own)[:8]}"
 
 
 @cache
-def encoders_of(config: Config) -> dict[str, EncoderSettings]:
+def encoders_of(config: Config) -> dict[str, SizedEncoder]:
     """Each distinct encoder of the experiments, by the suffix of its folder."""
-    encoders = {"": config.encoder}
+    encoders = {"": sized(config, config.encoder, config.images.size)}
     for experiment in experiments_of(config).values():
-        encoders.setdefault(encoder_variant(config, experiment.encoder), experiment.encoder)
+        encoders.setdefault(encoder_variant(config, experiment), encoder_of(config, experiment))
     return encoders
 
 
@@ -39,20 +41,17 @@ def is_tuned(encoder: EncoderSettings) -> bool:
     return encoder.source != "checkpoint" and encoder.depth != "head"
 
 
-def encoder_kind(config: Config, encoder: EncoderSettings) -> Kind:
-    return kind_of(encoder, {name: own.path for name, own in config.extensions.encoders.items()})
-
-
 class _Reader(Section):
     encoder: str = RESNET  # the import path of the class that reads the weights
+    size: int | None = None
 
 
 @stop_on_mistake()
-def encoder_spec(script: str, config: Config, encoder: EncoderSettings, /, **values: Any) -> str:
+def encoder_spec(script: str, config: Config, encoder: SizedEncoder, /, **values: Any) -> str:
     """`spec` for a script that reads the encoder's starting weights."""
     kind = encoder_kind(config, encoder)
     content = {"weights": identity(encoder.start, kind.filenames(encoder.start))}
-    return spec(script, _Reader(encoder=kind.path), loads=[kind.path], content=content, **values)
+    return spec(script, _Reader(encoder=kind.path, size=encoder.size), loads=[kind.path], content=content, **values)
 
 
 def _teaching_folder(config: Config, dataset: str, variant: str) -> str:
@@ -73,11 +72,9 @@ def head_file(config: Config, dataset: str, variant: str) -> str:
     return f"{_teaching_folder(config, dataset, variant)}{folder}/head.safetensors"
 
 
-def describe_backbone(encoder: EncoderSettings) -> str:
+def describe_backbone(encoder: EncoderSettings, size: int | None = None) -> str:
     """The words for the `encoder` column of tables."""
-    name = Path(encoder.start).name
-    if encoder.kind and encoder.kind not in KINDS:
-        name = encoder.kind if encoder.start == RESNET_50 else f"{encoder.kind} {name}"
+    name = encoder_name(encoder) + (f" at {size} px" if size else "")
     if encoder.checkpoint:
         return f"checkpoint {name}"
     if not is_tuned(encoder):
@@ -86,14 +83,20 @@ def describe_backbone(encoder: EncoderSettings) -> str:
     return f"{name}, {part} tuned on {'CheXpert' if encoder.source == 'chexpert' else 'own labels'}"
 
 
-def check_encoder(config: Config, encoder: EncoderSettings) -> str | None:
+def check_encoder(config: Config, variant: str) -> str | None:
     """Uses the encoder as its jobs will, and may give a warning. Fetches hub weights that are not in the cache."""
     from cxr_curriculum.encoder.trial import try_encoder
 
-    variant = encoder_variant(config, encoder)
-    users = [each for each in experiments_of(config).values() if encoder_variant(config, each.encoder) == variant]
+    variant = variant if isinstance(variant, str) else encoder_variant(config, variant)
+    encoder = encoders_of(config)[variant]
+    users = [each for each in experiments_of(config).values() if encoder_variant(config, each) == variant]
     stages = {stage for each in users if (stage := each.method.grid_stage(each.settings))}
-    return try_encoder(encoder_kind(config, encoder).path, encoder, stages)
+    learning = {encoder.depth if is_tuned(encoder) else None, *(each.encoder.train for each in users)}
+    depths = [depth for depth in get_args(Depth) if depth in learning]
+    size = try_encoder(encoder_kind(config, encoder).path, encoder, encoder.size, stages, depths)
+    if size <= (stored := encoder_stored_size(config, encoder)):
+        return None
+    return f"{encoder_name(encoder)} reads {size} pixels, which are enlarged from {stored}. Set `images.size: {size}`."
 
 
 def check_chexpert(config: Config) -> None:

@@ -64,7 +64,9 @@ def first_predictions(config: Config, dataset: str, systems: tuple[str, ...]) ->
 
 def attention_systems(config: Config) -> list[str]:
     experiments = plan_of(config, config.dataset).experiments
-    return [name for name, each in experiments.items() if "regions" in each.needs]
+    return [
+        name for name, each in experiments.items() if "regions" in experiments.methods[each.model].needs(each.settings)
+    ]
 
 
 def attention_inputs(config: Config, dataset: str, system: str) -> dict[str, str]:

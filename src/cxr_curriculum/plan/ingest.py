@@ -5,14 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.config.model import DEMO_ROOT, Config
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.reading.files import LISTING_MEMORY
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.labelling.requirements import labeller_identity
 from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.plan.encoder import CHEXPERT, check_chexpert, encoders_of
+from cxr_curriculum.plan.images import size_folder
 from cxr_curriculum.plan.listing import listing_digest
 from cxr_curriculum.plan.specs import spec
 from cxr_curriculum.prediction.export import read_export
+from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.runtime.weights import identity
 
 RESULTS = Path("results")
@@ -21,8 +24,10 @@ DEMO_MANIFEST = str(DEMO_ROOT / "manifest.json")
 _LATER = {"root", "frozen", "shards", "pixel_recipe", "guess_views", "max_lost_share", "section_headers"}
 
 
-def pixel_shards(config: Config, dataset: str) -> list[str]:
-    return [f"results/{dataset}/pixels/shard-{number:03}.parquet" for number in range(config.datasets[dataset].shards)]
+def pixel_shards(config: Config, dataset: str, size: int = STORED_SIZE) -> list[str]:
+    """The files that hold its images with a shorter side of `size`, or of the usual size if that is larger."""
+    folder = f"results/{dataset}/pixels{size_folder(max(size, STORED_SIZE))}"
+    return [f"{folder}/shard-{number:03}.parquet" for number in range(config.datasets[dataset].shards)]
 
 
 def check_root(config: Config, dataset: str) -> None:
@@ -62,11 +67,23 @@ def catalogue_spec(config: Config, dataset: str) -> str:
     )
 
 
-def decode_spec(config: Config, dataset: str, shard: int) -> str:
+def size_in(folder: str) -> int:
+    """The size that a `size_folder` stands for."""
+    return int(folder.removeprefix("/") or STORED_SIZE)
+
+
+class _Sized(Section):
+    size: int = STORED_SIZE
+
+
+def decode_spec(config: Config, dataset: str, shard: int, size: int = STORED_SIZE) -> str:
     # Installing the optional decoder must give the images that needed it another try.
-    return spec(
-        "decode_images", shard=shard, recipe=config.datasets[dataset].pixel_recipe, libjpeg=bool(find_spec("libjpeg"))
-    )
+    recipe, libjpeg = config.datasets[dataset].pixel_recipe, bool(find_spec("libjpeg"))
+    return spec("decode_images", _Sized(size=size), shard=shard, recipe=recipe, libjpeg=libjpeg)
+
+
+def crop_spec(size: int) -> str:
+    return spec("crop_pixels", _Sized(size=size))
 
 
 @stop_on_mistake()
@@ -88,7 +105,7 @@ def apply_spec(folder: Path) -> str:
     export = read_export(folder)
     return spec(
         "apply_export",
-        loads=[export.model, export.examples.function],
+        loads=[export.model, export.examples.function, *export.loads],
         content={"export": identity(str(folder), ("export.json",))},
         export=folder / "export.json",
     )

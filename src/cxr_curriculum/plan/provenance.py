@@ -48,7 +48,11 @@ def _own_code(experiment: Experiment, experiments: Experiments) -> dict[str, str
         *(own.metrics.get(name) for name in (str(experiment.training.selection), *experiment.objective.rewarded)),
         *(experiments.scores[name] for name in curriculum.scores if name not in SCORES),
     ]
-    paths = [experiment.method.model, experiments.pacings[curriculum.pacing], *(each.path for each in named if each)]
+    paths = [
+        experiments.methods[experiment.model].model,
+        experiments.pacings[curriculum.pacing],
+        *(each.path for each in named if each),
+    ]
     modules = {path: modules_of([path]) for path in paths if path and not path.startswith("cxr_curriculum.")}
     return {path: own_digest(module) for path, module in modules.items() if own_files(module)}
 

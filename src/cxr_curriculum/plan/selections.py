@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
+from cxr_curriculum.data.inputs import PER_IMAGE
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, TOWER
 from cxr_curriculum.plan.encoder import encoder_variant, head_file, is_tuned
@@ -44,7 +45,8 @@ class Selections(Sources):
         for home in (Sources(self.config, name) for name in others):
             for experiment in mixing:
                 prepared = experiment.method.prepared(experiment.settings, home.layout)
-                needs = ["pooled", "regions", *experiment.image_needs, *({TOWER} & prepared.keys())]
+                by_image = (need for need in experiment.needs if need in PER_IMAGE)
+                needs = ["pooled", "regions", *by_image, *({TOWER} & prepared.keys())]
                 self._sources(experiment, needs, home)
                 self._features("pooled", "", None, home)
 
@@ -97,7 +99,7 @@ class Selections(Sources):
                 files[need] = self._claim(experiment, f"{need}.parquet", recipe)
             elif need == "probabilities":
                 files[need] = self._probabilities(experiment)
-            elif need in (*IMAGE_NEEDS, TOWER):
+            elif need in PER_IMAGE:
                 paths = [each._sources(experiment, [need], self)[need] for each in members]
                 files[need] = paths if len(paths) > 1 else paths[0]
             else:
@@ -130,7 +132,7 @@ class Selections(Sources):
 
     def _head(self, experiment: Experiment) -> tuple[str, bool]:
         """The file of its 14-way head, and whether that learns from this dataset's labels."""
-        head = head_file(self.config, self.dataset, encoder_variant(self.config, experiment.encoder))
+        head = head_file(self.config, self.dataset, encoder_variant(self.config, experiment))
         return head, experiment.encoder.source != "checkpoint" and head.startswith(f"{self.work}/")
 
     def _check_encoder(self, experiment: Experiment) -> None:
@@ -177,5 +179,5 @@ class Selections(Sources):
             inputs["labelled"] = list(map(str, self._sources(experiment, ["studies", "images", "labels"]).values()))
         else:
             inputs["head"] = head
-        variant = encoder_variant(self.config, experiment.encoder)
+        variant = encoder_variant(self.config, experiment)
         return self._claim(experiment, f"probabilities{variant}.npy", Recipe("select_probabilities", inputs))

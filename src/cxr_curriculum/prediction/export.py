@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, PositiveInt, ValidationError
 
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import ENVIRONMENT, PACKAGE
@@ -40,7 +41,9 @@ class Export(BaseModel):
     context: bool
     prior: bool = False  # whether it reads the patient's previous study
     pixel_recipe: PixelRecipe
-    image_size: PositiveInt
+    image_size: PositiveInt  # the shorter side that images are decoded to
+    crop_size: PositiveInt = STORED_SIZE  # of the centre crops, for `pixels`
+    loads: tuple[str, ...] = ()  # further code that the model or its encoder is made of
     beam_size: PositiveInt
     sha256: dict[str, str]  # of the files beside it, so that a half-copied folder is refused
 
@@ -77,11 +80,12 @@ def _imports(file: Path, package: list[str]) -> list[str]:
 def code_behind(export: Export) -> tuple[dict[Path, Path], set[str]]:
     """Source files by their place under code/, and the other packages that a user's own model imports.
 
-    They are this package, and the modules of the working folder that the model or its examples reach.
+    They are this package, and the modules of the working folder that the model, its encoder or its examples reach.
     """
     ours = (file for file in PACKAGE.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
     files = {file.relative_to(PACKAGE.parent): file for file in ours if not file.is_relative_to(PACKAGE / "project")}
-    pending, imported = [path.partition(":")[0] for path in (export.model, export.examples.function)], set()
+    paths = (export.model, export.examples.function, *export.loads)
+    pending, imported = [path.partition(":")[0] for path in paths], set()
     while pending:
         parts = pending.pop().split(".")
         imported.add(parts[0])

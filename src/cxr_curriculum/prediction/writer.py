@@ -19,12 +19,13 @@ from cxr_curriculum.data.imaging.decode import image_bytes, read_image
 from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
 from cxr_curriculum.data.imaging.pages import PAGE_NOTE, looks_like_page
-from cxr_curriculum.data.imaging.resize import centre_crop
+from cxr_curriculum.data.imaging.resize import centre_crop, shorter_side
 from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_views
 from cxr_curriculum.data.imaging.views import cmcl_pair, view_code
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.encoder.features import open_encoder
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.methods.interface import ENCODER_NEEDS
 from cxr_curriculum.prediction.export import read_export
 from cxr_curriculum.prediction.studies import Study
 from cxr_curriculum.training.protocol import pieces
@@ -67,7 +68,9 @@ class ReportWriter:
         self._model = load_model(export.model, folder / "model.json", folder / "weights.safetensors").to(device)
         backbone = folder / "backbone.safetensors"
         # A model may read both the last stage and the grid of an earlier one.
-        self._stages = {need: export.stage if need == "grids" else None for need in export.needs if need != "pixels"}
+        self._stages = {
+            need: export.stage if need == "grids" else None for need in export.needs if need in ENCODER_NEEDS
+        }
         try:
             self._encoders = {
                 stage: open_encoder(backbone, torch.device(device), stage) for stage in set(self._stages.values())
@@ -167,7 +170,9 @@ class ReportWriter:
         return self._model.write_reports(self._model.unreported(table), inputs, search)
 
     def _inputs(self, pixels: Sequence[np.ndarray]) -> Inputs:
-        given = {"pixels": np.stack([centre_crop(image, self._export.image_size) for image in pixels])}
+        side = self._export.crop_size
+        crops = np.stack([centre_crop(shorter_side(image, side), side) for image in pixels])
+        given = {"pixels": crops, "radiographs": pixels}
         for stage, encoder in self._encoders.items():
             parts = [encoder(pixels[piece]) for piece in pieces(len(pixels), encoder.batch_size)]
             pooled, regions = map(np.concatenate, zip(*parts, strict=True))

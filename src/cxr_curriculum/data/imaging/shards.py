@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,7 +16,7 @@ from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
 from cxr_curriculum.data.imaging.pages import PAGE_NOTE, looks_like_page
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS, iter_pixels
-from cxr_curriculum.data.imaging.resize import STORED_SIZE, centre_crop
+from cxr_curriculum.data.imaging.resize import STORED_SIZE, centre_crop, shorter_side
 from cxr_curriculum.data.reading.archives import members
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.storage import VERSION_METADATA, atomic
@@ -23,9 +24,11 @@ from cxr_curriculum.storage import VERSION_METADATA, atomic
 Source = tuple[str, str, str | None]  # image id, path, and its name inside that path if it is an archive
 
 
-def decode_shard(root: Path, sources: Sequence[Source], recipe: PixelRecipe) -> Iterator[dict[str, Any]]:
+def decode_shard(
+    root: Path, sources: Sequence[Source], recipe: PixelRecipe, size: int = STORED_SIZE
+) -> Iterator[dict[str, Any]]:
     """Rows for `write_shard`, one a source."""
-    with closing(IsolatedDecoder(recipe, STORED_SIZE)) as decoder:
+    with closing(IsolatedDecoder(recipe, size)) as decoder:
         for image, content in source_contents(root, sources):
             yield {"image_id": image, **_row(content if isinstance(content, str) else decoder.decode(content))}
 
@@ -75,7 +78,6 @@ SHARD_SCHEMA = pa.schema(
     },
     metadata=VERSION_METADATA,
 )
-CROP_SCHEMA = pa.schema({"row": pa.uint32(), "pixels": pa.binary(STORED_SIZE**2)}, metadata=VERSION_METADATA)
 
 
 def _batches(rows: Iterable[dict[str, Any]], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -91,16 +93,22 @@ def write_shard(rows: Iterable[dict[str, Any]], path: Path) -> None:
             writer.write_batch(batch)
 
 
-def write_crops(image_ids: Iterable[str], shards: Sequence[Path], path: Path) -> None:
-    """Writes each image's centre crop to one Arrow file. `image_ids` are those of images.parquet, in its order."""
+def write_crops(image_ids: Iterable[str], shards: Sequence[Path], path: Path, size: int | None = STORED_SIZE) -> None:
+    """Writes each image's centre crop to one Arrow file or, without a `size`, the whole image.
+
+    `image_ids` are those of images.parquet, in its order.
+    """
     row_of = {image: row for row, image in enumerate(image_ids)}
-    crops = (
-        {"row": row_of.pop(image), "pixels": centre_crop(pixels).tobytes()}
-        for image, pixels in iter_pixels(shards)
-        if image in row_of
-    )
-    with atomic(path) as scratch, pa.OSFile(str(scratch), "wb") as file, pa.ipc.new_file(file, CROP_SCHEMA) as writer:
-        for batch in _batches(crops, CROP_SCHEMA):
+    columns = {"pixels": pa.binary(size**2)} if size else {"pixels": pa.large_binary(), "height": pa.uint32()}
+    schema = pa.schema({"row": pa.uint32(), **columns}, metadata=VERSION_METADATA)
+
+    def stored(pixels: np.ndarray) -> dict[str, Any]:
+        pixels = centre_crop(shorter_side(pixels, size), size) if size else pixels
+        return {"pixels": pixels.tobytes(), "height": len(pixels)}
+
+    rows = ({"row": row_of.pop(image), **stored(pixels)} for image, pixels in iter_pixels(shards) if image in row_of)
+    with atomic(path) as scratch, pa.OSFile(str(scratch), "wb") as file, pa.ipc.new_file(file, schema) as writer:
+        for batch in _batches(rows, schema):
             writer.write_batch(batch)
         if row_of:
             raise ValueError(f"The shards lack {len(row_of)} images, such as {next(iter(row_of))}.")

@@ -27,6 +27,8 @@ class _LastStage(nn.Module):
 
 
 class ResNetEncoder(Encoder):
+    holder = "network."
+
     def __init__(self, network: ResNet) -> None:
         super().__init__()
         self.network, self.width = network, network.width
@@ -44,9 +46,6 @@ class ResNetEncoder(Encoder):
     def forward(self, pixels: Tensor, stage: int = STAGES) -> Tensor:
         return self.network(pixels, stage)
 
-    def tensors(self) -> dict[str, Tensor]:
-        return self.network.state_dict()
-
     @classmethod
     def restore(cls, recipe: dict[str, Any], tensors: dict[str, Tensor]) -> Self:
         network = ResNet.shaped_like(tensors)
@@ -60,4 +59,6 @@ class ResNetEncoder(Encoder):
         return lambda pixels: folded(pixels).permute(0, 3, 1, 2)
 
     def tuning(self, depth: Depth) -> tuple[nn.Module, int | None]:
-        return (self.network, None) if depth == "all" else (_LastStage(self.network), STAGES - 1)
+        self.requires_grad_(False)
+        body = self.network if depth == "all" else _LastStage(self.network)
+        return body.requires_grad_(), None if depth == "all" else STAGES - 1

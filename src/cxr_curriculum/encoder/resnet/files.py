@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD, RESNET_50
 from cxr_curriculum.errors import UserError
@@ -18,7 +19,7 @@ _ASSUMED = {"hidden_act": "relu", "downsample_in_first_stage": False, "downsampl
 _TIMM_NAMES = ("resnet26", "resnet50", "resnet101", "resnet152", "resnet200")
 
 
-def _options(source: str, name: str) -> dict[str, Any]:
+def options_of(source: str, name: str) -> dict[str, Any]:
     """A JSON file of the weights, or nothing if it is absent or damaged, which loading them then explains."""
     try:
         path = locate(source, [name], "")
@@ -27,21 +28,27 @@ def _options(source: str, name: str) -> dict[str, Any]:
         return {}
 
 
+def side_of(size: Any) -> int | None:
+    """The side of a square, as an image processor's file may spell it: a number, or each side under its name."""
+    sides = set(size.values()) - {None} if isinstance(size, dict) else {size} if isinstance(size, int) else set()
+    return sides.pop() if len(sides) == 1 else None
+
+
 @cache
 def is_standard_resnet(source: str) -> bool:
     """Whether these are a bottleneck ResNet's weights, at ImageNet's size and normalisation, or have no config."""
     if source == RESNET_50 or Path(source).expanduser().is_file():
         return True
-    config = _options(source, "config.json")
+    config = options_of(source, "config.json")
     if "model_type" not in config and "architecture" not in config:
         return True
     usual: dict[str, Any] = {"mean": list(IMAGENET_MEAN), "std": list(IMAGENET_STD)}
     if config.get("architecture") in _TIMM_NAMES and not config.get("model_args"):
-        stated, usual = config.get("pretrained_cfg") or {}, usual | {"input_size": [3, 224, 224]}
+        stated, usual = config.get("pretrained_cfg") or {}, usual | {"input_size": [3, STORED_SIZE, STORED_SIZE]}
     elif config.get("model_type") == "resnet":
-        stated = config | _options(source, "preprocessor_config.json")
+        stated = config | options_of(source, "preprocessor_config.json")
         usual = {f"image_{name}": value for name, value in usual.items()} | _ASSUMED | {"layer_type": "bottleneck"}
-        if stated.get("size", 224) not in (224, {"shortest_edge": 224}, {"height": 224, "width": 224}):
+        if side_of(stated.get("size", STORED_SIZE)) != STORED_SIZE:
             return False
     else:
         return False
