@@ -64,5 +64,9 @@ class EndToEndMethod:
         rates = {"encoder": min(ENCODER_RATE, training.learning_rate)} | training.rates
         return training.model_copy(update={"rates": rates})
 
+    def parts(self, settings: Any) -> tuple[str, ...] | None:
+        parts = self.decoding.parts(settings)
+        return parts if parts is None or self.design.train == "none" else ("encoder", *parts)
+
     def card(self, settings: Any) -> dict[str, Any]:
         return self.decoding.card(settings) | ({"framing": "centre-cropped"} if self.design.images.centre_crop else {})

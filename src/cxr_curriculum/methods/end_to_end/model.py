@@ -91,7 +91,7 @@ class EndToEndModel(ReportModel):
         self.decoder.start_from(earlier)
 
     def parts(self) -> dict[str, nn.Module]:
-        return self.decoder.parts() | {"encoder": self.encoder}
+        return self.decoder.parts() | ({} if self.design.train == "none" else {"encoder": self.encoder})
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
