@@ -2,7 +2,10 @@
 
 from cxr_curriculum.pipeline.figures import EXTREMES, LABEL_MIX, figure_files
 from cxr_curriculum.plan import figures as drawn
+from cxr_curriculum.plan.curves import curves_of
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, experiments_of
+from cxr_curriculum.plan.systems import plan_of
+from cxr_curriculum.plan.tables import tables_of
 
 SHOWN_SEED = CONFIG.seeds[0]
 FULL_INDEX = f"{WORK}/curricula/{drawn.FULL_CMCL}/seed{SHOWN_SEED}.parquet"
@@ -16,6 +19,33 @@ def attention_spec(wildcards):
     model, words = experiments_of(CONFIG)[wildcards.system].method.model, CONFIG.curriculum.difficulty.normal_words
     values = {"model": model, "system": wildcards.system, "normal_words": words, "seed": SHOWN_SEED}
     return figure_spec("draw_attention", wildcards, loads=[model], **values)
+
+
+def curves_spec(wildcards):
+    table, curves = tables_of(CONFIG)[wildcards.table], curves_of(CONFIG, wildcards.table, wildcards.dataset)
+    return figure_spec("draw_curves", wildcards, title=table.title or wildcards.table, curves=curves, metrics=table.metrics)
+
+
+def learnt_from(system, need):
+    """An input function for one of the files that this system's shown seed is trained on."""
+    return lambda w: plan_of(CONFIG, w.dataset).training_file(system, need).format(seed=SHOWN_SEED)
+
+
+rule draw_curves:
+    input:
+        table=WORK + "/tables/{table}.csv",
+    output:
+        figure=figure_files(WORK, "{table}_curve"),
+    log:
+        WORK + "/logs/draw_curves/{table}.log",
+    wildcard_constraints:
+        table=one_of(tables_of(CONFIG)),
+    localrule: True
+    params:
+        spec=curves_spec,
+        files=named_files,
+    shell:
+        RUN
 
 
 rule draw_training:
@@ -54,9 +84,9 @@ rule draw_correlation:
 rule draw_extremes:
     input:
         order=FULL_INDEX,
-        examples=WORK + "/examples/cmcl/train.parquet",
-        images=DATA + "/images.parquet",
-        shards=shards_of,
+        examples=learnt_from(drawn.FULL_CMCL, "train"),
+        images=lambda w: [f"results/{name}/images.parquet" for name in CONFIG.data.shares(w.dataset)],
+        shards=lambda w: [shard for name in CONFIG.data.shares(w.dataset) for shard in pixel_shards(CONFIG, name)],
     output:
         figures=[file for name in EXTREMES for file in figure_files(WORK, name)],
     log:
@@ -93,8 +123,8 @@ rule draw_attention:
 rule draw_label_mix:
     input:
         order=f"{WORK}/curricula/{drawn.REWEIGHTED}/seed{SHOWN_SEED}.parquet",
-        examples=WORK + "/examples/git-mv/train.parquet",
-        labels=WORK + "/labels/studies.parquet",
+        examples=learnt_from(drawn.REWEIGHTED, "train"),
+        labels=learnt_from(drawn.REWEIGHTED, "labels"),
     output:
         figure=figure_files(WORK, LABEL_MIX),
     log:

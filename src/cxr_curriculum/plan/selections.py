@@ -106,6 +106,9 @@ class Selections(Sources):
                 files |= super()._sources(experiment, [need])
         return files
 
+    def training_file(self, name: str, need: str) -> str:
+        return self._sources(experiments_of(self.config)[name], [need])[need]
+
     def known_features(self, experiment: Experiment) -> list[str]:
         """The usual encoder's pooled features of the datasets that it trains on."""
         return [each._features("pooled", "", None, self) for each in self._checked_members(experiment)]

@@ -25,3 +25,10 @@ class TrainedRow:
     def chooses(self) -> bool:
         """Whether the run takes its batches from several curricula."""
         return len(self.difficulties) > 1 and self.route != "fuse"
+
+
+@dataclass(frozen=True)
+class Curve:
+    key: str  # the setting along the x axis
+    label: str
+    points: dict[str, float]  # its value, by the `setting` of a table's row
