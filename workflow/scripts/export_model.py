@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.trained_on import STUDIES_FILE, record_training
 from cxr_curriculum.prediction.export import Export, model_card, write_code
 from cxr_curriculum.runtime.jobs import Task
@@ -58,7 +57,6 @@ def main(task: ExportModel) -> None:
         family=described.get("family", "own"),
         description=described["description"],
         views=len(read_table(task.train, ["images"])["images"][0]),
-        image_size=STORED_SIZE,
         sha256={name: file_digest(folder / name) for name in (*files, "provenance.json", STUDIES_FILE)},
     )
     validation = described.get("validation") or {"the score": max(read_table(task.curves)["score"])}

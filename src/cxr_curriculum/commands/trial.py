@@ -189,7 +189,7 @@ class Trial:
                 self._full(job["outputs"][0])
                 return self.full_costs[job["outputs"][0]]
             if script_of(job) == "decode_images":
-                shards = sorted(path for path in self.makers if Path(path).parent == first_output(job).parent)
+                shards = sorted(path for path in self.makers if Path(path).match(f"{first_output(job).parent}/shard-*"))
                 return self._time_once(self.makers[shards[0]]) / len(shards)
             return self._time_once(job) if script_of(job) in _TIMED else np.zeros(3)
         except UserError as error:

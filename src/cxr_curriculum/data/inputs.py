@@ -16,7 +16,8 @@ from cxr_curriculum.storage import read_json, read_table
 IMAGE_COLUMNS = ("images", "second_views", "prior_images")
 _SENTENCES = pl.List(pl.List(pl.String))
 _CHUNK = 10_000  # reports held as Python lists at a time
-PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower")
+PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower", "radiographs")
+PER_IMAGE += ("frozen_pooled", "frozen_grids", "frozen_maps")  # what a run with an encoder inside it starts from
 PER_STUDY = ("labels", "attributes")
 
 
@@ -47,6 +48,9 @@ class Stacked:
         wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows, np.intp)
         if wanted.size and not 0 <= wanted.min() <= wanted.max() < len(self):
             raise IndexError(f"There are {len(self)} images.")
+        if not wanted.ndim:  # a whole image has a shape of its own
+            number = np.searchsorted(self.starts, wanted, "right") - 1
+            return self.parts[number][wanted - self.starts[number]]
         found = np.empty((*wanted.shape, *self.shape[1:]), self.dtype)
         for part, start in zip(self.parts, self.starts, strict=False):
             own = (start <= wanted) & (wanted < start + len(part))

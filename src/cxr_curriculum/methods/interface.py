@@ -15,9 +15,9 @@ from cxr_curriculum.runtime.demands import Device
 from cxr_curriculum.runtime.schema import Section, part_of
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
-# What the pipeline can give. The first four have a row for each image, and only those are there at test time.
-IMAGE_NEEDS = ("pooled", "regions", "grids", "pixels")
-ENCODER_NEEDS = ("pooled", "regions", "grids", "probabilities")
+# What the pipeline can give. The first have a row for each image, and only those are there at test time.
+IMAGE_NEEDS = ("pooled", "regions", "grids", "pixels", "radiographs")
+ENCODER_NEEDS = ("pooled", "regions", "grids", "probabilities", "backbone")
 LARGE_LAYOUTS = ("mimic_cxr", "chexpert_plus")
 TOWER = "tower"  # a method's own features of the images: see `Prepared`
 
@@ -123,6 +123,10 @@ class Method:
     def grid_stage(self, settings: Any) -> int | None:
         """The stage of the encoder that `grids` are taken from."""
         return None
+
+    def augments(self, settings: Any) -> bool:
+        """Whether its model applies `images.augment` to the `pixels` that it reads. Features need no such help."""
+        return False
 
     def loads(self, settings: Any) -> tuple[str, ...]:
         """Import paths that its model loads by name under these settings. Editing them reruns only such runs."""

@@ -9,6 +9,7 @@ from importlib import import_module
 from itertools import combinations
 
 from cxr_curriculum.config.model import Config
+from cxr_curriculum.data.imaging.settings import FLIP_WARNING
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import Metric, registered
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning
@@ -125,7 +126,7 @@ def _weight_checks(config: Config, variants: Collection[str]) -> list[Check]:
     for variant, encoder in encoders_of(config).items():
         if variant in variants:
             name = f"encoder weights {encoder.start}" if variant else "encoder weights"
-            checks.append(Check(name, partial(check_encoder, config, encoder), encoder_rules, downloads=True))
+            checks.append(Check(name, partial(check_encoder, config, variant), encoder_rules, downloads=True))
     labeller = partial(check_labeller, config.labeller)
     return [*checks, Check(f"labeller {config.labeller.name}", labeller, label_rules, downloads=True)]
 
@@ -168,6 +169,8 @@ def _method_checks(experiments: Iterable[Experiment]) -> list[Check]:
             checks[own.name, method.pretrained(settings)] = Check(
                 own.name, own.run, ("train", "generate"), method.paper, own.downloads
             )
+        if experiment.images.augment.flip:
+            checks["flip", None] = Check("flipped images", lambda: FLIP_WARNING, ("train",), method.paper)
         checks[selection, None] = Check(
             f"selection by {selection}", partial(check_selection, selection), ("train",), method.paper
         )

@@ -24,13 +24,14 @@ from cxr_curriculum.curriculum.settings import (
     DifficultySettings,
     Score,
 )
-from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.imaging.settings import ImageSettings, by_name
 from cxr_curriculum.data.selection.settings import DataSettings
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.plan.exported import Exported
+from cxr_curriculum.plan.images import with_images
 from cxr_curriculum.plan.objectives import keys_kept, objective_of
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.objectives.settings import ObjectiveSettings
@@ -175,6 +176,8 @@ def _normalised(given: Mapping[Any, Any]) -> Raw:
             value = _SHORTHANDS.get(value, {"scores": value})
         is_grid = key == "grid" and isinstance(value, Mapping)
         result = merged(result, {"grid": _dotted(value)} if is_grid else _nested({key: value}))
+    if isinstance(images := result.get("images"), dict) and "augment" in images:
+        images["augment"] = by_name(images["augment"])
     return result
 
 
@@ -255,7 +258,8 @@ class Experiments(dict[str, Experiment]):
         plain, model = experiment.plain, experiment.method.d4_judge or experiment.model
         if model == experiment.model or experiment.init_from:
             return plain
-        return replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
+        judge = replace(plain, name=f"{experiment.name}.judge", model=model, method=self.methods[model])
+        return with_images(self.config, judge)
 
     def _ensure(self, name: str) -> None:
         if name in self._adding:
@@ -340,8 +344,8 @@ class Experiments(dict[str, Experiment]):
 
     def _check_pick(self, key: str, cells: list[Experiment]) -> None:
         def judged_by(cell: Experiment) -> object:
-            datasets = list(cell.data.shares(self.config.dataset))
-            return type(cell.method), cell.method.examples(cell.settings, ""), cell.training.selection, datasets
+            kind, datasets = type(self.methods[cell.model]), list(cell.data.shares(self.config.dataset))
+            return kind, cell.method.examples(cell.settings, ""), cell.training.selection, datasets
 
         if any(judged_by(cell) != judged_by(cells[0]) for cell in cells):
             raise UserError(
@@ -395,7 +399,7 @@ class Experiments(dict[str, Experiment]):
         given = _over(self._sections["curriculum"], beside, CurriculumSettings)
         curriculum = self._curriculum(given_as, _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings))
 
-        encoder = self.config.encoder
+        encoder, own_keys = self.config.encoder, list(_dotted(raw))
         if own_encoder := raw.pop("encoder", None):
             given = _over(self._sections["encoder"], own_encoder, EncoderSettings)
             encoder = validated(EncoderSettings, given, [*within, "encoder"])
@@ -414,7 +418,8 @@ class Experiments(dict[str, Experiment]):
         needs = {*method.needs(settings), *(need for score in curriculum.scores for need in self.scores[score].needs)}
         if own_encoder and not needs & set(ENCODER_NEEDS):
             raise UserError(f"`{key}.encoder` would do nothing: `{model}` reads the pixels itself. Leave it out.")
-        return Experiment(name, model, method, settings, curriculum, encoder, images, data, objective, start)
+        experiment = Experiment(name, model, method, settings, curriculum, encoder, images, data, objective, start)
+        return with_images(self.config, experiment, own_keys, key)
 
 
 @cache

@@ -8,13 +8,19 @@ from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, ExampleSet
-from cxr_curriculum.plan.encoder import encoder_kind, encoder_variant, encoders_of
+from cxr_curriculum.plan.encoder import encoder_variant, encoders_of
 from cxr_curriculum.plan.experiments import Experiment
+from cxr_curriculum.plan.images import encoder_kind, encoder_stored_size, pixel_files
 from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.recipes import Recipe, Recipes
 
 Files = dict[str, Any]  # a path, or a list of them, by name
-_FEATURE_FILES = {"pooled": "embeddings.npy", "regions": "regions.npy", "grids": "grids{variant}.npy"}
+_FEATURE_FILES = {
+    "pooled": "embeddings.npy",
+    "regions": "regions.npy",
+    "grids": "grids{variant}.npy",
+    "maps": "maps.npy",
+}
 
 
 class Sources:
@@ -50,12 +56,12 @@ class Sources:
 
     def _features(self, kind: str, variant: str, stage: int | None, home: "Sources") -> str:
         """This dataset's images through the encoder of `home`."""
+        encoder = encoders_of(self.config)[variant]
         inputs = {
             "backbone": f"{home.work}/encoder{variant}/backbone.safetensors",
             "images": f"{self.data}/images.parquet",
-            "shards": pixel_shards(self.config, self.dataset),
+            "shards": pixel_shards(self.config, self.dataset, encoder_stored_size(self.config, encoder)),
         }
-        encoder = encoders_of(self.config)[variant]
         loads, hardware = (encoder_kind(self.config, encoder).path,), {"gpu_batch_size": encoder.gpu_batch_size}
         recipe = Recipe("embed", inputs, {"kind": kind, "stage": stage}, loads, hardware=hardware)
         return self.recipes.claim(f"{self.work}/encoder{variant}{self._suffix(home)}/{_FEATURE_FILES[kind]}", recipe)
@@ -70,11 +76,12 @@ class Sources:
     def _sources(self, experiment: Experiment, needs: Iterable[str], home: "Sources | None" = None) -> Files:
         """The path of each input that the experiment names in `needs`."""
         method, settings = experiment.method, experiment.settings
-        variant = encoder_variant(self.config, experiment.encoder)
+        variant = encoder_variant(self.config, experiment)
         files = {
             "studies": f"{self.data}/studies.parquet",
             "attributes": f"{self.data}/attributes.parquet",
-            "pixels": f"{self.data}/pixels.arrow",
+            **pixel_files(self.config, self.dataset, experiment),
+            "backbone": f"{self.work}/encoder{variant}/backbone.safetensors",
             "labels": f"{self.work}/labels/studies.parquet",
             "probabilities": f"{self.work}/encoder{variant}/probabilities.npy",
         }
@@ -84,9 +91,9 @@ class Sources:
                 sources[need] = files[need]
             elif need in ("train", "val"):
                 sources[need] = self._split(experiment, need)
-            elif need in _FEATURE_FILES:
-                stage = method.grid_stage(settings) if need == "grids" else None
-                sources[need] = self._features(need, variant, stage, home or self)
+            elif (kind := need.removeprefix("frozen_")) in _FEATURE_FILES:
+                stage = method.grid_stage(settings) if kind == "grids" else None
+                sources[need] = self._features(kind, variant, stage, home or self)
             elif prepared := method.prepared(settings, self._training_layout(experiment)).get(need):
                 values = {"function": prepared.function, "values": prepared.values}
                 inputs = self._sources(experiment, prepared.needs, home)
@@ -107,4 +114,4 @@ class Sources:
     def _encoder_file(self, experiment: Experiment, file: str) -> str | None:
         if not set(experiment.needs) & set(ENCODER_NEEDS):
             return None
-        return f"{self.work}/encoder{encoder_variant(self.config, experiment.encoder)}/{file}"
+        return f"{self.work}/encoder{encoder_variant(self.config, experiment)}/{file}"

@@ -11,6 +11,7 @@ from cxr_curriculum.evaluation.settings import Selection, selection_modules
 from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.exported import Exported
+from cxr_curriculum.plan.images import export_facts
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.selections import Selections
@@ -218,6 +219,7 @@ class Trainings(Selections):
             "prior": card.get("prior", False),
             "pixel_recipe": self.config.datasets[self.dataset].pixel_recipe,
             "beam_size": experiment.search.beam_size,
+            **export_facts(self.config, experiment),
         }
         values = {"facts": facts, "framing": card["framing"], "decoding": card["decoding"]}
         values["changed"] = self._resolved(experiment, changed_only=True)
