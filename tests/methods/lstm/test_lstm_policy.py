@@ -7,13 +7,18 @@ import numpy as np
 import pytest
 import torch
 
+from cxr_curriculum.data.observations import ABNORMAL
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
 from cxr_curriculum.methods.lstm.vocabulary import SPECIAL_WORDS, Vocabulary
 from tests.methods.lstm.toy_reports import CPU, REPORTS, toy_examples, toy_model
 
 ALL = np.arange(len(REPORTS))
 FLAT = ("nic", "spatial_attention", "adaptive_attention")
-pytestmark = pytest.mark.parametrize("name", LSTM_MODELS)
+
+
+@pytest.fixture(params=LSTM_MODELS)
+def name(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,18 @@ def test_tokens_add_up_to_the_reports_and_know_their_sentences(name, toy):
     places = zip(tokens.words, tokens.reports.tolist(), tokens.sentences.tolist(), strict=True)
     last = [word for word, report, sentence in places if (report, sentence) == (1, 2)]
     assert last == (["no", "effusion", ".", "<end>"] if name in FLAT else ["no", "effusion", "<end>"])
+
+
+def test_a_told_finding_has_the_tokens_of_its_statement(toy):
+    plain = toy_model("cnn_hlstm", *toy)
+    model, batch = type(plain)(replace(plain.blueprint, findings_features=1)), toy[0].batch(ALL[1:3], CPU)
+    batch.findings = torch.tensor([[name == "Pleural Effusion" for name in ABNORMAL]] * 2).float()
+    losses = model(batch)
+    tokens = losses.tokens()
+    assert tokens.reports.bincount().tolist() == losses.token_counts.tolist()
+    tokens.nll[tokens.reports == 1].sum().backward()  # "left effusion"
+    assert model.statements.lstm.from_hidden.grad.any()
+    assert not model.word_lstm.from_hidden.grad.any()
 
 
 @torch.no_grad()

@@ -1,8 +1,9 @@
 """Rewards for a report's words, on the tokens of the protocol `r2gen`."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -15,24 +16,30 @@ from cxr_curriculum.evaluation.overlap.protocols import tokenise
 
 NO_MATCH = 0.1  # what BLEU counts where no n-gram matches, as under the protocol `rexrank`
 RARITY_SAMPLE = 10_000  # evenly spaced training references
+_TOKENISED = re.compile(r"(?:(?:[a-z]+ )+\.(?: |$))+")  # as the models with a vocabulary of words write
 
 
 @lru_cache(maxsize=8192)
 def _tokens(text: str) -> Tokens:
-    return tokenise([text], "r2gen")[0]
+    return tuple(text.split()) if _TOKENISED.fullmatch(text) else tokenise([text], "r2gen")[0]
 
 
-@lru_cache(maxsize=8192)
-def _ngrams(text: str, order: int) -> Counter[Tokens]:
+def _runs(text: str, order: int) -> Iterator[Tokens]:
     tokens = _tokens(text)
-    return Counter(zip(*(tokens[start:] for start in range(order)), strict=False))
+    return zip(*[tokens[start:] for start in range(order)], strict=False)
+
+
+@lru_cache(maxsize=64)  # a reference is read for each of its samples in turn
+def _ngrams(text: str, order: int) -> Counter[Tokens]:
+    return Counter(_runs(text, order))
 
 
 def _bleu(reference: str, prediction: str, order: int) -> float:
     length, product = len(_tokens(prediction)), 1.0
     for n in ORDERS[:order]:
-        wanted, written = _ngrams(reference, n), _ngrams(prediction, n)
-        matched = sum(min(wanted[ngram], written[ngram]) for ngram in wanted.keys() & written.keys())
+        wanted = _ngrams(reference, n)
+        shared = Counter(filter(wanted.__contains__, _runs(prediction, n)))
+        matched = sum(map(min, shared.values(), map(wanted.__getitem__, shared)))
         if n == 1 and not matched:
             return 0.0
         product *= max(matched, NO_MATCH) / max(1, length - n + 1)
@@ -56,7 +63,7 @@ def meteor_nltk(references: Sequence[str], predictions: Sequence[str]) -> list[f
 
 def no_repetition(references: Sequence[str], predictions: Sequence[str]) -> list[float]:
     """The share of a report's trigrams that have not come before in it."""
-    return [len(trigrams) / trigrams.total() if (trigrams := _ngrams(text, 3)) else 1.0 for text in predictions]
+    return [len(set(runs)) / len(runs) if (runs := list(_runs(text, 3))) else 1.0 for text in predictions]
 
 
 def length_match(references: Sequence[str], predictions: Sequence[str]) -> list[float]:
