@@ -63,5 +63,5 @@ def main(task: ExportModel) -> None:
     write_text(
         model_card(export, validation, task.framing, task.decoding) + card_section(made, task.changed), task.card
     )
-    write_code(export, folder)
+    write_code(export, folder, described.get("libraries", ()))
     write_json(export.model_dump(mode="json"), task.export)

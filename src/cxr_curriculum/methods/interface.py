@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, PositiveInt, SerializeAsAny
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.runtime.demands import Device
 from cxr_curriculum.runtime.schema import Section, part_of
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
@@ -127,6 +128,10 @@ class Method:
     def augments(self, settings: Any) -> bool:
         """Whether its model applies `images.augment` to the `pixels` that it reads. Features need no such help."""
         return False
+
+    def seeing(self, settings: Any, images: ImageSettings) -> Any:
+        """Its settings under the experiment's `images`, for a model that reads `pixels` of side `side_before_crop`."""
+        return settings
 
     def loads(self, settings: Any) -> tuple[str, ...]:
         """Import paths that its model loads by name under these settings. Editing them reruns only such runs."""

@@ -140,4 +140,4 @@ def with_images(
         )
         is_stored = encoder.train == "last_stage" and kind.runs_last_stage_alone and not images.augment
         method = cast(Method, EndToEndMethod(method, design, kind.path, is_stored))
-    return replace(experiment, method=method, images=images, encoder=encoder)
+    return replace(experiment, method=method, settings=method.seeing(settings, images), images=images, encoder=encoder)

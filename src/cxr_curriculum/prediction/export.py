@@ -4,7 +4,7 @@ import ast
 import platform
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -115,8 +115,11 @@ def _environment(packages: set[str]) -> str:
     return "# For inference.py. cxr-curriculum itself is in code/.\n" + yaml.safe_dump(content, sort_keys=False)
 
 
-def write_code(export: Export, folder: Path) -> None:
-    """code/, inference.py and environment.yaml, with which the folder runs where this package is not installed."""
+def write_code(export: Export, folder: Path, libraries: Iterable[str] = ()) -> None:
+    """code/, inference.py and environment.yaml, with which the folder runs where this package is not installed.
+
+    `libraries` are the optional ones that the model imports.
+    """
     files, packages = code_behind(export)
     shutil.rmtree(folder / "code", ignore_errors=True)
     with atomic(folder / "code") as scratch:
@@ -124,7 +127,7 @@ def write_code(export: Export, folder: Path) -> None:
             (scratch / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, scratch / place)
     write_text(Path(__file__).with_name("inference.py").read_text(encoding="utf-8"), folder / "inference.py")
-    write_text(_environment(packages), folder / "environment.yaml")
+    write_text(_environment({*packages, *libraries}), folder / "environment.yaml")
 
 
 def model_card(export: Export, validation: Mapping[str, float], framing: str, decoding: str) -> str:
