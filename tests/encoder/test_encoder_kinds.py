@@ -24,6 +24,7 @@ from cxr_curriculum.installation import PACKAGE
 from cxr_curriculum.plan import digests
 from cxr_curriculum.plan.encoder import check_encoder, describe_backbone, encoder_spec, encoders_of
 from cxr_curriculum.plan.specs import script_digest
+from cxr_curriculum.plan.systems import plan_of
 from tests.encoder.tiny_resnet import save_tiny_resnet
 
 LAYERS = {"hidden_size": 12, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 8}
@@ -49,7 +50,7 @@ def save_tiny(name, folder, size=32):
 
 def check(weights, **encoder):
     config = load_config({"encoder": {"weights": str(weights), **encoder}})
-    return check_encoder(config, config.encoder)
+    return check_encoder(config, "")
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -82,9 +83,23 @@ def test_the_last_stage_of_a_transformer_is_its_last_quarter(tmp_path):
     assert not any("embeddings" in name for name in learning)
 
 
-def test_an_encoder_that_reads_more_than_is_stored_is_warned_of(tmp_path):
+def test_an_encoder_that_reads_more_than_is_usually_stored_gets_larger_pixels(tmp_path):
     save_tiny("resnet", tmp_path, size=256)
-    assert "reads 256 pixels" in check(tmp_path)
+    config = load_config({"encoder": {"weights": str(tmp_path)}})
+    recipe, _ = plan_of(config, "demo").recipes.find("results/demo/demo/encoder/embeddings.npy")
+    assert recipe.inputs["shards"][0] == "results/demo/pixels/256/shard-000.parquet"
+    assert check_encoder(config, "") is None
+
+
+@pytest.mark.parametrize(("name", "regions"), [("vit", 64), ("siglip", 64), ("resnet", 4), ("standard", 4)])
+def test_a_stored_encoder_keeps_the_size_that_was_asked_for(name, regions, tmp_path):
+    save_tiny_resnet(tmp_path) if name == "standard" else save_tiny(name, tmp_path)
+    config = load_config({"encoder": {"weights": str(tmp_path), "train": "last_stage"}, "images": {"size": 64}})
+    assert check_encoder(config, "") is None
+    encoder = encoder_class(kind_of(config.encoder, {}).path).load(str(tmp_path))
+    save_backbone(encoder.at_size(64), tmp_path / "backbone.safetensors")
+    assert open_encoder(tmp_path / "backbone.safetensors")([IMAGE]).regions.shape[1] == regions
+    assert KINDS["export"].size(str(tmp_path)) == 64
 
 
 @pytest.mark.parametrize(
@@ -149,7 +164,7 @@ def test_the_manuals_own_encoder_is_planned_without_torch_and_works(tmp_path, mo
     monkeypatch.syspath_prepend(tmp_path)
     save_file(encoder_class("my_encoder:SmallConvNet")().state_dict(), "small.safetensors")
     config = load_config(yaml.safe_load(Path("config.yaml").read_text()))
-    _, mine = encoders_of(config).values()
+    [(variant, mine)] = [each for each in encoders_of(config).items() if each[1].kind == "small"]
     planning = """import sys
 from cxr_curriculum.config import reading as config
 from cxr_curriculum.plan import systems as plan
@@ -157,8 +172,8 @@ specs = [each.spec(0) for each in plan.plan_of(config.project_config(), "demo").
 print(sum("my_encoder" in each for each in specs), "torch" in sys.modules)"""  # noqa: E501
 
     assert subprocess.check_output([sys.executable, "-c", planning], text=True).split() == ["2", "False"]
-    assert check_encoder(config, mine) is None
+    assert check_encoder(config, variant) is None
     assert json.loads(encoder_spec("tune_encoder", config, mine))["loads"] == ["my_encoder:SmallConvNet"]
     assert describe_backbone(mine).startswith("small small.safetensors, last stage")
-    with pytest.raises(UserError, match="Choose from resnet, transformers, small"):
+    with pytest.raises(UserError, match="Choose from resnet, transformers, export, small"):
         kind_of(EncoderSettings(kind="smal"), {"small": "my_encoder:SmallConvNet"})

@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 import torch
 
+from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.encoder import features as encoder_features
-from cxr_curriculum.encoder import tuning as encoder_tuning
 from cxr_curriculum.encoder.features import CPU, ImageEncoder, cache_pixels, write_features
 from cxr_curriculum.encoder.head import LabelledImages
 from cxr_curriculum.encoder.resnet.checkpoints import Checkpoint
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.encoder.settings import TuningSettings
-from cxr_curriculum.encoder.tuning import Classifier, Tuning
+from cxr_curriculum.runtime.checkpoints import save_checkpoint
+from cxr_curriculum.runtime.migrations.tuning import take_over_tuning
+from cxr_curriculum.training import loop
+from cxr_curriculum.training.classifier import Classifier, LabelledExamples, loop_settings
+from cxr_curriculum.training.settings import SearchSettings
 from tests.encoder.tiny_resnet import WIDTH, save_tiny_resnet
 
 STRIPED = np.arange(32) % 2 == 0
@@ -30,29 +34,40 @@ def pretrained(tmp_path_factory):
     return lambda: Checkpoint(weights).backbone()
 
 
-def tuning_of(body, inputs=IMAGES, train=TRAIN, val=VAL, piece_size=8, device=CPU, epochs=3):
-    settings = TuningSettings(epochs=epochs, batch_size=8, learning_rate=2e-3, head_learning_rate=5e-3)
-    return Tuning(Classifier(body, WIDTH, train), inputs, train, val, settings, device, piece_size)
+class Tuning:
+    def __init__(self, body, folder, inputs=IMAGES, train=TRAIN, val=VAL, piece_size=8, device=CPU, epochs=3):
+        tuning = TuningSettings(epochs=epochs, batch_size=8, learning_rate=2e-3, head_learning_rate=5e-3)
+        self.settings, self.folder = loop_settings(tuning, len(train.rows), piece_size), folder
+        self.model, self.order = Classifier(body, WIDTH, train, piece_size).to(device), Plain(len(train.rows), 8, 0)
+        self.splits = LabelledExamples(inputs, train), LabelledExamples(inputs, val)
+
+    def start(self):
+        return loop.start_training(self.model, self.order, self.settings, 0, self.folder)
+
+    def run(self):
+        given = self.model, self.order, *self.splits, self.settings, SearchSettings()
+        self.curve = loop.train(*given, seed=0, run_folder=self.folder, workspace=self.folder).curves
+        self.logits = self.model.logits(self.splits[1])
+        return self
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_it_learns_what_the_images_show(pretrained, tmp_path, device):
     network = pretrained()
-    tuning = tuning_of(network, device=torch.device(device), epochs=8, piece_size=4)
-    tuning.run(tmp_path / "state.pt")
+    tuning = Tuning(network, tmp_path, device=torch.device(device), epochs=8, piece_size=4).run()
     with torch.no_grad():
         pooled = network.cpu()(torch.from_numpy(IMAGES[VAL.rows])).mean((2, 3)).numpy()
-    assert tuning.curve[-1]["val_auroc"] == 1
-    np.testing.assert_array_equal(tuning.model.head().probabilities(pooled) > 0.5, VAL.positive)
+    assert tuning.curve["val_auroc"][-1] == 1
+    np.testing.assert_array_equal(tuning.model.fitted_head().probabilities(pooled) > 0.5, VAL.positive)
     assert not torch.equal(network.conv1.weight, pretrained().conv1.weight)
+    assert torch.equal(network.bn1.running_mean, pretrained().bn1.running_mean)
 
 
 def test_the_best_epoch_is_kept(pretrained, tmp_path):
     # Labels turned round, so that validation only gets worse.
-    tuning = tuning_of(pretrained(), val=labelled(VAL.rows, ~STRIPED), epochs=4)
-    tuning.run(tmp_path / "state.pt")
-    losses = [point["val_loss"] for point in tuning.curve]
-    kept = torch.nn.functional.softplus(tuning.validation_logits() * torch.from_numpy(VAL.positive * 2.0 - 1)).mean()
+    tuning = Tuning(pretrained(), tmp_path, val=labelled(VAL.rows, ~STRIPED), epochs=4).run()
+    losses = tuning.curve["val_loss"]
+    kept = torch.nn.functional.softplus(tuning.logits * torch.from_numpy(VAL.positive * 2.0 - 1)).mean()
     assert kept.item() == pytest.approx(min(losses), abs=1e-5)
     assert min(losses) < losses[-1] - 0.01
 
@@ -60,41 +75,27 @@ def test_the_best_epoch_is_kept(pretrained, tmp_path):
 def test_neither_accumulation_nor_uncertain_labels_change_the_result(pretrained, tmp_path):
     certain = np.random.default_rng(0).random(TRAIN.certain.shape) < 0.6
     masked = TRAIN._replace(positive=TRAIN.positive & certain, certain=certain)
-    whole, pieces = tuning_of(pretrained(), train=masked), tuning_of(pretrained(), train=masked, piece_size=3)
-    pieces.train = masked._replace(positive=masked.positive | ~certain)
-    for tuning in (whole, pieces):
-        tuning.run(tmp_path / "state.pt")
-    torch.testing.assert_close(pieces.validation_logits(), whole.validation_logits(), atol=1e-3, rtol=0)
+    whole = Tuning(pretrained(), tmp_path / "whole", train=masked)
+    pieces = Tuning(pretrained(), tmp_path / "pieces", train=masked, piece_size=3)
+    pieces.splits[0].images = masked._replace(positive=masked.positive | ~certain)
+    torch.testing.assert_close(pieces.run().logits, whole.run().logits, atol=1e-3, rtol=0)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(pretrained, tmp_path, monkeypatch, caplog):
-    class Interrupting:
-        def __init__(self, reads):
-            self.reads = reads
+def test_a_tuning_that_the_first_release_left_unfinished_carries_on(pretrained, tmp_path):
+    train = labelled(np.arange(24))  # whole batches, so that both releases take the same steps
+    unbroken, broken, resumed = (Tuning(pretrained(), tmp_path / name, train=train) for name in "abb")
+    state = broken.start()
+    for _ in range(4):
+        loop.take_step(state, broken.splits[0], broken.settings, 72)
+    weights = {name.removeprefix("head."): value for name, value in broken.model.state_dict().items()}
+    point = {"epoch": 1, "step": 3, "val_loss": 9.0, "val_auroc": None}
+    broken.folder.mkdir()
+    save_checkpoint((weights, state.optimizer.state_dict(), (4, [point], weights, 9.0)), broken.folder / "state.pt")
 
-        def __getitem__(self, rows):
-            self.reads -= 1
-            if self.reads < 0:
-                raise KeyboardInterrupt
-            return IMAGES[rows]
+    take_over_tuning(resumed.start(), 24, 8)
 
-    unbroken = tuning_of(pretrained())
-    unbroken.run(tmp_path / "other.pt")
-    monkeypatch.setattr(encoder_tuning, "SAVE_SECONDS", 0)
-    # An epoch reads three training batches and two validation batches.
-    with pytest.raises(KeyboardInterrupt):
-        tuning_of(pretrained(), Interrupting(6)).run(tmp_path / "state.pt")
-    resumed = tuning_of(pretrained(), Interrupting(15 - 6))
-    resumed.run(tmp_path / "state.pt")
-
-    assert resumed.curve == unbroken.curve
-    torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict(), atol=0, rtol=0)
-
-    with (tmp_path / "state.pt").open("rb+") as file:
-        file.seek((tmp_path / "state.pt").stat().st_size // 2)
-        file.write(bytes(4096))
-    (anew := tuning_of(pretrained(), images := Interrupting(15))).run(tmp_path / "state.pt")
-    assert (anew.curve, images.reads) == (unbroken.curve, 0) and "state.pt is damaged" in caplog.text
+    assert torch.equal(resumed.run().logits, unbroken.run().logits)
+    assert resumed.curve["val_loss"].to_list() == [9.0, *unbroken.curve["val_loss"][1:]]
 
 
 def test_the_last_stage_learns_alone_from_cached_maps(pretrained, tmp_path, monkeypatch):
@@ -108,7 +109,7 @@ def test_the_last_stage_learns_alone_from_cached_maps(pretrained, tmp_path, monk
     assert (pixels.mean((1, 2)) > 70).tolist() == STRIPED.tolist()
     torch.testing.assert_close(last_stage(torch.tensor(maps[:2])), expected, atol=0.02, rtol=0.01)
 
-    tuning_of(last_stage, maps).run(tmp_path / "state.pt")
+    Tuning(last_stage, tmp_path, maps).run()
 
     before = pretrained().state_dict()
     changed = {key.split(".")[0] for key, value in network.state_dict().items() if not torch.equal(value, before[key])}

@@ -47,7 +47,7 @@ def test_without_chexpert_the_alternatives_are_named(tmp_path):
 
 def check(**encoder):
     config = configured(**encoder)
-    return check_encoder(config, config.encoder)
+    return check_encoder(config, "")
 
 
 def test_missing_unusual_and_half_written_weights_are_refused(tmp_path):

@@ -56,7 +56,9 @@ rule tune_encoder:
     params:
         spec=tuning_spec,
         files=named_files,
-        machine=lambda w, input: json.dumps({"gpu_batch_size": ENCODERS[w.variant].gpu_batch_size}),
+        machine=lambda w, input: json.dumps(
+            {"gpu_batch_size": ENCODERS[w.variant].gpu_batch_size, "checkpoint_seconds": CONFIG.checkpoint_seconds}
+        ),
     shell:
         RUN_WITH_MACHINE
 

@@ -5,15 +5,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.data.inputs import labelled_contents
-from cxr_curriculum.encoder.features import CPU_BATCH_SIZE, ImageEncoder, cache_pixels, write_features
+from cxr_curriculum.encoder.features import ImageEncoder, cache_pixels, images_at_a_time, write_features
 from cxr_curriculum.encoder.head import read_for_fitting, write_auroc
-from cxr_curriculum.encoder.interface import Depth, encoder_class, save_backbone
-from cxr_curriculum.encoder.settings import RESNET, TuningSettings
-from cxr_curriculum.encoder.tuning import Classifier, Tuning
+from cxr_curriculum.encoder.interface import encoder_class, save_backbone
+from cxr_curriculum.encoder.settings import RESNET, Depth, TuningSettings
 from cxr_curriculum.runtime.devices import choose_device, explain_out_of_memory
 from cxr_curriculum.runtime.jobs import Files, StoredTask
+from cxr_curriculum.runtime.migrations.tuning import EARLIER_STATE, take_over_tuning
 from cxr_curriculum.storage import read_table, write_csv
+from cxr_curriculum.training import loop
+from cxr_curriculum.training.classifier import Classifier, LabelledExamples, loop_settings
+from cxr_curriculum.training.settings import SearchSettings
 
 
 class TuneEncoder(StoredTask):
@@ -31,13 +35,15 @@ class TuneEncoder(StoredTask):
     auroc: Path
     curve: Path
     encoder: str = RESNET
+    size: int | None = None
+    checkpoint_seconds: float = 120
 
     def contents(self, inputs: Files) -> object:
         return labelled_contents(inputs)
 
 
 def main(task: TuneEncoder) -> None:
-    encoder = encoder_class(task.encoder).load(task.weights).eval()
+    encoder = encoder_class(task.encoder).load(task.weights).at_size(task.size).eval()
     device = choose_device()
     train, val = read_for_fitting(task.studies, task.images, task.labels)
     # Only these images are cached, so their rows are renumbered.
@@ -53,12 +59,28 @@ def main(task: TuneEncoder) -> None:
     else:
         inputs = cache_pixels(task.shards, image_ids, task.workspace, encoder.size)
 
-    model = Classifier(body, encoder.width, train)
-    piece_size = CPU_BATCH_SIZE if device.type == "cpu" else task.gpu_batch_size
+    training, validation = LabelledExamples(inputs, train), LabelledExamples(inputs, val)
+    settings = loop_settings(task.settings, len(train.rows), images_at_a_time(device, task.gpu_batch_size))
+    model, seed = Classifier(body, encoder.width, train, settings.piece_size).to(device), task.settings.seed
+    order = Plain(len(train.rows), settings.batch_size, seed)
+    if (task.workspace / EARLIER_STATE).exists():
+        state = loop.start_training(model, order, settings, seed, task.workspace)
+        take_over_tuning(state, len(train.rows), settings.batch_size)
     with explain_out_of_memory("encoder.gpu_batch_size"):
-        tuning = Tuning(model, inputs, train, val, task.settings, device, piece_size)
-        tuning.run(task.workspace / "state.pt")
-        write_auroc(tuning.validation_logits().cpu().numpy(), val, task.auroc)
-    write_csv(pl.DataFrame(tuning.curve), task.curve)
-    model.head().save(task.head)
+        trained = loop.train(
+            model,
+            order,
+            training,
+            validation,
+            settings,
+            SearchSettings(),
+            seed=seed,
+            run_folder=task.curve.parent,
+            workspace=task.workspace,
+            checkpoint_seconds=task.checkpoint_seconds,
+        )
+        write_auroc(model.logits(validation).numpy(), val, task.auroc)
+    curve = trained.curves.select(pl.col("epoch").cast(pl.Int64), "step", "val_loss", "val_auroc")
+    write_csv(curve.fill_nan(None), task.curve)
+    model.fitted_head().save(task.head)
     save_backbone(encoder, task.backbone)

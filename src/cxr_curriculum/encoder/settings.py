@@ -21,7 +21,7 @@ class TuningSettings(Section):
     batch_size: PositiveInt = 32  # images in each optimiser step
     learning_rate: PositiveFloat = 1e-4  # the backbone's peak learning rate
     head_learning_rate: PositiveFloat = 1e-3  # the head's peak learning rate
-    weight_decay: NonNegativeFloat = 0.01  # decoupled weight decay on the backbone, as in AdamW
+    weight_decay: NonNegativeFloat = 0.01  # decoupled weight decay, as in AdamW
     seed: NonNegativeInt = 0  # the seed of the images' order; one encoder serves the runs of every seed
 
 

@@ -1,6 +1,5 @@
 """The encoders that the experiments use: which files each is made from, and whether they work."""
 
-from dataclasses import replace
 from functools import cache
 from typing import Any, get_args
 
@@ -19,8 +18,6 @@ CHEXPERT = "chexpert"
 
 def encoder_variant(config: Config, experiment: Experiment) -> str:
     """The suffix of its encoder's folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
-    if isinstance(experiment, EncoderSettings):
-        experiment = replace(experiments_of(config)["nic"], encoder=experiment)
     own, usual = (
         each.model_dump(mode="json", exclude={"gpu_batch_size", "train"}, exclude_defaults=True)
         for each in (encoder_of(config, experiment), sized(config, config.encoder, config.images.size))
@@ -87,7 +84,6 @@ def check_encoder(config: Config, variant: str) -> str | None:
     """Uses the encoder as its jobs will, and may give a warning. Fetches hub weights that are not in the cache."""
     from cxr_curriculum.encoder.trial import try_encoder
 
-    variant = variant if isinstance(variant, str) else encoder_variant(config, variant)
     encoder = encoders_of(config)[variant]
     users = [each for each in experiments_of(config).values() if encoder_variant(config, each) == variant]
     stages = {stage for each in users if (stage := each.method.grid_stage(each.settings))}
