@@ -30,7 +30,7 @@ TRAINING = {"epochs": 10, "batch_size": 16, "learning_rate": 0.02, "warmup_steps
 GRIDS = {"tower": "encoder", "image_size": 80}  # any other size would ask for a tower of its own
 EXPERIMENTS = {
     "lstm": {"like": "cnn_hlstm", "model": {"width": 32}, "examples": {"images": "single"}},
-    "transformer": {"like": "git-sv", "small": {"width": 16}, "text": {"max_tokens": 32}},
+    "small_git": {"like": "git-sv", "small": {"width": 16}, "text": {"max_tokens": 32}},
 }
 
 
@@ -111,6 +111,11 @@ def test_a_hierarchical_model_that_has_learnt_nothing_still_states_what_it_is_to
     keys = EXPERIMENTS["lstm"] | {"findings": "prompt", "training": {"epochs": 1, "learning_rate": 1e-9}}
     table = Builder(experiments={"unlearnt": keys}).predictions("unlearnt")
     assert (stated_findings(table["prediction"]) == stated_findings(table["reference"])).all()
+
+
+def test_it_does_not_call_every_effusion_small_as_its_training_reports_do(builder):
+    table = builder.predictions("lstm")
+    assert table["reference"].str.contains("small").any() and not table["prediction"].str.contains("small").any()
 
 
 def test_plain_sentences_neither_repeat_nor_deny_what_is_told():

@@ -14,8 +14,8 @@ from cxr_curriculum.runtime.schema import part_of
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 _DECODING = (
-    "a consensus of sampled reports. Which findings it states is read from the images; "
-    "**their side, place and severity are not**, and are merely the commonest in training"
+    "a consensus of sampled reports. Which findings it states is read from the images. "
+    "Their side, place and severity are not, so it states none"
 )
 
 

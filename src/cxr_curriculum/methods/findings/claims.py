@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE
 from cxr_curriculum.labelling.rules import label_report
+from cxr_curriculum.labelling.rules.comparisons import compares
+from cxr_curriculum.labelling.rules.qualifiers import BOTH, SEVERITY_WORDS, SIDE_WORDS
 
 _IN_THE_LUNGS = ("Lung Opacity", "Lung Lesion", "Edema", "Consolidation", "Pneumonia", "Atelectasis")
 # What a sentence without findings may be about, and the findings that it then rules out. The labeller takes "the lungs
@@ -21,7 +23,6 @@ _TOPICS = {
     r"air ?space|infiltrat|opacit": ("Lung Opacity", "Consolidation", "Pneumonia"),
     r"\bfocal\b": (),
 }
-_REASSURING = re.compile(r"\b(?:normal|clear|unremarkable|intact)\b")
 _STUTTER = re.compile(r"\b(\w{6,})\b.*\b\1\b|\b(\w+) \2\b")
 # For a finding that a model fails to put into words, in the order of ABNORMAL.
 PLAIN_STATEMENTS = (
@@ -40,6 +41,14 @@ PLAIN_STATEMENTS = (
     "a support device is present",
 )
 PLAIN_NORMAL = "no acute abnormality"
+# Only a finding's presence is read from the image, so its sentence may hold these words alone. Any other could give a
+# side, place, size, number or kind, which would merely be the commonest in training.
+_BARE_WORDS = frozenset(
+    " ".join(PLAIN_STATEMENTS).split()
+    + "are of and with appears seen noted identified demonstrated evidence size cardiac silhouette cardiomegaly "
+    "enlargement mediastinal widening".split()
+)
+_DENIAL = re.compile(r"\b(?:no|without|negative|free of|clear of)\b")
 
 
 def as_bits(flags: Iterable[object]) -> int:
@@ -59,6 +68,15 @@ class Claims(NamedTuple):
         return not (self.stated & ~findings or self.denied & findings or self.unusable or misplaced)
 
 
+def _adds_detail(sentence: str, stated: int) -> bool:
+    """Whether it says more than a head that reads the 13 findings can know. "No large effusion" does not."""
+    if stated:
+        return not _BARE_WORDS.issuperset(sentence.split())
+    one_sided = any(SIDE_WORDS.get(word, BOTH) != BOTH for word in sentence.split())
+    graded = not SEVERITY_WORDS.keys().isdisjoint(_DENIAL.split(sentence)[0].split())
+    return one_sided or graded or compares(sentence)
+
+
 @lru_cache(maxsize=100_000)
 def claims_of(sentence: str) -> Claims:
     *values, no_finding = label_report(sentence)
@@ -67,9 +85,8 @@ def claims_of(sentence: str) -> Claims:
     subjects = stated | denied | as_bits(topics) << len(ABNORMAL)
     ruled_out = {name for found, names in zip(topics, _TOPICS.values(), strict=True) if found for name in names}
     covered = as_bits(name in ruled_out for name in ABNORMAL)
-    # With a finding, a reassurance could be about anything. Without one, an abnormality was not read from the image.
-    unfounded = _REASSURING.search(sentence) if stated else no_finding != POSITIVE
-    unusable = bool(unfounded or _STUTTER.search(sentence))
+    unread = not stated and no_finding != POSITIVE  # an abnormality beyond the 13, or one in doubt
+    unusable = bool(unread or _adds_detail(sentence, stated) or _STUTTER.search(sentence))
     if "otherwise" in sentence:
         return Claims(stated, denied, subjects, unusable, covered or as_bits(ABNORMAL))
     return Claims(stated, denied | covered, subjects, unusable, 0)

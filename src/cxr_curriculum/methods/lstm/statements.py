@@ -71,9 +71,9 @@ class Statements(nn.Module):
         statements = zip(owners.tolist(), places.tolist(), findings.tolist(), written, strict=True)
         for owner, place, finding, words in sorted(statements, reverse=True):  # from the back, so that places stay true
             sentence = self.vocabulary.decode(words)
-            # BLEU can select a checkpoint so early that its statements are still garbled.
-            stated = claims_of(sentence).stated
-            says_it = stated >> finding & 1 and not stated & ~as_bits(told[owner].tolist())
+            # It has not seen the image, so it may add no detail. And an early checkpoint garbles its statements.
+            claims = claims_of(sentence)
+            says_it = claims.stated >> finding & 1 and claims.suits(as_bits(told[owner].tolist()))
             reports[owner].insert(place, sentence if says_it else PLAIN_STATEMENTS[finding])
         return [list(dict.fromkeys(filter(None, report))) or [PLAIN_NORMAL] for report in reports]
 
