@@ -19,6 +19,7 @@ from cxr_curriculum.methods.git.settings import GitSettings
 from cxr_curriculum.methods.lstm.settings import LstmMethodSettings
 from cxr_curriculum.methods.transformer.settings import R2GenCmnSection, R2GenSection
 from cxr_curriculum.methods.vlm.settings import VlmSettings
+from cxr_curriculum.reporting.pages.errors.settings import ExampleFigure
 from cxr_curriculum.reporting.pages.report.settings import ReportSettings
 from cxr_curriculum.reporting.pages.review.settings import ReviewSettings
 from cxr_curriculum.runtime.schema import Hardware, Name, Section, listed
@@ -53,6 +54,7 @@ class Config(Section):
     tables: dict[str, TableSettings] = Field(default_factory=dict)  # your own tables, by name
     scoring: ScoringSettings = ScoringSettings()  # metrics and their intervals
     report: ReportSettings = ReportSettings()  # the HTML report
+    example_figures: dict[Name, ExampleFigure] = Field(default_factory=dict)  # figures of chosen test studies, by name
     review: ReviewSettings = ReviewSettings()  # the blind comparison by clinicians
     extensions: Extensions = Extensions()  # your own code and predictions, by name
 

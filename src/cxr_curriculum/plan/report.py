@@ -176,7 +176,7 @@ def _without_paths(value: Any, default: Any = None, key: str = "") -> Any:
 
 
 def _settings(config: Config, dataset: str, shareable: bool) -> dict[str, Any]:
-    settings = config.model_dump(exclude={"checkpoint_seconds"})
+    settings = config.model_dump(exclude={"checkpoint_seconds", "example_figures"})
     settings["datasets"] = {name: settings["datasets"][name] for name in (dataset, *config.compare_datasets)}
     return _without_paths(settings, load_config({}).model_dump()) if shareable else settings
 
