@@ -1,4 +1,4 @@
-"""The one change that is made to Snakemake itself. tests/engine/test_patch.py fails when what it wraps changes.
+"""The two changes that are made to Snakemake itself. tests/engine/test_patch.py fails when what they wrap changes.
 
 Snakemake takes a target for current when a file further up is missing. But it deletes the outputs of a job that fails,
 so the next run would find nothing to do. It also trusts a damaged file, and one of which it has no record. No public
@@ -7,6 +7,7 @@ hook can mark a job as due, so the step that marks jobs is wrapped.
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -42,3 +43,15 @@ def never_stale(workflow: Any, python: list[str]) -> None:
             Path(survey).write_text(json.dumps(jobs), encoding="utf-8")
 
     DAG.update_needrun = update_needrun
+
+
+def when_up_to_date(workflow: Any, then: Callable[[], None]) -> None:
+    """As `onsuccess`, but also when there was nothing to be done."""
+    execute = workflow.execute
+
+    def execute_and_then(*values: Any, **named: Any) -> None:
+        execute(*values, **named)  # it raises if a job fails
+        if not (workflow.dryrun or workflow.execution_settings.no_hooks):
+            then()
+
+    workflow.execute = execute_and_then
