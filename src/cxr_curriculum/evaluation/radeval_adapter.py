@@ -69,9 +69,9 @@ _running: dict[str, _Worker] = {}  # one model in memory at a time, kept between
 
 
 @lru_cache(maxsize=1)  # RadGraph gives its three rewards at once
-def _evaluate(metric: str, pairs: Pairs) -> dict[str, list[float]]:
+def _evaluate(metric: str, pairs: Pairs, alone: bool = True) -> dict[str, list[float]]:
     if not (worker := _running.pop(metric, None)):
-        while _running:
+        while _running and alone:
             _running.popitem()[1].close()
         card = _card()
         with suppress(UserError):  # the cache first, so that a node without a network does not wait for one
@@ -114,12 +114,20 @@ def fetch_green(_: str) -> None:
 
 
 def radeval_scores(
-    references: Sequence[str], predictions: Sequence[str], metric: str, key: str, empty: float | None
+    references: Sequence[str],
+    predictions: Sequence[str],
+    metric: str,
+    key: str,
+    empty: float | None,
+    alone: bool = True,
 ) -> list[float]:
-    """RadEval's output `key` of `metric` for each report. An empty prediction scores `empty`, where that is given."""
+    """RadEval's output `key` of `metric` for each report. An empty prediction scores `empty`, where that is given.
+
+    Unless it is to be `alone`, the other metrics' models stay loaded beside it, as rewards need at every step.
+    """
     asked = [empty is None or bool(prediction.strip()) for prediction in predictions]
     pairs = tuple(compress(zip(references, predictions, strict=True), asked))
-    scores = _evaluate(metric, pairs)[key] if pairs else []
+    scores = _evaluate(metric, pairs, alone)[key] if pairs else []
     if len(scores) != len(pairs):
         raise UserError(f"RadEval gave {len(scores)} scores of `{metric}` for {len(pairs)} reports. Upgrade it.")
     answers = iter(scores)

@@ -16,6 +16,7 @@ LSTM_MODELS = {
     "hlstm_att_dual": ModelChoice(path=f"{__package__}.attending:HlstmAttDual", needs=("regions", "abnormal")),
     "co_attention": ModelChoice(path=f"{__package__}.attending:CoAttention", needs=("regions", "tags")),
 }
+_HIERARCHICAL = [LSTM_MODELS[name].path for name in ("cnn_hlstm", "hlstm_att_dual", "co_attention")]
 
 
 def word_vocabulary(examples: ExampleSettings, layout: str) -> Prepared:
@@ -39,6 +40,11 @@ class LstmMethod(Method):
 
     def grid_stage(self, settings: LstmMethodSettings) -> int | None:
         return settings.findings_stage
+
+    def cannot_sample(self, settings: LstmMethodSettings) -> str | None:
+        if not (settings.is_told and self.model in _HIERARCHICAL):
+            return None
+        return "a hierarchical LSTM that is told the findings has its sentences vetted. Set `findings: none`."
 
     def loads(self, settings: LstmMethodSettings) -> tuple[str, ...]:
         return (STATEMENTS,) if settings.is_told else ()

@@ -16,6 +16,7 @@ from cxr_curriculum.labelling.language import is_foreign
 from cxr_curriculum.labelling.settings import LabellerSettings
 
 REMEMBERED = 500_000  # texts
+BLANK = (None,) * len(OBSERVATIONS)
 LANGUAGE_SAMPLE = 50  # evenly spaced training references
 
 
@@ -34,7 +35,8 @@ class _Labeller:
             self.known.clear()
         if new := [text for text in dict.fromkeys(texts) if text not in self.known]:
             self.known.update(zip(new, self.read(new), strict=True))
-        return [self.known[text] for text in texts]
+        # A text without words says nothing, which is not No Finding.
+        return [self.known[text] if any(map(str.isalpha, text)) else BLANK for text in texts]
 
 
 _labeller = cache(_Labeller)

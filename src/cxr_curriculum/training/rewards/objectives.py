@@ -12,15 +12,13 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.devices import send
 from cxr_curriculum.training.feed import MicroBatch
 from cxr_curriculum.training.objectives.interface import Context, Loss, Objective
-from cxr_curriculum.training.protocol import ReportModel
+from cxr_curriculum.training.protocol import ReportModel, pieces
 from cxr_curriculum.training.rewards.scoring import Rewards, group_mean, group_spread
 
 
-def check_samples(model: ReportModel) -> None:
-    if type(model).sample is ReportModel.sample:
-        raise UserError(
-            f"{type(model).__name__} has no `sample`, so it cannot be tuned on rewards. See docs/rewards.md."
-        )
+def check_samples(kind: type[ReportModel]) -> None:
+    if kind.sample is ReportModel.sample:
+        raise UserError(f"{kind.__name__} has no `sample`, so it cannot be tuned on rewards. See docs/rewards.md.")
 
 
 @contextmanager
@@ -45,7 +43,7 @@ class PolicyGradient(Objective):
 
     def __init__(self, model: ReportModel, context: Context) -> None:
         super().__init__(model, context)
-        check_samples(model)
+        check_samples(type(model))
         self.settings, self.references = context.settings, context.training["reference"]
         self.rewards = Rewards(self.settings["rewards"], self.references)
         self.starting = model.reference() if self.settings["kl"] else None
@@ -75,7 +73,7 @@ class PolicyGradient(Objective):
             torch.clear_autocast_cache()  # the weights that it has rounded so far carry no gradient
             log_probabilities, owners = model.log_probabilities(batch, samples, temperature)
 
-        groups = [samples.reports[start : start + count] for start in range(0, examples * count, count)]
+        groups = [samples.reports[group] for group in pieces(examples * count, count)]
         references = self.references.gather(piece.rows).to_list()
         rewards = self.rewards(references, [own + others for own, others in zip(groups, rivals, strict=True)])
         figures = self._figures(rewards[..., :count], groups, owners.device)

@@ -14,6 +14,7 @@ from cxr_curriculum.training.rewards.reward import Reward
 
 KEY = "objective.rewards"
 NOT_METRICS = ("no_repetition", "length_match")
+_STAY_LOADED = {"cxr_curriculum.evaluation.radeval_adapter:radeval_scores": {"alone": False}}
 _INSTEAD = {"meteor": "meteor_nltk"}
 
 
@@ -47,6 +48,7 @@ def rewards_of(
             rewards.append(Reward(scorer=built_in[name], weight=weight))
         elif (metric := metrics[name]).path:
             (scorer,) = scorers({name: metric}, scoring)
+            scorer = scorer.model_copy(update={"options": scorer.options | _STAY_LOADED.get(scorer.path, {})})
             rewards.append(Reward(scorer=scorer, weight=weight, checked=True, batched=metric.demands.device == "gpu"))
         else:
             cause = f"needs {metric.beyond_texts}" if metric.beyond_texts else "is a score of a whole split"
