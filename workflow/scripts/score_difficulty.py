@@ -35,6 +35,8 @@ class ScoreDifficulty(StoredTask):
     score: Score
     options: dict[str, Any]
     judge: Judge | None = None
+    tuning: dict[str, Any] | None = None  # the training on rewards, and the import path of what draws its `rewards`
+    seed: int = 0
     described: Path | None = None
     weights: Path | None = None
     piece_size: int = 1
@@ -42,7 +44,7 @@ class ScoreDifficulty(StoredTask):
 
     def may_be_kept(self) -> bool:
         """A GPU does not give the very same losses twice. An edited score, though, is another experiment."""
-        return self.judge is not None and self.score in SCORES.values()
+        return bool(self.judge or self.tuning) and self.score in SCORES.values()
 
     def contents(self, inputs: Files) -> object:
         return contents_for(inputs, ("train",))
@@ -64,6 +66,8 @@ def main(task: ScoreDifficulty) -> None:
     if task.judge:
         losses = registry.load(task.judge.losses)
         inputs["losses"] = losses(task.judge.model, task.described, task.weights, inputs, task.piece_size)
+    if task.tuning:
+        inputs["rewards"] = registry.load(task.tuning["rewards"])(task.tuning, inputs, task.seed, task.piece_size)
     needed = {need: (inputs | task.options)[need] for need in score.needs if not score.file}
     if score.file:
         ids = examples.get_column("copy_of", default=examples["id"]).alias("id")

@@ -88,6 +88,11 @@ def report_length(examples: pl.DataFrame) -> pl.Series:
     return examples["sentences"].list.eval(pl.element().list.len() + 1).list.sum()
 
 
+def reward_spread(examples: pl.DataFrame, rewards: np.ndarray) -> np.ndarray:
+    """How much the rewards of an example's reports vary under the starting model: their standard deviation."""
+    return rewards.std(1)
+
+
 def token_counts(examples: pl.DataFrame) -> list[int]:
     return [len(r2gen_tokens(reference)) for reference in examples["reference"]]
 

@@ -52,7 +52,7 @@ class CurriculumDefaults(LengthCurriculumSettings):
 class CurriculumSettings(CurriculumDefaults):
     """An experiment's. With neither scores nor a route, there is no curriculum."""
 
-    # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), or your own.
+    # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), `reward_spread`, or your own.
     scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     # How scores take turns; null means `single` for one and `dynamic` for several; `length` is GIT-CXR's curriculum.
     route: Route | None = None
@@ -118,11 +118,12 @@ class Score(Demands):
     def is_quick(self) -> bool:
         """Whether it takes seconds, by what it needs and declares."""
         asks = self.device == "gpu" or self.memory_mb or self.minutes
-        return not asks and set(self.needs).isdisjoint(("regions", "grids", "pixels", "losses"))
+        return not asks and set(self.needs).isdisjoint(("regions", "grids", "pixels", "losses", "rewards"))
 
 
 # `losses` are each report's negative log-likelihood and tokens under the model trained without a curriculum.
-SCORE_NEEDS = ("pooled", "regions", "pixels", "probabilities", "labels", "losses")
+# `rewards` are (examples, samples): those of reports drawn from the model that `scst` or `grpo` starts with.
+SCORE_NEEDS = ("pooled", "regions", "pixels", "probabilities", "labels", "losses", "rewards")
 SCORES = {
     "d0": Score(path=f"{__package__}.difficulty:all_equal"),
     "d1": Score(path=f"{__package__}.difficulty:visual_distance", needs=("pooled", "labels")),
@@ -130,6 +131,7 @@ SCORES = {
     "d3": Score(path=f"{__package__}.difficulty:abnormal_sentences", needs=("normal_words",)),
     "d4": Score(path=f"{__package__}.difficulty:model_loss", needs=("losses", "d4")),
     "d5": Score(path=f"{__package__}.difficulty:report_length"),
+    "reward_spread": Score(path=f"{__package__}.difficulty:reward_spread", needs=("rewards",)),
 }
 PACINGS = {
     "root": f"{__package__}.pacing:competence",

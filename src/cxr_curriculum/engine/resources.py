@@ -78,12 +78,18 @@ def _declared(config: Config, spec: Mapping[str, Any]) -> list[Demands]:
     """What is declared by the metrics that a job scores or selects on, and by the other code that it loads."""
     values, loads = spec["values"], spec["loads"]
     scorers = [*values.get("group", {}).get("metrics", ()), values.get("training", values).get("selection")]
+    objective = values.get("tuning", values).get("objective", {})
+    scorers += [each["scorer"] for each in objective.get("settings", {}).get("rewards", ()) if each["checked"]]
     metrics = registered(config.extensions.metrics)
     declared = [metrics[scorer["name"]].demands for scorer in scorers if isinstance(scorer, Mapping)]
     declared += [Demands(device=each.device) for each in LABELLERS.values() if each.module in loads]
     if spec["script"] == "score_difficulty":
         declared += [score for score in experiments_of(config).scores.values() if score.path in loads]
-    if "judge" in values or (spec["script"] == "prepare" and _prepared_on_a_gpu(config).intersection(loads)):
+    if (
+        "judge" in values
+        or "tuning" in values
+        or (spec["script"] == "prepare" and _prepared_on_a_gpu(config).intersection(loads))
+    ):
         declared.append(Demands(device="gpu"))
     return declared
 

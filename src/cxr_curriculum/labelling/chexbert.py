@@ -1,7 +1,8 @@
 """CheXbert (Smit et al., 2020): BERT with one linear head an observation."""
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,6 +19,7 @@ from cxr_curriculum.runtime.progress import Meter
 MAX_TOKENS = 512
 # No Finding's head has the first two classes only.
 VALUE_OF_CLASS = (None, POSITIVE, NEGATIVE, UNCERTAIN)
+Shown = Callable[[range], Iterable[int]]  # goes through the batches, and may show how far it has come
 _TEXTS_A_CHUNK = 4096  # the tokeniser's records take far more memory than the ids that are kept
 
 
@@ -106,8 +108,18 @@ def _merged(parts: list[Labels]) -> Labels:
 
 
 def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labels]:
+    return kept(settings, partial(Meter, desc="CheXbert", unit="batch"))(texts)
+
+
+def kept(settings: LabellerSettings, shown: Shown = iter) -> Callable[[Sequence[str]], list[Labels]]:
+    """`label_reports` with the weights loaded once, for a training that labels at every step."""
+    return partial(_labels, *load_chexbert(chexbert_files(settings)), settings, shown)
+
+
+def _labels(
+    model: Chexbert, tokeniser: BertTokenizer, settings: LabellerSettings, shown: Shown, texts: Sequence[str]
+) -> list[Labels]:
     """Labels in full precision on every device, since rounding could change a label and so a published metric."""
-    model, tokeniser = load_chexbert(chexbert_files(settings))
     pieces = list(encode(texts, tokeniser))
     tokens = [ids for _, ids in pieces]
     # Longest first: little padding, and a card that is too small fails at once.
@@ -116,7 +128,7 @@ def label_reports(texts: Sequence[str], settings: LabellerSettings) -> list[Labe
     device = choose_device()
     with torch.inference_mode(), explain_out_of_memory("labeller.batch_size"):
         model.to(device)
-        for start in Meter(range(0, len(order), settings.batch_size), desc="CheXbert", unit="batch"):
+        for start in shown(range(0, len(order), settings.batch_size)):
             rows = order[start : start + settings.batch_size]
             batch = nn.utils.rnn.pad_sequence([tokens[row] for row in rows], batch_first=True)
             mask = torch.arange(batch.shape[1]) < torch.tensor([len(tokens[row]) for row in rows])[:, None]

@@ -133,6 +133,10 @@ class Method:
         """Its settings under the experiment's `images`, for a model that reads `pixels` of side `side_before_crop`."""
         return settings
 
+    def cannot_sample(self, settings: Any) -> str | None:
+        """If it cannot be tuned on rewards, the end of a sentence that says why, and a remedy."""
+        return None
+
     def loads(self, settings: Any) -> tuple[str, ...]:
         """Import paths that its model loads by name under these settings. Editing them reruns only such runs."""
         return ()

@@ -19,6 +19,7 @@ from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
 from cxr_curriculum.plan.hardware import check_gpus, gpu_names
 from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.rewards import check_can_be_tuned
 from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.starts import check_export
 from cxr_curriculum.plan.tables import check_design
@@ -139,11 +140,12 @@ def _check_metric(config: Config, name: str, metric: Metric) -> str | None:
 
 
 def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: Iterable[Experiment]) -> list[Check]:
-    """For the metrics that are scored, and those that choose a checkpoint."""
+    """For the metrics that are scored, those that choose a checkpoint, and rewards."""
     metrics = registered(config.extensions.metrics)
     if scored is None:
         scored = [*config.scoring.metrics, *(name for table in config.tables.values() for name in table.metrics)]
     selected = [str(each.training.selection) for each in experiments]
+    selected += [name for each in experiments for name in each.objective.rewarded]
     checks = [
         Check(
             f"metric {name}",
@@ -155,7 +157,7 @@ def _metric_checks(config: Config, scored: Iterable[str] | None, experiments: It
         if (metric := metrics.get(name)) and metric.path
     ]
     if any(name in metrics and metrics[name].labelled for name in selected):
-        checks.append(Check("labeller for selection", partial(check_labeller, config.labeller), ("train",)))
+        checks.append(Check("labeller for training", partial(check_labeller, config.labeller), ("train",)))
     return checks
 
 
@@ -171,6 +173,9 @@ def _method_checks(experiments: Iterable[Experiment]) -> list[Check]:
             )
         if experiment.images.augment.flip:
             checks["flip", None] = Check("flipped images", lambda: FLIP_WARNING, ("train",), method.paper)
+        if experiment.objective.rewarded:
+            name = f"rewards of {experiment.name}"
+            checks[name, None] = Check(name, partial(check_can_be_tuned, experiment), ("train",), method.paper)
         checks[selection, None] = Check(
             f"selection by {selection}", partial(check_selection, selection), ("train",), method.paper
         )

@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from cxr_curriculum.labelling.requirements import labeller_identity
+from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.specs import spec
 from cxr_curriculum.runtime.schema import hardware_of, merged
@@ -34,6 +36,7 @@ class Recipe:
     rechecked: bool = False  # see `spec`
     quick: bool = False  # it takes seconds, and so runs beside Snakemake rather than in a cluster's queue
     cells: tuple["Recipe", ...] = ()  # of a grid with `pick`: the job is the one that its input `choice` names
+    labeller: LabellerSettings | None = None  # whose weights it reads
 
     def digest(self, exclude_defaults: bool = False) -> str:
         parts = [self.script, self.inputs, self.values, self.loads, self.reads]
@@ -61,6 +64,7 @@ class Recipe:
             inputs = [cell.files(seed) for cell in self.cells]
             return json.dumps({"cells": specs, "inputs": inputs}, sort_keys=True)
         content = {"files": identity(self.reads.source, self.reads.filenames)} if self.reads else {}
+        content |= labeller_identity(self.labeller) if self.labeller else {}
         values = {**self.values, "seed": seed} if self.seeded else self.values
         return spec(self.script, loads=self.loads, content=content, rechecked=self.rechecked, **values)
 

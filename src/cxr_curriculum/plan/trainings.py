@@ -14,6 +14,7 @@ from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.images import export_facts
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
+from cxr_curriculum.plan.rewards import STAGE_KEYS, STARTING_REWARDS, check_rewards
 from cxr_curriculum.plan.selections import Selections
 from cxr_curriculum.plan.starts import check_fits
 from cxr_curriculum.runtime.schema import hardware_of
@@ -61,7 +62,7 @@ class Trainings(Selections):
         score = score.model_copy(update={"settings": experiment.curriculum.settings.get(name, {})})
         options = {key: value for key, value in experiment.curriculum.difficulty if key in score.needs}
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
-        inputs = self._sources(experiment, ["train", *(need for need in needs if need != "losses")])
+        inputs = self._sources(experiment, ["train", *(need for need in needs if need not in ("losses", "rewards"))])
         values: dict[str, Any] = {"score": score, "options": options}
         loads, hardware, file = [score.path] if score.path else [], {}, ".parquet"
         if "losses" in needs:
@@ -71,11 +72,20 @@ class Trainings(Selections):
             values["judge"] = {"model": judge.method.model, "losses": LOSSES}
             loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
             hardware = {"piece_size": judge.training.piece_size}
-        reads = Pretrained(str(score.file), ()) if score.file else None
+        reads, labeller = Pretrained(str(score.file), ()) if score.file else None, None
+        if "rewards" in needs:  # it reads what the training reads, and draws from the model that this starts with
+            stage = self.recipes[self.run_file(self._train(experiment.plain, named=False), "weights.safetensors")]
+            inputs |= {key: path for key, path in stage.inputs.items() if key != "after"}
+            values["tuning"] = {key: stage.values.get(key) for key in STAGE_KEYS} | {"rewards": STARTING_REWARDS}
+            loads += [*stage.loads, STARTING_REWARDS]
+            reads, labeller, hardware = stage.reads, stage.labeller, {"piece_size": experiment.training.piece_size}
+            file = "/seed{seed}.parquet"
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
         recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, hardware=hardware)
-        recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick)
+        recipe = replace(
+            recipe, rechecked=rechecked, quick=score.is_quick, seeded="tuning" in values, labeller=labeller
+        )
         family = self.family(experiment)
         folder = "difficulty" if family == next(iter(self._families), "") else f"difficulty/{family}"
         path = self._within(experiment, f"{name}{{variant}}{file}")
@@ -125,6 +135,7 @@ class Trainings(Selections):
         training = experiment.training.model_copy(update={"selection": self._selection(experiment)})
         route = curriculum.chosen_route
         self._check_rates(experiment)
+        check_rewards(experiment, self.experiments)
         inputs = self._training_sources(experiment) | self._sources(experiment, ["val"])
         loads = [method.model, *method.loads(settings), *selection_modules(training.selection)]
         # Settings that the experiment does not use stay at their defaults, so that changing them retrains nothing.
@@ -158,6 +169,7 @@ class Trainings(Selections):
             inputs |= {f"start_{name}": file for name, file in self._model_files(self._train(start, False)).items()}
         reads = method.pretrained(settings)
         recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
+        recipe = replace(recipe, labeller=config.labeller if config.labeller.module in objective.loads else None)
         order = self._order(experiment) if route else None
         first = self._first_run.setdefault(recipe.digest() + (order.digest() if order else ""), experiment.name)
         if (first != experiment.name and not named) or experiment.name in self.trained:

@@ -23,7 +23,7 @@ from cxr_curriculum.training.loop import Trained, train
 from cxr_curriculum.training.objectives.interface import Context
 from cxr_curriculum.training.processes import SINGLE_PROCESS, ProcessGroup
 from cxr_curriculum.training.protocol import ReportModel, report_losses
-from cxr_curriculum.training.settings import RunSettings
+from cxr_curriculum.training.settings import RunSettings, Start
 
 _LIBRARIES = ("torch", "numpy", "polars")
 
@@ -55,6 +55,23 @@ def load_model(path: str, described: Path, weights: Path) -> ReportModel:
     model = model_class(path).rebuild(content)
     model.load_state_dict(load_file(weights))
     return model.eval()
+
+
+def starting_model(
+    path: str, blueprint: Mapping[str, Any], start: Start | None, inputs: Inputs, seed: int
+) -> ReportModel:
+    """Untrained or, under `init_from`, with the earlier stage's weights and vocabulary."""
+    if start is None:
+        return start_model(path, blueprint, inputs, seed)
+    folder = start.export or inputs["start_weights"].parent
+    earlier = load_model(start.model, folder / "model.json", folder / "weights.safetensors")
+    inputs.update(earlier.inherited_inputs())
+    model = start_model(path, blueprint, inputs, seed)
+    try:
+        model.start_from(earlier)
+    except RuntimeError as error:
+        raise UserError(f"`init_from`: the weights in {folder} do not fit this model. {error}") from None
+    return model
 
 
 def write_run(folder: Path, model: ReportModel, trained: Trained, origin: Mapping[str, Any]) -> None:
@@ -89,18 +106,7 @@ class Run(RunSettings):
         return Inputs.of({name: file for name, file in self.files.items() if name not in ("order", "duration")})
 
     def starting_model(self, inputs: Inputs) -> ReportModel:
-        """Untrained or, under `init_from`, with the earlier stage's weights and vocabulary."""
-        if self.start is None:
-            return start_model(self.model, self.blueprint, inputs, self.seed)
-        folder = self.start.export or self.files["start_weights"].parent
-        earlier = load_model(self.start.model, folder / "model.json", folder / "weights.safetensors")
-        inputs.update(earlier.inherited_inputs())
-        model = start_model(self.model, self.blueprint, inputs, self.seed)
-        try:
-            model.start_from(earlier)
-        except RuntimeError as error:
-            raise UserError(f"`init_from`: the weights in {folder} do not fit this model. {error}") from None
-        return model
+        return starting_model(self.model, self.blueprint, self.start, inputs, self.seed)
 
     def __call__(self, group: ProcessGroup = SINGLE_PROCESS) -> None:
         inputs, order, duration = self.inputs(), self.files.get("order"), self.files.get("duration")

@@ -26,6 +26,9 @@ class ConsensusMethod(Method):
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         return sections["best"] | {"examples": sections["cmcl"]["examples"]}
 
+    def cannot_sample(self, settings: ConsensusSettings) -> str:
+        return "`best` chooses its reports by a search of its own. Tune another model, such as `cnn_hlstm`."
+
     def needs(self, settings: ConsensusSettings) -> tuple[str, ...]:
         return ("grids",)
 
