@@ -28,6 +28,7 @@ class TransformerMethod(Method):
     model = f"{__package__}.model:ReportTransformer"
     Settings: ClassVar[type[Section]] = TransformerSettings
     has_stand_ins = True
+    free_between_stages = ("dropout", "region_dropout", "ranking")
     memory: Memory = "none"
     section = "r2gen"
     # As the authors trained on IU X-Ray, and on MIMIC-CXR.
@@ -39,6 +40,8 @@ class TransformerMethod(Method):
         schedule = self.large_schedule if layout in LARGE_LAYOUTS else self.usual_schedule
         own["training"] = own["training"] | {key: own["training"][key] or value for key, value in schedule.items()}
         own["model"] = {key: own["model"][key] for key, _ in self.Settings.model_fields["model"].default}
+        if (own["encoder"] or sections["encoder"])["train"] == "none":
+            own["training"]["rates"] = own["training"]["rates"] | {"encoder": None}
         if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
             own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
         return own
@@ -48,6 +51,11 @@ class TransformerMethod(Method):
 
     def grid_stage(self, settings: TransformerSettings) -> int | None:
         return settings.findings_stage
+
+    def parts(self, settings: TransformerSettings) -> tuple[str, ...]:
+        memory = () if self.memory == "none" else (self.memory,)
+        layers = "projection", "region_layers", "embedding", "text_layers", "output"
+        return *layers, *memory, *(("told",) if settings.is_told else ())
 
     def prepared(self, settings: TransformerSettings, layout: str) -> dict[str, Prepared]:
         values = {

@@ -4,8 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from pathlib import Path
 
+import torch
 from torch import Tensor
+
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.methods.transformer.model import KINDS, ReportTransformer
+from cxr_curriculum.methods.transformer.settings import Architecture, Memory
+from cxr_curriculum.methods.transformer.vocabulary import BOUNDARY, SPECIAL_WORDS, vocabulary_of
 
 # From the authors' names to ours. Each applies to what those before it have left.
 _RENAMINGS = [
@@ -52,6 +59,50 @@ def resnet_tensors(saved: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Under torchvision's names."""
     found = ((re.fullmatch(r"(?:module\.)?visual_extractor\.model\.(\d+)(.+)", key), v) for key, v in saved.items())
     return {_RESNET_PARTS.get(match[1], match[1]) + match[2]: value for match, value in found if match}
+
+
+def architecture(tensors: Mapping[str, Tensor], memory: Memory, heads: int, nearest: int, file: Path) -> Architecture:
+    """The shape that these tensors of a `Network` have."""
+    try:
+        width, _ = tensors["projection.0.weight"].shape
+        (_,), (inner,) = tensors["output.bias"].shape, tensors["text_layers.0.feed_forward.0.bias"].shape
+        if memory == "shared":
+            slots, _ = tensors["shared.slots"].shape
+        else:
+            slots = tensors["text_layers.0.norms.0.gain_shift.0.weight"].shape[1] // width
+    except (LookupError, ValueError):
+        raise UserError(
+            f"{file} is no checkpoint of {KINDS[memory][0]}. Name the method whose code saved it: r2gen or r2gen_cmn."
+        ) from None
+    if width % heads or width % 2:
+        raise UserError(f"{file} has the width {width}, which {heads} heads cannot share. Correct --heads.")
+    if memory == "shared" and nearest > slots:
+        raise UserError(f"{file} has a memory of {slots} slots, so {nearest} cannot be read. Correct --nearest.")
+    layers = len({name.split(".")[1] for name in tensors if name.startswith("text_layers.")})
+    sizes = {"width": width, "heads": heads, "layers": layers, "feed_forward": inner, "slots": slots}
+    return Architecture.model_validate(sizes | {"memory": memory, "nearest": nearest if memory == "shared" else 0})
+
+
+def model_of(
+    tensors: Mapping[str, Tensor], shape: Architecture, words: list[str], max_tokens: int, file: Path
+) -> ReportTransformer:
+    """The model with these tensors, which must fit it exactly. `words` are those of `authors_vocabulary`."""
+    vocabulary = vocabulary_of(words, max_tokens)
+    with torch.device("meta"):
+        model = ReportTransformer(shape, vocabulary, tensors["projection.0.weight"].shape[1])
+    given, expected = (
+        {(name, each.shape) for name, each in side.items()} for side in (tensors, model.network.state_dict())
+    )
+    if strange := sorted(name for name, _ in given ^ expected):
+        raise UserError(
+            f"{file} differs from {KINDS[shape.memory][0]} in {len(set(strange))} tensor(s), such as {strange[0]}. "
+            "Only a model of the authors' unchanged code, without --use_bn, can be imported."
+        )
+    rows = {word: row for row, word in enumerate([SPECIAL_WORDS[BOUNDARY], *words])}
+    order = [rows[word] for word in vocabulary.words]
+    renumbered = {name: tensors[name][order] for name in ("embedding.weight", "output.weight", "output.bias")}
+    model.to_empty(device="cpu").network.load_state_dict({**tensors, **renumbered})
+    return model.eval()
 
 
 def authors_words(report: str, mimic: bool) -> list[str]:
