@@ -6,6 +6,7 @@ import sys
 import typer
 
 from cxr_curriculum.commands.check import check, fetch
+from cxr_curriculum.commands.import_model import import_model
 from cxr_curriculum.commands.init import init
 from cxr_curriculum.commands.inspect import inspect
 from cxr_curriculum.commands.label import label
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for command in (init, check, fetch, selftest, clean, keep, status, estimate, inspect, label, score, compare, predict):
     app.command()(command)
+app.command("import")(import_model)
 
 
 def main() -> None:
