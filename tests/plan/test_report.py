@@ -50,7 +50,7 @@ def test_what_is_built_is_followed_but_can_start_no_training():
 
 
 def test_what_is_named_or_asked_for_in_the_same_command_is_needed():
-    assert inputs(report={"include": ["gitcxr_figure3"]}).count("figures/gitcxr_figure") == 2
+    assert inputs(report={"include": ["gitcxr_figure3"]}).count("figures/gitcxr_figure") == 4  # wide and narrow
     assert "tables/gitcxr_table2.md" in inputs(["results/report.html", "results/tables/gitcxr_table2.csv"])
     assert "tables/gitcxr_examples.parquet" in inputs([f"{WORK}/tables/gitcxr_examples.tex"])
     assert "git" not in inputs(["results/iu_xray/cpu/tables/gitcxr_table2.csv"])
@@ -66,18 +66,15 @@ def test_attention_is_drawn_for_models_that_need_no_new_training():
     trained = json.loads(plan.recipes[plan.run_file("co_attention", "weights.safetensors")].spec(0))
     provenance = {"settings": trained["values"], "code_digest": trained["code"]}
     build("runs/co_attention/seed0/provenance.json", json.dumps(provenance))
-    assert inputs().count("figures/attention_") == inputs().count("attention_co_attention.png") == 1
+    assert inputs().count("figures/attention_") == inputs().count("attention_co_attention.") == 2
     assert "attention" not in inputs(cmcl={"model": {"width": 8}})
     assert "attention" not in inputs(report={"shareable": True})
-    assert inputs(report={"include": ["table1"]}).count("figures/attention_") == 4
+    assert inputs(report={"include": ["table1"]}).count("figures/attention_") == 8
 
 
-def test_a_shareable_page_needs_no_study_and_names_no_local_path():
+def test_a_shareable_page_needs_no_study():
     assert not any(name in inputs(report={"shareable": True}) for name in ("pixels", "extremes", "predictions"))
-    settings = {"dataset": "iu_xray", "data_dir": "dr_x/data", "labeller": {"weights": "/home/dr_x/chexbert.pth"}}
-    for shareable in (False, True):
-        plan = report_plan(load_config(settings | {"report": {"shareable": shareable}}), "iu_xray")
-        assert str(plan.settings).count("dr_x") == (0 if shareable else 2)
+    assert "errors.html" in inputs() and "errors.html" not in inputs(report={"shareable": True})
 
 
 def test_the_page_waits_for_a_named_target_in_the_same_command():

@@ -1,5 +1,6 @@
 """A small results folder as the workflow would leave it, with no training behind it."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,12 @@ from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.report_counts import report_counts
 from cxr_curriculum.plan.figures import trained_rows
 from cxr_curriculum.plan.ingest import pixel_shards
+from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.reporting.tables.stored import StoredTable
 from cxr_curriculum.storage import write_json, write_table
+from tests.evaluation import made_up as invented
+from tests.scripts import script
 
 DEMO, REAL = Origin("demo", "demo", demo=True), Origin("iu_xray", "cpu", demo=False)
 HOSTILE = r"=1+1 <script>alert(1)</script> 50% & _x_ $\frac{a$."
@@ -112,5 +117,44 @@ def write_runs(config, duration=2):
             names = ["fused"] if experiment.route == "fuse" else experiment.difficulties
             write_table(trace(names, experiment.route), run / "trace.parquet")
         made = {"code_digest": "c0de", "fingerprint": "f1n", "device": "cpu", "versions": {"torch": "9.9.9"}}
+        made["experiment"] = {"model": {"width": 8}, "encoder": {"weights": "dr_x/mine"}}
+        made["experiment"] |= (
+            {"curriculum": {"route": experiment.route, "duration": duration}} if experiment.route else {}
+        )
         write_json({"steps": STEPS, "selected_step": 80, **made}, run / "provenance.json")
     return work
+
+
+STUDIES = 80
+_FOUND = invented.findings(STUDIES, np.random.default_rng(0))
+
+
+def graded_scores(system, error):
+    """Three seeds of a system that gets each finding wrong with probability `error`, or one of a control."""
+    rng, runs = np.random.default_rng(zlib.crc32(system.encode())), []
+    for seed in range(1 if system.startswith("control-") else 3):
+        reports = invented.written(_FOUND ^ (rng.random(_FOUND.shape) < error))
+        runs.append(invented.scored(invented.written(_FOUND), reports, system, seed, reports_a_patient=1))
+    return pl.concat(runs).with_columns(study_id="id")
+
+
+def write_attributes(config):
+    sites = ["007"] * 50 + ["Lakeside"] * 14 + ["Hilltop"] * 4 + [None] * 12
+    columns = {"study_id": list(map(str, range(STUDIES))), "sex": ["female", "male"] * (STUDIES // 2), "site": sites}
+    write_table(pl.DataFrame(columns), config.work_folder("demo").parent / "attributes.parquet")
+
+
+def build_table(config, name, errors=None):
+    """Writes a table of `graded_scores` under the working folder. `errors` are by system, and else 0.3."""
+    plan, work = table_plan(config, name, "demo"), config.work_folder("demo")
+    (part,) = plan.datasets
+    for column, file in (each for row in part.rows for each in row.described_in.items()):
+        choice = {"cell": 1, "description": "training.epochs=5", "validation": [["a", 0.1], ["b", 0.2]]}
+        write_json(choice if column == "picked" else {"description": "frozen"}, file)
+    write_training(plan)
+    write_table(
+        pl.concat(graded_scores(row.system, (errors or {}).get(row.system, 0.3)) for row in part.rows), part.scores
+    )
+    files = [work / f"tables/{name}.{suffix}" for suffix in ("csv", "md", "tex")]
+    script("tabulate_scores")(plan, config.scoring, *files)
+    return StoredTable.read(plan, files[0])

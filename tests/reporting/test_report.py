@@ -13,13 +13,15 @@ from cxr_curriculum.pipeline.figures import CMCL_FIGURES
 from cxr_curriculum.plan.figures import FULL_CMCL
 from cxr_curriculum.plan.report import errors_plan, report_plan
 from cxr_curriculum.plan.scores import table_plan
-from cxr_curriculum.reporting.pages.report.answers import CHANGE, Answer, Difference, answers_of, summaries
+from cxr_curriculum.reporting.pages.report.answers import Answer, Difference, answers_of, summaries
 from cxr_curriculum.reporting.pages.report.cautions import cautions
 from cxr_curriculum.reporting.pages.report.examples import marked
 from cxr_curriculum.reporting.pages.report.tables import parse_table
 from cxr_curriculum.reporting.tables.layout import Grid, Layout
 from cxr_curriculum.reporting.tables.markdown import to_markdown
-from cxr_curriculum.storage import read_csv, read_json, write_json, write_table
+from cxr_curriculum.reporting.tables.pairs import CHANGE
+from cxr_curriculum.reporting.tables.stored import StoredTable
+from cxr_curriculum.storage import read_json, write_json, write_table
 from tests.browser import SCREENS, on_screen, open_page
 from tests.reporting import made_up_results as made_up
 from tests.reporting.made_up_results import HOSTILE, REFERENCES
@@ -84,7 +86,7 @@ def test_published_figures_stand_apart_from_measured_ones(page):
         return rows.locator(f'[data-label="{column}"]').inner_text()
 
     assert cell("published", "Baseline", "BLEU-4") == "0.131"
-    assert cell("measured", "(g)", "BLEU-4").startswith("1.000")
+    assert cell("measured", "(g) = CMCL", "BLEU-4").startswith("1.000")
     assert page.inner_text("#table4 .published h4").startswith("Not measured here")
     assert cell("measured", "Baseline", "Distinct") == "0.250"
     assert page.locator("#controls th", has_text="Constant").count() > 0
@@ -93,8 +95,8 @@ def test_published_figures_stand_apart_from_measured_ones(page):
 def test_warnings_name_their_cases(page):
     found = {each.locator("h3").inner_text(): each.inner_text() for each in page.locator(".caution").all()}
     assert {"Demo data", "Stand-in labeller", "Stand-in encoder", "One seed"} < set(found)
-    assert "table4: baseline, a, b, c, d, e, f, h, i, j" in found["Collapsed output"]
-    assert found["Starved curriculum"].endswith(f"steps.\n{FULL_CMCL}, seed 0: d4 got 0 of 120 steps")
+    assert "table4: Baseline; (a); (b); (c); (d); (e); (f); (h); (i); (j)" in found["Collapsed output"]
+    assert found["Starved curriculum"].endswith("steps.\nCMCL, seed 0: d4 got 0 of 120 steps")
     assert "T is 2 of 120 steps (1.7%)" in found["Very short curriculum"]
     assert "BLEU-4 of Baseline is +0.000 against a constant report" in found["A control is not beaten"]
 
@@ -135,7 +137,9 @@ def assert_nothing_is_cut_off(page):
 
 
 def test_links_lead_somewhere_and_no_screen_cuts_off_a_table(page):
-    assert page.evaluate("[...document.links].every(link => document.querySelector(link.hash))")
+    assert page.evaluate(
+        "[...document.links].every(link => link.pathname.endsWith('/errors.html') || document.querySelector(link.hash))"
+    )
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert_nothing_is_cut_off(page)
 
@@ -145,9 +149,12 @@ def test_the_page_opens_with_the_answers_and_defines_its_words(page):
     assert "All 10 comparisons" in change and "Against Baseline, CMCL differs" in change and "is better" not in change
     assert "Too few patients to tell. Against a constant report, Baseline" in constant
     assert "Against itself with shuffled images, CMCL differs in these runs by BLEU-4 +" in image
-    assert "Add the row cnn_hlstm-d1.shuffled" in image
+    assert "Add the row cnn_hlstm-d1.shuffled" in page.inner_text("main > section:last-child") and "row" not in image
     assert "ROUGE-L: The longest sequence" in page.inner_text("#answers")
-    assert "(g): The model cnn_hlstm with a curriculum (d1+d2+d3+d4, dynamic route)." in page.inner_text("#differences")
+    assert "CMCL: Competence-based" in change and "CMCL:" not in constant and "(g)" not in page.inner_text("#answers")
+    assert "4 reports of 4 patients of demo. Their findings were read by the labeller “rules”" in page.inner_text(
+        "#answers"
+    )
     assert "Encoder: {run1}<b>, frozen" in page.inner_text("#table4")
 
 
@@ -162,10 +169,11 @@ def test_a_model_is_tested_against_its_controls_whatever_the_tables_baseline(tmp
     scores = made_up.scores(written | {"nic": references, "nic.shuffled": references}, references)
     write_table(pl.concat([scores, scores.with_columns(seed=1)]), plan.datasets[0].scores)
     script("tabulate_scores")(plan, config.scoring, *(tmp_path / name for name in ("t.csv", "t.md", "t.tex")))
-    change, constant, image = summaries([answers_of(plan, read_csv(tmp_path / "t.csv"), config.scoring)])
-    assert constant.verdicts == {"No measurable difference": ["CNN-HLSTM"], "Yes": ["NIC"]}
+    change, constant, image = summaries([answers_of(StoredTable.read(plan, tmp_path / "t.csv"))])
+    same = "No difference larger than 0.000 in BLEU-4, 0.000 in ROUGE-L, 0.000 in F1 abnormal"
+    assert constant.verdicts == {same: ["CNN-HLSTM"], "Yes": ["NIC"]}
     assert constant.answers[1].differences[0].size == pytest.approx(change.answers[0].differences[0].size, abs=1e-6)
-    assert image.verdicts == {"No measurable difference": ["NIC"]}
+    assert image.verdicts == {same: ["NIC"]}
     assert "`cnn_hlstm.shuffled`" in image.missing[0] and not constant.missing
 
 
@@ -185,14 +193,14 @@ def test_the_image_gain_answers_whether_the_image_is_read(tmp_path, monkeypatch)
     table = pl.read_csv(files[0])
     assert table["image_gain"].to_list() == [0, 1.5, None, 3, None] and table["image_gain_diff"][3] == 3
     assert all("Image gain" in file.read_text() for file in files[1:])
-    *_, image = summaries([answers_of(plan, read_csv(files[0]), config.scoring)])
+    *_, image = summaries([answers_of(StoredTable.read(plan, files[0]))])
     assert image.verdicts == {
-        "No measurable difference": ["CNN-HLSTM"],
+        "No difference larger than 0.000 in Image gain": ["CNN-HLSTM"],
         "Yes in its loss, but not in its findings": ["NIC"],
         "Yes in its loss; its reports were not tested": ["Co-Attention"],
     }
     gain = image.answers[1].gain
-    assert (gain.low, gain.high) == pytest.approx(table.select("image_gain_low", "image_gain_high").row(1), abs=0.1)
+    assert (gain.low, gain.high) == table.select("image_gain_low", "image_gain_high").row(1)
     assert image.answers[1].sentences.startswith("NIC: Image gain +1.500 (") and not image.missing
 
 
@@ -202,7 +210,7 @@ def test_the_image_gain_answers_whether_the_image_is_read(tmp_path, monkeypatch)
         (False, 0.01, "Yes"),
         (True, 0.01, "No, it is worse"),
         (False, 0.04, "Unsure: among several metrics, chance can do as much"),
-        (False, 0.2, "No measurable difference"),
+        (False, 0.2, "No difference larger than 0.150 in M, 0.100 in N"),
     ],
 )
 def test_a_verdict_follows_the_metrics_direction_and_number(falls, p, verdict):
@@ -272,10 +280,11 @@ def test_sound_results_get_no_warning(tmp_path, monkeypatch):
     assert [caution.title for caution in cautions(plan, {}, runs)] == ["One seed"]
 
 
-def test_a_table_comes_back_from_markdown_as_it_was():
+def test_a_table_comes_back_from_markdown_as_it_was(tmp_path):
     cells = [[HOSTILE, "0.5*"], ["a|b [c](d) &amp; `e`", "0.1 ± 0.2*†"]]
     layout = Layout("# A_b", "x: 1", [Grid("Measured", ["Setting", "F1"], cells, 1)], ["* marks <b>"])
-    table = parse_table(to_markdown(layout))
+    (tmp_path / "t.md").write_text(to_markdown(layout))
+    table = parse_table(tmp_path / "t.md")
     assert (table.title, table.circumstances, table.notes[0]) == (layout.title, layout.circumstances, layout.notes[0])
     assert table.grids[0].rows == [["Setting", "F1"], *cells]
     assert table.grids[0].numeric == [False, True]

@@ -13,7 +13,7 @@ from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.plan.tables import table_rows
 from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL, Grid, Layout, lay_out
 from cxr_curriculum.reporting.tables.markdown import to_markdown
-from cxr_curriculum.reporting.tables.measured import measured_rows
+from cxr_curriculum.reporting.tables.measured import measured_table
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
 from cxr_curriculum.reporting.tables.published import published_rows, with_published
 from cxr_curriculum.storage import read_table, write_table
@@ -27,6 +27,10 @@ SYSTEMS = {
     "perfect": [written(FOUND)] * 3,
     "stuck": [["the lungs are clear ."] * 40] * 3,
 }
+
+
+def measured_rows(plan, settings):
+    return measured_table(plan, settings).rows
 
 
 def plan_for(folder, systems=tuple(SYSTEMS), seeds=3, layout="iu_xray", labeller="chexbert"):
@@ -156,7 +160,7 @@ def test_published_rows_are_marked_and_keep_the_two_meteors_apart(measured):
 
 def test_print_marks_differences_and_sets_published_figures_apart(measured):
     layout = lay_out("Title", measured, published_rows("table4"))
-    ours, intervals, differences, theirs = layout.grids
+    ours, intervals, differences, _, theirs = layout.grids
     gain, low, high = (measured[f"bleu4_diff{end}"][1] for end in ("", "_low", "_high"))
     assert differences.rows[0][:3] == ["perfect", "plain", f"+{gain:.3f} (+{low:.3f} to +{high:.3f})"]
     assert ours.rows[1][ours.header.index("BLEU-4")] == "1.000 ± 0.000↑"

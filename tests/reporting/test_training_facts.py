@@ -8,8 +8,9 @@ from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.reporting.figures.forest import forest
 from cxr_curriculum.reporting.pages.report.answers import answers_of
+from cxr_curriculum.reporting.tables.stored import StoredTable
 from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE, differing_settings
-from cxr_curriculum.storage import read_csv, write_json, write_table
+from cxr_curriculum.storage import write_json, write_table
 from tests.reporting import made_up_results as made_up
 from tests.scripts import script
 
@@ -38,6 +39,8 @@ def folder(tmp_path, monkeypatch):
         ),
         ({"like": "cnn_hlstm-d3", "curriculum": {"route": "single"}}, "cnn_hlstm-d3", {}),
         ({"like": "nic", "training": {"micro_batch_size": 2}}, "cnn_hlstm", {"model": "nic vs cnn_hlstm"}),
+        ({"like": "nic", "init_from": "nic"}, "nic", {"init_from": "nic vs none"}),
+        ({"like": "nic", "objective": "focal"}, "nic", {"objective.name": "focal vs cross_entropy"}),
         ({"like": "nic", "encoder": {"weights": "/home/dr_x/mine"}}, "nic", {"encoder.weights": "mine vs resnet-50"}),
     ],
 )
@@ -70,12 +73,9 @@ def test_every_form_says_what_else_differs_and_what_a_run_never_saw(tmp_path, ca
     for text in (csv.read_text(), "\n".join(table_lines(markdown.read_text())), latex.read_text()):
         assert all(said in text for said in ("training.epochs (40 vs 20)", "240", NOT_ALONE[1:], "never saw 75"))
     assert "never saw part of the training examples: 75% in ours." in caplog.text
-    answered = answers_of(plan, read_csv(csv), config.scoring)
+    answered = answers_of(StoredTable.read(plan, csv))
     assert answered.answers[0].verdict == f"Better, but {NOT_ALONE}"
     assert NOT_ALONE in forest(answered, made_up.DEMO).legends[0].get_title().get_text()
-
-    former = read_csv(csv).drop(pl.col("^.*_p_patients$"))
-    assert answers_of(plan, former, config.scoring).answers[0].verdict.startswith("Not tested")
 
 
 def test_a_curriculum_that_outlasts_its_run_is_told_before_the_training(tmp_path, caplog):

@@ -10,6 +10,7 @@ from cxr_curriculum.plan.tables import tables_of
 
 CURRENT = f"results/{CONFIG.dataset}/{CONFIG.preset}"
 TABLE_FILES = ["tables/{name}.csv", "tables/{name}.md", "tables/{name}.tex"]
+COMPARISONS = "tables/{name}.comparisons.csv"
 
 
 # Cached, because the plan looks at files that change while the workflow runs.
@@ -53,13 +54,13 @@ rule write_errors:
 
 def forest_spec(wildcards):
     plan, origin = table_plan(CONFIG, wildcards.table, wildcards.dataset), origin_of(CONFIG, wildcards.dataset)
-    return spec("draw_forest", plan=plan, scoring=CONFIG.scoring, origin=origin)
+    return spec("draw_forest", plan=plan, origin=origin)
 
 
 rule draw_forest:
     input:
         table=WORK + "/tables/{table}.csv",
-        scores=lambda w: table_plan(CONFIG, w.table, w.dataset).files(),
+        comparisons=WORK + "/tables/{table}.comparisons.csv",
     output:
         figure=figure_files(WORK, "{table}_forest"),
     log:
@@ -77,13 +78,31 @@ rule draw_forest:
 # All of a table's or figure's files go together, so that none is left from other settings.
 rule publish_table:
     input:
+        sources=[f"{CURRENT}/{file}" for file in (*TABLE_FILES, COMPARISONS)],
+    output:
+        copies=[f"results/{file}" for file in (*TABLE_FILES, COMPARISONS)],
+    log:
+        "results/logs/publish/tables/{name}.log",
+    wildcard_constraints:
+        name=one_of(tables_of(CONFIG)),
+    localrule: True
+    params:
+        spec=lambda w: spec("publish"),
+        files=named_files,
+    shell:
+        RUN
+
+
+# A table of ratings or examples, which has no file of comparisons.
+rule publish_other_table:
+    input:
         sources=[f"{CURRENT}/{file}" for file in TABLE_FILES],
     output:
         copies=[f"results/{file}" for file in TABLE_FILES],
     log:
         "results/logs/publish/tables/{name}.log",
     wildcard_constraints:
-        name=r"[^/]+",
+        name=rf"(?!(?:{one_of(tables_of(CONFIG))})\.(?:csv|md|tex|comparisons\.csv)$)[^/]+",
     localrule: True
     params:
         spec=lambda w: spec("publish"),
@@ -112,6 +131,7 @@ rule publish_figure:
 rule publish:
     input:
         sources=CURRENT + "/{file}",
+        linked=lambda w: ["results/errors.html"] if w.file == "report.html" and not CONFIG.report.shareable else [],
     output:
         copies="results/{file}",
     log:

@@ -41,6 +41,7 @@ rule tabulate_scores:
         csv=WORK + "/tables/{table}.csv",
         markdown=WORK + "/tables/{table}.md",
         latex=WORK + "/tables/{table}.tex",
+        comparisons=WORK + "/tables/{table}.comparisons.csv",
     log:
         WORK + "/logs/tabulate_scores/{table}.log",
     wildcard_constraints:

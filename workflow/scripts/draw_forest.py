@@ -3,26 +3,24 @@
 from pathlib import Path
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.forest import forest
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.pages.report.answers import answers_of
 from cxr_curriculum.reporting.tables.plan import TablePlan
+from cxr_curriculum.reporting.tables.stored import StoredTable
 from cxr_curriculum.runtime.jobs import Task
-from cxr_curriculum.storage import read_csv
 
 
 class DrawForest(Task):
     plan: TablePlan
-    scoring: ScoringSettings
     origin: Origin
     table: Path
     figure: list[Path]
 
 
 def main(task: DrawForest) -> None:
-    answered = answers_of(task.plan, read_csv(task.table), task.scoring)
-    if not answered.answers:
+    answered = answers_of(StoredTable.read(task.plan, task.table))
+    if not answered.compared:
         raise UserError(f"The table {task.plan.name} compares no rows, so it has no forest plot. Give it `against`.")
     save_figure(forest(answered, task.origin), task.figure)

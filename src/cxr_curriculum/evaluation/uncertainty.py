@@ -3,8 +3,8 @@
 NaN means that there is no interval, or nothing to test.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 import polars as pl
@@ -30,13 +30,24 @@ def patient_draws(patients: int, resamples: int, seed: int = 0) -> Iterator[np.n
         yield np.bincount(drawn.ravel(), minlength=rows * patients).reshape(rows, patients).astype(np.float64)
 
 
-def resampled_metrics(tally: Tally, patient_ids: np.ndarray, resamples: int, seed: int = 0) -> Metrics:
+def _resampled(parts: Sequence[tuple[Tally, np.ndarray]], patients: int, resamples: int) -> list[Metrics]:
+    """The metrics of several sets of reports, each with its patients' numbers, in the same resamples of `patients`."""
+    summed = []
+    for tally, numbers in parts:
+        own, patient_of_report = np.unique(numbers, return_inverse=True)
+        counts = tally.counts
+        by_patient = np.zeros((len(own), counts.shape[1]))
+        np.add.at(by_patient, patient_of_report, counts)
+        summed.append((own if len(own) < patients else slice(None), by_patient))
+    blocks = [[draws[:, own] @ counts for own, counts in summed] for draws in patient_draws(patients, resamples)]
+    with np.errstate(invalid="ignore"):  # a resample may hold no patient of a small group
+        return [tally.metrics(np.vstack(totals)) for (tally, _), *totals in zip(parts, *blocks, strict=True)]
+
+
+def resampled_metrics(tally: Tally, patient_ids: np.ndarray, resamples: int) -> Metrics:
     """Each metric in each resample. Runs on the same patients get the same resamples, which pairs them."""
-    patients, patient_of_report = np.unique(patient_ids, return_inverse=True)
-    counts = tally.counts
-    by_patient = np.zeros((len(patients), counts.shape[1]))
-    np.add.at(by_patient, patient_of_report, counts)
-    return tally.metrics(np.vstack([draws @ by_patient for draws in patient_draws(len(patients), resamples, seed)]))
+    patients, numbers = np.unique(patient_ids, return_inverse=True)
+    return _resampled([(tally, numbers)], len(patients), resamples)[0]
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:
@@ -52,9 +63,15 @@ def paired_bootstrap_p(difference: float, resampled_differences: np.ndarray) -> 
     return float((1 + as_far.sum()) / (1 + len(as_far)))
 
 
+def seed_variances(*sides: np.ndarray, seeds: int | None = None) -> list[tuple[float, int]]:
+    """For each side that varies, its mean's variance and degrees of freedom, with its own or that many `seeds`."""
+    spreads = [(side.var(ddof=1), seeds or len(side)) for side in sides if np.ptp(side) > 0]
+    return [(variance / count, count - 1) for variance, count in spreads]
+
+
 def seed_error(*sides: np.ndarray) -> StandardError:
     """The standard error of a mean over seeds, or of the difference of two, with Welch's degrees of freedom."""
-    parts = [(side.var(ddof=1) / len(side), len(side) - 1) for side in sides if np.ptp(side) > 0]
+    parts = seed_variances(*sides)
     variance = sum(each for each, _ in parts)
     return (variance**0.5, variance**2 / sum(each**2 / freedom for each, freedom in parts)) if parts else (0, 1)
 
@@ -95,6 +112,14 @@ def holm(p_values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Chance:
+    """What a difference owes to the seeds and to the patients."""
+
+    by_seed: list[np.ndarray]  # of each side, or their differences where both are the same trained runs
+    of_patients: StandardError
+
+
+@dataclass(frozen=True)
 class Difference:
     """One system less another, with a 95% interval. Nothing is corrected for the number of tests."""
 
@@ -104,9 +129,10 @@ class Difference:
     p: float = np.nan  # like the interval, it covers seeds and patients
     p_patients: float = np.nan  # holds the trained models fixed
     p_seeds: float = np.nan  # holds the patients fixed
+    chance: Chance | None = field(default=None, repr=False, compare=False)  # where there is a `p`
 
     def columns(self, name: str) -> dict[str, float]:
-        return {f"{name}_{part}": value for part, value in asdict(self).items()}
+        return {f"{name}_{part.name}": getattr(self, part.name) for part in fields(self) if part.repr}
 
 
 @dataclass(frozen=True)
@@ -144,43 +170,52 @@ class Estimate:
         low, high = self.interval
         return {name: self.mean, f"{name}_sd": spread, f"{name}_low": low, f"{name}_high": high}
 
-    def against(self, baseline: "Estimate") -> Difference:
-        """This system less one that was scored on the same reports."""
+    def against(self, baseline: "Estimate", same_runs: bool = False) -> Difference:
+        """This estimate less one from the same resamples. `same_runs` pairs their seeds, as for two groups of a row."""
         size, resampled = self.mean - baseline.mean, self.resampled - baseline.resampled
-        if self.lacks_patients or np.isnan(resampled).any():
+        if self.lacks_patients or baseline.lacks_patients or np.isnan(resampled).any():
             return Difference(size)
         p_patients = paired_bootstrap_p(size, resampled)
         if self.lacks_seeds or baseline.lacks_seeds:
             return Difference(size, p_patients=p_patients)
-        if len(self.by_seed) == len(baseline.by_seed) == 1:
-            return Difference(size, *interval(resampled), p_patients, p_patients)
-        freedom = self.patients - 1
-        patient_error = float(resampled.std() * np.sqrt(self.patients / freedom))
+        freedom = min(self.patients, baseline.patients) - 1
         # A shuffled twin is the same trained runs, so only what the shuffle costs each of them is left to chance.
-        twins = f"{baseline.system}.shuffled" == self.system or f"{self.system}.shuffled" == baseline.system
-        over_seeds = [self.by_seed - baseline.by_seed] if twins else [self.by_seed, baseline.by_seed]
-        errors = [seed_error(*over_seeds), (patient_error, freedom)]
+        same_runs |= f"{baseline.system}.shuffled" == self.system or f"{self.system}.shuffled" == baseline.system
+        by_seed = [self.by_seed - baseline.by_seed] if same_runs else [self.by_seed, baseline.by_seed]
+        chance = Chance(by_seed, (float(resampled.std() * np.sqrt((freedom + 1) / freedom)), freedom))
+        if len(self.by_seed) == len(baseline.by_seed) == 1:
+            return Difference(size, *interval(resampled), p_patients, p_patients, chance=chance)
+        errors = [seed_error(*by_seed), chance.of_patients]
         half, p_seeds = margin(errors), welch_p(self.by_seed, baseline.by_seed)
-        return Difference(size, size - half, size + half, margin_p(size, errors), p_patients, p_seeds)
+        return Difference(size, size - half, size + half, margin_p(size, errors), p_patients, p_seeds, chance)
+
+
+def estimates_within(
+    groups: Sequence[pl.DataFrame], tally_of: Callable[[pl.DataFrame], Tally], resamples: int, trained: bool = True
+) -> list[dict[str, Estimate]]:
+    """Each metric's estimate in each group of one system's rows. Patients are resampled across the groups, since one
+    may be in several."""
+    patients = pl.concat(group["patient_id"] for group in groups).unique().sort()
+    runs = [group.partition_by("seed") for group in groups]
+    parts = [(tally_of(run), patients.search_sorted(run["patient_id"]).to_numpy()) for own in runs for run in own]
+    figures = zip((tally.overall() for tally, _ in parts), _resampled(parts, len(patients), resamples), strict=True)
+    found = []
+    for group, own in zip(groups, runs, strict=True):
+        overall, resampled = zip(*(next(figures) for _ in own), strict=True)
+        of_group = group["patient_id"].n_unique(), trained, group["system"][0] if "system" in group.columns else ""
+        found.append(
+            {
+                name: Estimate(
+                    np.array([run[name] for run in overall]), np.mean([run[name] for run in resampled], 0), *of_group
+                )
+                for name in overall[0]
+            }
+        )
+    return found
 
 
 def estimates(
     scores: pl.DataFrame, tally_of: Callable[[pl.DataFrame], Tally], resamples: int, trained: bool = True
 ) -> dict[str, Estimate]:
     """Each metric's estimate, from the rows of one system in a scores file."""
-    overall, resampled = [], []
-    for run in scores.partition_by("seed"):
-        tally = tally_of(run)
-        overall.append(tally.overall())
-        resampled.append(resampled_metrics(tally, run["patient_id"].rank("dense").to_numpy(), resamples))
-    patients = scores["patient_id"].n_unique()
-    return {
-        name: Estimate(
-            np.array([run[name] for run in overall]),
-            np.mean([run[name] for run in resampled], axis=0),
-            patients,
-            trained,
-            scores["system"][0] if "system" in scores.columns else "",
-        )
-        for name in overall[0]
-    }
+    return estimates_within([scores], tally_of, resamples, trained)[0]

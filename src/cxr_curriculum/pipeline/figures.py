@@ -8,4 +8,4 @@ GIT_EXAMPLES = "gitcxr_examples"  # a table
 
 
 def figure_files(work: str, name: str) -> list[str]:
-    return [f"{work}/figures/{name}.{suffix}" for suffix in ("png", "pdf", "paper.pdf")]
+    return [f"{work}/figures/{name}.{suffix}" for suffix in ("png", "pdf", "paper.pdf", "paper.png")]

@@ -14,7 +14,8 @@ from cxr_curriculum.reporting.tables.plan import Contrast
 def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:
     """Each setting's dotted key and value, without the `Hardware` ones."""
     if isinstance(value, BaseModel):
-        value = {name: item for name, item in value if not type(value).model_fields[name].exclude}
+        hardware = {name for name, field in type(value).model_fields.items() if field.exclude}
+        value = {name: item for name, item in value if name not in hardware}
     yield key, "set" if isinstance(value, Mapping) else as_word(value)
     for name, item in value.items() if isinstance(value, Mapping) else ():
         yield from _flat(f"{key}.{name}".lstrip("."), item)
@@ -23,8 +24,14 @@ def _flat(key: str, value: Any) -> Iterator[tuple[str, str]]:
 def _settings(experiment: Experiment) -> dict[str, str]:
     route = experiment.curriculum.chosen_route
     curriculum = experiment.curriculum.model_copy(update={"route": route}) if route else None
-    parts = {"curriculum": curriculum, "": experiment.settings, "encoder": experiment.encoder}
+    start = experiment.init_from.name if experiment.init_from else None
+    parts = {"curriculum": curriculum, "": experiment.settings, "init_from": start}
+    parts |= {"encoder": experiment.encoder, "images": experiment.images}
+    # These mappings are one value each, since their keys are the user's and a key of one side alone would be left out.
     parts["data"] = dict(experiment.data) | {"train_on": as_word(experiment.data.train_on) or "own dataset"}
+    parts["objective"] = {
+        key: as_word(value) for key, value in experiment.objective if key not in ("function", "reads")
+    }
     return dict(pair for key, part in parts.items() for pair in _flat(key, part)) | {"model": experiment.model}
 
 

@@ -23,15 +23,16 @@ from cxr_curriculum.plan import figures
 from cxr_curriculum.plan.encoder import describe_backbone, encoder_kind
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
 from cxr_curriculum.plan.ingest import pixel_shards
-from cxr_curriculum.plan.scores import table_plan
+from cxr_curriculum.plan.scores import MAIN_TABLES, table_plan
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import tables_of
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
-from cxr_curriculum.reporting.tables.plan import RowPlan, TablePlan
+from cxr_curriculum.reporting.tables.plan import COMPARISONS, TablePlan
 from cxr_curriculum.runtime.store.entries import settings_agree
+from cxr_curriculum.training.provenance import flattened
 
-DEFAULT = ("table4", "controls", *CMCL_FIGURES)  # for a project with no tables of its own
+DEFAULT = (*MAIN_TABLES, *CMCL_FIGURES)  # for a project with no tables of its own
 EXAMPLE_SYSTEMS = 3
 # What the Snakefile's named targets build, besides what the page always has.
 _OF_TARGET = {
@@ -51,7 +52,7 @@ _PLOTS = [name for name in CMCL_FIGURES if name not in EXTREMES]
 # Only what is listed here as holding no text, image or id of a study reaches a shareable page.
 _AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]"]))
 _STUDY_TABLES = re.compile(f"{_PAIR}_examples")
-_STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+"]))
+_STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+(?<!\.paper)"]))
 
 
 def _aggregate_tables(config: Config) -> re.Pattern[str]:
@@ -73,7 +74,9 @@ def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]
             )
     roots = [config.work_folder(dataset)] + ([Path("results")] if dataset == config.dataset else [])
     asked = sorted(
-        Path(target).stem.removesuffix(".paper") for target in targets if Path(target).parent.parent in roots
+        Path(target).stem.removesuffix(".paper").removesuffix(".comparisons")
+        for target in targets
+        if Path(target).parent.parent in roots
     )
     asked += [name for target, names in _OF_TARGET.items() if target in targets for name in names]
     names = [*(config.tables or DEFAULT), *config.report.include, *(name for name in asked if _is_known(config, name))]
@@ -164,36 +167,37 @@ def _stand_ins(config: Config, dataset: str, systems: Iterable[str]) -> dict[str
     return parts
 
 
-def _without_paths(value: Any, default: Any = None, key: str = "") -> Any:
-    """A hub name cannot be told from a relative path, so of such texts only the shipped defaults stay."""
-    if isinstance(value, dict):
-        defaults = default if isinstance(default, dict) else {}
-        return {name: _without_paths(item, defaults.get(name), str(name)) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_paths(item, key=key) for item in value]
-    is_path = isinstance(value, str) and (re.search(r"[/\\]", value) or key.endswith(("weights", "file", "bert")))
-    return "(left out)" if (is_path or isinstance(value, Path)) and value != default else value
+def _scoring(config: Config, dataset: str, shareable: bool) -> dict[str, Any]:
+    """The settings behind the scores that no run records. A table's notes give the variant of BERTScore."""
+    data = config.datasets[dataset]
+    own = {} if shareable else data.model_dump(mode="json", exclude_defaults=True)  # `exclude` lists studies' ids
+    return {
+        "seeds": config.seeds,
+        "datasets": {dataset: {"layout": data.layout} | own},
+        "labeller": {"name": config.labeller.name}
+        | config.labeller.used.model_dump(mode="json", exclude_defaults=True),
+        "scoring": config.scoring.model_dump(mode="json", exclude={"bertscore", "metrics"}),
+    }
 
 
-def _settings(config: Config, dataset: str, shareable: bool) -> dict[str, Any]:
-    settings = config.model_dump(exclude={"checkpoint_seconds", "example_figures"})
-    settings["datasets"] = {name: settings["datasets"][name] for name in (dataset, *config.compare_datasets)}
-    return _without_paths(settings, load_config({}).model_dump()) if shareable else settings
+def _public() -> list[str]:
+    """The names of weights that we ship as settings, which are on the hub and so tell nothing of this machine."""
+    presets = (flattened(load_config({"preset": name}).model_dump(mode="json")) for name in ("paper", "cpu"))
+    return sorted({value for settings in presets for key, value in settings.items() if key.endswith("weights")})
 
 
 def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> ExampleFiles:
     work, known = config.work_folder(dataset), plan_of(config, dataset).systems
-    shown = {"CNN-HLSTM": BASELINE_MODEL, "CNN-HLSTM with CMCL": figures.FULL_CMCL}
+    systems: tuple[str, ...] = BASELINE_MODEL, figures.FULL_CMCL
     if own := _systems(config, dataset, config.tables):
         own.sort(key=lambda system: system not in plan_of(config, dataset).trained)
         alike = [system for system in own if known[system].family == known[own[0]].family]
-        shown = {system: system for system in alike[:EXAMPLE_SYSTEMS]}
-    systems = tuple(shown.values())
+        systems = tuple(alike[:EXAMPLE_SYSTEMS])
     return ExampleFiles(
         count=config.report.examples,
         normal_words=config.curriculum.difficulty.normal_words,
         test=work / "examples" / known[systems[0]].family / "test.parquet",
-        predictions=list(zip(shown, figures.first_predictions(config, dataset, systems), strict=True)),
+        predictions=list(zip(systems, figures.first_predictions(config, dataset, systems), strict=True)),
         scored=_items(config, work / "tables", ".parquet", _STUDY_TABLES, wanted),
         images=work.parent / "images.parquet",
         shards=[Path(shard) for shard in pixel_shards(config, dataset)],
@@ -202,8 +206,7 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
 
 def _bare(plan: TablePlan) -> TablePlan:
     """Without what the page reads from the table itself: its plan is one argument of a command, of 128 kB at most."""
-    parts = [replace(part, rows=[RowPlan(row.setting, row.system) for row in part.rows]) for part in plan.datasets]
-    return replace(plan, datasets=parts)
+    return replace(plan, datasets=[replace(part, rows=[], shared={}) for part in plan.datasets])
 
 
 @stop_on_mistake()
@@ -227,13 +230,14 @@ def report_plan(config: Config, dataset: str, targets: Collection[str] = (), sha
         runs=_runs(config, dataset, names),
         examples=None if shareable else _example_files(config, dataset, wanted),
         shareable=shareable,
-        compared=[_bare(plan) for plan in plans if not plan.by_observation],
-        scoring=config.scoring,
+        compared=list(map(_bare, plans)),
+        on_errors_page=[] if shareable else _systems(config, dataset, config.tables or ["controls"]),
         meanings={row.system: _meaning(config, part.name, row.system) for part in parts for row in part.rows},
         definitions={each.title: each.definition for each in registered(config.extensions.metrics).values()},
         source=work.parent / "catalogue" / "source.json",
         stand_ins=_stand_ins(config, dataset, _systems(config, dataset, names)),
-        settings=_settings(config, dataset, shareable),
+        settings=_scoring(config, dataset, shareable),
+        public=_public() if shareable else [],
     )
 
 
@@ -248,9 +252,9 @@ def withdraw_full_pages(config: Config) -> None:
 def report_inputs(config: Config, plan: ReportPlan) -> list[str]:
     wanted_tables = [table for table in plan.tables if table.found_digest is None]
     files = [plan.source, *(table.path.with_suffix(suffix) for table in wanted_tables for suffix in (".md", ".csv"))]
-    needed = {table.name for table in wanted_tables}
-    files += [part.scores for each in plan.compared if each.name in needed for part in each.datasets]
-    files += [figure.path for figure in plan.figures if figure.found_digest is None]
+    files += [table.path.with_suffix(COMPARISONS) for table in wanted_tables if table.name in tables_of(config)]
+    files += [config.work_folder(plan.origin.dataset) / "errors.html"] if plan.on_errors_page else []
+    files += [file for figure in plan.figures if figure.found_digest is None for file in (figure.path, figure.narrow)]
     for run in _runs(config, plan.origin.dataset, [table.name for table in wanted_tables]):
         files.append(run.folder / "provenance.json")
         files += [run.folder / "trace.parquet", run.duration] if run.duration else []

@@ -5,6 +5,7 @@ papers' models has a group for each protocol, scores/beyond.r2gen.parquet, and o
 group is scores/<table>.from-<dataset>.parquet.
 """
 
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,13 @@ from cxr_curriculum.evaluation.groups import Given, Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
 from cxr_curriculum.plan.contrast import contrasts
+from cxr_curriculum.plan.rewarded import rewarded_columns
 from cxr_curriculum.plan.systems import Plan, plan_of
 from cxr_curriculum.plan.tables import Row, table_rows, tables_of, transferred_rows
+from cxr_curriculum.reporting.tables.pairs import pairs_of
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
+
+MAIN_TABLES = ("table4", "controls")
 
 
 def _table_groups(config: Config, table: str, dataset: str, transferred: bool) -> dict[str, list[Row]]:
@@ -82,7 +87,33 @@ def _row_plan(plan: Plan, row: Row, rows: list[Row], columns: dict[str, str]) ->
     words = {column: source for column, source in system.described.items() if isinstance(source, str)}
     differing = next((contrasts(plan, row.system, each.system) for each in rows if each.setting == row.baseline), {})
     columns = row.columns | words | columns
-    return RowPlan(row.setting, row.system, row.baseline, columns, files, differing, system.training, [*system.traces])
+    rewarded = rewarded_columns(
+        {name for cell in system.cells for name in cell.rewarded}, plan.config.extensions.metrics
+    )
+    trained = system.training, [*system.traces]
+    return RowPlan(row.setting, row.system, row.baseline, columns, files, differing, *trained, system.family, rewarded)
+
+
+@cache
+def _shared_pairs(config: Config, dataset: str, transferred: bool) -> dict[str, tuple[str, int]]:
+    """For each comparison that several tables make: which of them sets its correction, and for how many tests.
+
+    It is the one with the most, among the user's own if any makes it, or else among the main ones.
+    """
+    systems, makers = plan_of(config, dataset).systems, dict[str, list[tuple[str, int]]]()
+    for name, table in tables_of(config).items():
+        if transferred and dataset not in table.test_on:
+            continue
+        for rows in _table_groups(config, name, dataset, transferred).values():
+            pairs = pairs_of([RowPlan(r.setting, r.system, r.baseline, family=systems[r.system].family) for r in rows])
+            counts = Counter(pair.question for pair in pairs)
+            for pair in pairs:
+                makers.setdefault(pair.key, []).append((name, counts[pair.question]))
+    return {
+        key: max(tables, key=lambda table: (table[0] in config.tables, table[0] in MAIN_TABLES, table[1]))
+        for key, tables in makers.items()
+        if len(tables) > 1
+    }
 
 
 @cache
@@ -98,7 +129,10 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
         for group, rows in _table_groups(config, name, each, transferred).items():
             scores = config.work_folder(each) / "scores" / f"{group}.parquet"
             planned = [_row_plan(plan_of(config, each), row, rows, columns) for row in rows]
-            datasets.append(DatasetPlan(name=each, layout=config.datasets[each].layout, scores=scores, rows=planned))
+            known = _shared_pairs(config, each, transferred)
+            shared = {pair.key: known[pair.key] for pair in pairs_of(planned) if pair.key in known}
+            attributes = config.work_folder(each).parent / "attributes.parquet" if table.by else None
+            datasets.append(DatasetPlan(each, config.datasets[each].layout, scores, planned, shared, attributes))
     return TablePlan(
         name=name,
         title=table.title or name,
@@ -109,4 +143,6 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
         metrics=table.metrics,
         lower_is_better=tuple(name for name, own in config.extensions.metrics.items() if not own.higher_is_better),
         datasets=datasets,
+        by=tuple(dict.fromkeys(table.by)),
+        by_in_any_table=tuple(sorted({key for own in config.tables.values() for key in own.by})) if table.by else (),
     )

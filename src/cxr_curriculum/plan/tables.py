@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib import import_module
 
 from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
@@ -20,6 +21,8 @@ from cxr_curriculum.plan.experiments import (
     with_cmcl,
 )
 from cxr_curriculum.plan.systems import Plan, plan_of
+from cxr_curriculum.reporting.tables.plan import no_such_column
+from cxr_curriculum.storage import read_table
 
 
 @dataclass(frozen=True)
@@ -190,6 +193,19 @@ def transferred_rows(config: Config, name: str) -> list[Row]:
     return rows
 
 
+def _check_groups(config: Config, name: str, table: TableSettings) -> None:
+    """Refuse a misspelt `by` before any training. Only ingest can tell which of the standard columns a dataset has."""
+    from cxr_curriculum.data.attributes import STANDARD  # which imports polars
+
+    for dataset in (config.dataset, *table.test_on):
+        settings, file = config.datasets[dataset], config.work_folder(dataset).parent / "attributes.parquet"
+        layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
+        own = [*getattr(layout, "FURTHER_ATTRIBUTES", ()), *getattr(settings, "attributes", ())]
+        for column in (column for column in table.by if column not in (*STANDARD, *own)):
+            standard = [each for each in STANDARD if not file.is_file() or each in read_table(file).columns]
+            raise UserError(no_such_column(name, dataset, column, [*standard, *own]))
+
+
 def check_design(config: Config) -> None:
     """Refuse a mistake in any experiment or table, whether or not the present targets need it."""
     experiments_of(config)
@@ -220,3 +236,5 @@ def check_design(config: Config) -> None:
                     f"`tables.{name}.test_on`: the runs read pixels made as `{recipe}`. "
                     f"Set `datasets.{other}.pixel_recipe` to that."
                 )
+        if table.by:
+            _check_groups(config, name, table)

@@ -4,7 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +20,6 @@ from cxr_curriculum.storage import atomic
 BLUE, ORANGE, RED = "#0072b2", "#e69f00", "#c74600"
 GREY, PALE = "#666666", "#d8d8d8"
 WIDTH, COLUMN_WIDTH = 10, 3.25  # inches
-PAPER_SUFFIX = ".paper.pdf"
 HEADER, FOOTER, PAPER_HEADER = 0.4, 0.3, 0.16
 DEMO_STAMP = "GENERATED DEMO DATA: this says nothing about real X-rays"
 PAPER_DEMO_STAMP = "Generated demo data, not real X-rays"
@@ -141,13 +140,14 @@ def png_of(figure: Canvas, narrow: bool = False) -> bytes:
 
 
 def save_figure(figure: Canvas, paths: Sequence[Path]) -> None:
-    """Save reproducibly, in the format of each path's suffix. A `.paper.pdf` gets the paper's version."""
+    """Save reproducibly, in the format of each path's suffix. A name with `.paper.` gets the paper's version."""
+    for_paper = cache(figure.for_paper)
     for path in paths:
-        paper = path.name.endswith(PAPER_SUFFIX)
+        paper = path.stem.endswith(".paper")
         metadata = {"CreationDate": None, **figure.metadata} if path.suffix == ".pdf" else None
         style = _PAPER_STYLE if paper else _STYLE
         with atomic(path) as scratch, matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", MISSING_GLYPH)
-            version = figure.for_paper() if paper else figure
+            version = for_paper() if paper else figure
             version.savefig(scratch, dpi=300 if paper else 150, metadata=metadata)
             version.set_layout_engine("none")  # laying out is slow, and once is enough

@@ -7,8 +7,9 @@ from matplotlib.lines import Line2D
 
 from cxr_curriculum.reporting.figures.canvas import BLUE, GREY, RED, Canvas, fitted, in_paper, styled
 from cxr_curriculum.reporting.figures.plans import Origin
-from cxr_curriculum.reporting.pages.report.answers import CHANGE, Answer, TableAnswers
+from cxr_curriculum.reporting.pages.report.answers import Answer, TableAnswers
 from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL
+from cxr_curriculum.reporting.tables.pairs import CHANGE
 from cxr_curriculum.reporting.tables.paper_layout import caption
 from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
 
@@ -28,6 +29,8 @@ def _footnote(answers: list[Answer]) -> str:
     untested = dict.fromkeys(f"No line: {each.verdict.lower()}." for each in answers if not each.is_tested)
     unmarked = any(each.low * each.high > 0 and not each.direction for one in answers for each in one.differences)
     notes = [*untested, *([UNMARKED_INTERVAL] if unmarked else [])]
+    if rewarded := dict.fromkeys(each.model for each in answers if each.rewarded):
+        notes.append(f"Scores that were rewarded in training are left out for {'; '.join(rewarded)}.")
     notes += [f"* {each.model}: {NOT_ALONE}. What differs: {each.differs_in}." for each in answers if each.confounded]
     return "\n".join(textwrap.fill(note, fitted(120, 58)) for note in notes)
 

@@ -7,9 +7,13 @@ from cxr_curriculum.evaluation.metrics import registered
 NAMING = {
     "setting": "Setting",
     "observation": "Observation",
+    "model": "Model",
+    "curriculum": "Curriculum",
     "difficulties": "Difficulties",
     "route": "Route",
+    "picked": "Picked on validation",
 }
+GROUPING = {"group": "Group", "value": "Value"}  # empty in the rows of the whole test set
 METRICS = {
     **{name: metric.title for name, metric in registered().items()},
     "precision": "Precision",
@@ -27,6 +31,7 @@ CIRCUMSTANCES = {
     "seeds": "Seeds",
     "steps": "Steps",
     "n": "n",
+    "patients": "Patients",
     "n_given": "n with given labels",
     "dataset": "Dataset",
     "trained_on": "Trained on",
@@ -39,8 +44,9 @@ CIRCUMSTANCES = {
     "meteor_kind": "Which METEOR",
 }
 MEASURED = "measured"
-_FIRST = [*NAMING, "model", "curriculum", "source"]
-_AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "unseen", "note", "system", "baseline", "differs_in"]
+_FIRST = [*NAMING, *GROUPING, "source"]
+_AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "unseen", "note", "system", "baseline", "differs_in", "rewarded_on"]
+_AFTER_METRICS += ["small", "shareable", "gap_to"]
 
 
 def metric_columns(columns: Sequence[str]) -> list[str]:

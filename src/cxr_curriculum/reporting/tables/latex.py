@@ -16,9 +16,9 @@ NAME_LETTERS, PROSE_LETTERS = 36, 82  # longer cells wrap
 
 # pylatexenc would not do: it leaves `[`, `*` and `--` active, and passes on characters that pdfTeX stops at.
 _SYMBOLS = (
-    "±pm ×times ≤leq ≥geq ≈approx ≠neq →rightarrow ←leftarrow ↑uparrow ↓downarrow ⇑Uparrow ⇓Downarrow †dagger ·cdot "
-    "ΔDelta αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta κkappa λlambda μmu νnu ξxi πpi ρrho σsigma τtau "
-    "φphi χchi ψpsi ωomega"
+    "±pm ×times ≤leq ≥geq ≈approx ≠neq →rightarrow ←leftarrow ↑uparrow ↓downarrow ⇑Uparrow ⇓Downarrow †dagger ‡ddagger "
+    "·cdot ΔDelta αalpha βbeta γgamma δdelta εepsilon ζzeta ηeta θtheta κkappa λlambda μmu νnu ξxi πpi ρrho σsigma "
+    "τtau φphi χchi ψpsi ωomega"
 )
 _MATHS = {entry[0]: f"\\{entry[1:]}" for entry in _SYMBOLS.split()}
 _MATHS |= {"−": "-", "°": r"^\circ", "²": "^2", "³": "^3", "<": "<", ">": ">", "|": "|"}
@@ -63,7 +63,7 @@ def escape(text: str, longest_word: float = math.inf) -> str:
 def _parts(cell: str) -> tuple[str, str, str, str]:
     """Split a number's cell into its value, spread, interval and marks."""
     signed = re.sub(r"(?<![\w.])-(?=\d)", "−", cell)
-    value, spread, interval, marks = re.findall(r"(.*?)(?: ± 0?(.*?))?(?: \((.*)\))?([↑↓]*)$", signed)[0]
+    value, spread, interval, marks = re.findall(r"(.*?)(?: ± 0?(.*?))?(?: \((.*)\))?([↑↓†]*)$", signed)[0]
     return value, spread, interval.replace(" to ", ", "), marks
 
 

@@ -8,21 +8,38 @@ import polars as pl
 
 from cxr_curriculum.evaluation.details import COUNTS
 from cxr_curriculum.evaluation.metrics import registered
-from cxr_curriculum.evaluation.uncertainty import LEVEL
-from cxr_curriculum.reporting.tables.columns import CIRCUMSTANCES, DESCRIPTIVE, METRICS, NAMING, metric_columns
+from cxr_curriculum.evaluation.power import MOST_SEEDS, POWER
+from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS, LEVEL
+from cxr_curriculum.reporting.tables.columns import (
+    CIRCUMSTANCES,
+    DESCRIPTIVE,
+    GROUPING,
+    METRICS,
+    NAMING,
+    metric_columns,
+)
+from cxr_curriculum.reporting.tables.pairs import CONSTANT, IMAGE
 
 Row = dict[str, Any]
 
 # These get no intervals, unless chosen.
 MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example", *COUNTS)
 DIFFERENCES = "Difference from the baseline, with its uncorrected 95% interval over seeds and patients"
+GAPS = "Gap from a row's largest group, with its 95% interval over seeds and patients, and p corrected for the groups"
+DETECTABLE = f"Smallest difference that the test would find with a power of {POWER:.0%}"
 MARKS = "↑↓"  # better than the baseline, and worse
+REWARDED, SMALL = "†", "‡"
 LEGEND = {
     "±": "± is the standard deviation over seeds.",
-    MARKS: f"↑ is better and ↓ worse than its baseline (p < {LEVEL}, Holm) in a test over seeds and patients.",
+    MARKS: f"↑ is better and ↓ worse than its baseline (p < {LEVEL}, corrected for the number of tests) in a test "
+    "over seeds and patients.",
+    REWARDED: f"{REWARDED} The row was rewarded on this score, or on one of the same quantity, so it may have learnt "
+    "to cheat it. Judge it by the other columns.",
 }
 UNMARKED_INTERVAL = "An interval can exclude zero without a mark: only p is corrected for the number of rows tested."
-_HEADINGS = NAMING | METRICS | DESCRIPTIVE | CIRCUMSTANCES | {"baseline": "Tested against"}
+_HEADINGS = (
+    NAMING | GROUPING | METRICS | DESCRIPTIVE | CIRCUMSTANCES | {"baseline": "Tested against", "gap_to": "Gap to"}
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +72,10 @@ def p_value(p: float | None, named: bool = False) -> str:
     return f"p = {p:.3f}" if named else f"{p:.3f}"
 
 
+def seed_count(seeds: float) -> str:
+    return f"over {MOST_SEEDS} seeds" if seeds > MOST_SEEDS else f"{seeds:.0f} seeds"
+
+
 @dataclass(frozen=True)
 class CellFormatter:
     """Turns a table's columns into cells."""
@@ -82,7 +103,10 @@ class CellFormatter:
             return str(value)
         digits = 1 if name in ("length", *COUNTS.values()) else 3
         spread = "" if row.get(f"{name}_sd") is None else f" ± {row[f'{name}_sd']:.{digits}f}"
-        return f"{value:.{digits}f}{spread}{self.marks(row, name)}"
+        return f"{value:.{digits}f}{spread}{self.marks(row, name)}{self.rewarded(row, name)}"
+
+    def rewarded(self, row: Row, name: str) -> str:
+        return REWARDED if name in (row.get("rewarded_on") or "").split(", ") else ""
 
     def interval(self, row: Row, name: str) -> str:
         if row[f"{name}_low"] is None:
@@ -90,11 +114,26 @@ class CellFormatter:
         test = "" if (p := row.get(f"{name}_p")) is None else f", {p_value(p, named=True)}"
         return f"{row[f'{name}_low']:.3f} to {row[f'{name}_high']:.3f}{test}"
 
-    def difference(self, row: Row, name: str) -> str:
-        if row[f"{name}_diff"] is None:
+    def difference(self, row: Row, name: str, of: str = "diff") -> str:
+        if row.get(f"{name}_{of}") is None:
             return ""
-        low, high = row[f"{name}_diff_low"], row[f"{name}_diff_high"]
-        return f"{row[f'{name}_diff']:+.3f}" + ("" if low is None else f" ({low:+.3f} to {high:+.3f})")
+        low, high = row[f"{name}_{of}_low"], row[f"{name}_{of}_high"]
+        interval = "" if low is None else f" ({low:+z.3f} to {high:+z.3f})"
+        return f"{row[f'{name}_{of}']:+z.3f}{interval}{self.rewarded(row, name)}"
+
+    def tested(self, row: Row, name: str, of: str = "diff") -> str:
+        """A difference or a gap, with its p-value."""
+        p = p_value(row.get(f"{name}_p" if of == "diff" else f"{name}_{of}_p"), named=True)
+        return self.difference(row, name, of).replace(")", f", {p})")
+
+    def gap(self, row: Row, name: str) -> str:
+        return self.tested(row, name, "gap")
+
+    def power(self, row: Row, name: str) -> str:
+        if (smallest := row[f"{name}_detectable"]) is None:
+            return ""
+        seeds = row[f"{name}_seeds_needed"]
+        return f"{smallest:.3f}" + ("" if seeds is None else f" ({seed_count(seeds)})")
 
     def grid(
         self,
@@ -114,6 +153,8 @@ class CellFormatter:
     def legend(self, grid: Grid, table: pl.DataFrame, metrics: Sequence[str]) -> list[str]:
         used = {sign for row in grid.rows for cell in row[grid.text_columns :] for sign in cell}
         notes = [meaning for signs, meaning in LEGEND.items() if used & set(signs)]
+        if filled(table, ["small"]) and table["small"].any():
+            notes.append(f"{SMALL} A group of under {FEW_PATIENTS} patients, which gets no interval or test.")
         if any(
             row[f"{name}_diff_low"] * row[f"{name}_diff_high"] > 0 and not self.marks(row, name)
             for row in table.iter_rows(named=True)
@@ -123,10 +164,50 @@ class CellFormatter:
             notes.append(UNMARKED_INTERVAL)
         return notes + [f"For {self.heading(name)}, lower is better." for name in metrics if self.falls(name)]
 
+    def power_notes(self, table: pl.DataFrame, metrics: Sequence[str]) -> list[str]:
+        """The grid of detectable differences in brief, for the forms that have no room for it."""
+
+        def span(name: str, form: Callable[[float], str]) -> str:
+            values = table[name].drop_nulls().sort()
+            return " to ".join(dict.fromkeys([form(values[0]), form(values[-1])])).replace(" seeds to", " to")
+
+        notes = []
+        for words, column, form in (
+            (DETECTABLE, "detectable", "{:.3f}".format),
+            ("To be found so, the observed differences would need", "seeds_needed", seed_count),
+        ):
+            known = (name for name in metrics if filled(table, [f"{name}_{column}"]))
+            if spans := "; ".join(f"{self.heading(name)} {span(f'{name}_{column}', form)}" for name in known):
+                notes.append(f"{words}: {spans}.")
+        return notes
+
+    def gap_notes(self, table: pl.DataFrame, metrics: Sequence[str], keys: Sequence[str]) -> list[str]:
+        """The gaps between groups that are measurable. `keys` are the columns that tell the rows apart."""
+        if not (tested := [name for name in metrics if filled(table, [f"{name}_gap_p"])]):
+            return []
+        notes = []
+        for row in table.iter_rows(named=True):
+            found = (name for name in tested if row[f"{name}_gap_p"] is not None and row[f"{name}_gap_p"] < LEVEL)
+            if gaps := ", ".join(f"{self.heading(name)} {self.gap(row, name)}" for name in found):
+                whose = " on ".join(row[key] for key in keys)
+                notes.append(f"Gap in {whose}, {row['group']} {row['value']} less {row['gap_to']}: {gaps}.")
+        return notes or [f"No gap between groups is measurable in {', '.join(map(self.heading, tested))}."]
+
 
 def filled(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
     """Those of these columns that the table has, with at least one value."""
     return [name for name in names if name in table.columns and table[name].null_count() < table.height]
+
+
+def whole_set(table: pl.DataFrame) -> pl.DataFrame:
+    """The rows that are not of one group of the test set."""
+    return table.filter(pl.col("group").is_null()) if "group" in table.columns else table
+
+
+def with_small_marked(table: pl.DataFrame) -> pl.DataFrame:
+    if "small" not in table.columns:
+        return table
+    return table.with_columns(value=pl.when("small").then(pl.col("value") + SMALL).otherwise("value"))
 
 
 def listed_notes(table: pl.DataFrame, whose: str = "") -> list[str]:
@@ -162,8 +243,10 @@ def difference_caption(table: pl.DataFrame, metrics: Iterable[str]) -> str:
 
 def circumstances_of(table: pl.DataFrame) -> tuple[str, list[str]]:
     """A line of the circumstances (dataset, seeds and so on) that all rows share, and the columns that vary."""
-    shared, varying = {}, []
-    for name in filled(table, CIRCUMSTANCES):
+    shared, varying, names = {}, [], filled(table, CIRCUMSTANCES)
+    if "patients" in names and table["patients"].equals(table["n"]):
+        names.remove("patients")
+    for name in names:
         values = table[name].drop_nulls().unique(maintain_order=True).cast(pl.String).to_list()
         if name in ("encoder", "description"):  # too long for a column
             shared[name] = " / ".join(value for value in values if value != "none")
@@ -174,18 +257,39 @@ def circumstances_of(table: pl.DataFrame) -> tuple[str, list[str]]:
     return "; ".join(f"{CIRCUMSTANCES[name]}: {value}" for name, value in shared.items() if value), varying
 
 
+def _against_controls(comparisons: pl.DataFrame, metrics: Sequence[str], formatter: CellFormatter) -> list[Grid]:
+    """Each model's comparisons with a constant report and with other studies' images, if it has any."""
+    lines = comparisons.filter(pl.col("question").is_in([CONSTANT, IMAGE]), pl.col("metric").is_in(metrics))
+    rows: dict[tuple[str, str, str], Row] = {}
+    for line in lines.with_columns(pl.col("against").fill_null("a gain of 0")).iter_rows(named=True):
+        key = line["setting"], line["dataset"], line["against"]
+        row = rows.setdefault(
+            key, dict(zip(("setting", "dataset", "baseline"), key, strict=True)) | {"rewarded_on": ""}
+        )
+        row |= {f"{line['metric']}_{part}": line[part] for part in ("diff", "diff_low", "diff_high", "p")}
+        row["rewarded_on"] += f"{line['metric']}, " if line["rewarded"] else ""
+    if not rows:
+        return []
+    table = pl.DataFrame(list(rows.values()), infer_schema_length=None)
+    texts = ["setting", "dataset", "baseline"] if table["dataset"].n_unique() > 1 else ["setting", "baseline"]
+    numbers = [name for name in metrics if f"{name}_diff" in table.columns]
+    return [formatter.grid("Each model less its controls", table, texts, numbers, formatter.tested)]
+
+
 def lay_out(
     title: str,
     measured: pl.DataFrame,
     published: pl.DataFrame | None = None,
     chosen: Sequence[str] = (),
     lower_is_better: Collection[str] = (),
+    comparisons: pl.DataFrame | None = None,
 ) -> Layout:
     """Lay out the whole table under the CSV's row names, with the published figures in a grid of their own."""
-    formatter = CellFormatter(lower_is_better)
+    formatter, measured = CellFormatter(lower_is_better), with_small_marked(measured)
     circumstances, varying = circumstances_of(measured)
     naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
-    keys = naming[:1] + [name for name in varying if name == "dataset"]
+    rows_by = naming[:1] + [name for name in varying if name == "dataset"]
+    keys, naming = (names + filled(measured, GROUPING) for names in (rows_by, naming))
     metrics = filled(measured, metric_columns(measured.columns))
     grids = [formatter.grid("Measured", measured, naming + varying, metrics + filled(measured, DESCRIPTIVE))]
     if unmarked := filled(measured, (f"{name}_unmarked" for name in METRICS)):
@@ -200,7 +304,18 @@ def lay_out(
         tested = measured.drop_nulls("baseline")
         caption = difference_caption(tested, differences)
         grids.append(formatter.grid(caption, tested, [*keys, "baseline"], differences, formatter.difference))
-    notes = differing_notes(measured) + listed_notes(measured) + formatter.legend(grids[0], measured, metrics)
+    if gaps := [name for name in main if filled(measured, [f"{name}_gap"])]:
+        grids.append(formatter.grid(GAPS, measured.drop_nulls("gap_to"), [*keys, "gap_to"], gaps, formatter.gap))
+    grids += [] if comparisons is None else _against_controls(comparisons, main, formatter)
+    whole = whole_set(measured)
+    if powered := [name for name in main if filled(measured, [f"{name}_detectable"])]:
+        caption, tested = (
+            f"{DETECTABLE}, and the seeds that the observed one would need",
+            measured.drop_nulls("baseline"),
+        )
+        grids.append(formatter.grid(caption, tested, [*keys, "baseline"], powered, formatter.power))
+    notes = differing_notes(whole) + listed_notes(whole) + formatter.gap_notes(measured, main, rows_by)
+    notes += formatter.power_notes(whole, main) + formatter.legend(grids[0], measured, metrics)
     if published is not None:
         caption = f"Not measured here, but {published['source'][0]}"
         texts = filled(published, [*NAMING, "dataset", "meteor_kind"])

@@ -9,15 +9,19 @@ import polars as pl
 from cxr_curriculum.evaluation.details import without_idle_counts
 from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
 from cxr_curriculum.reporting.tables.layout import (
+    GAPS,
     MINOR,
     CellFormatter,
     Grid,
     Layout,
+    Row,
     circumstances_of,
     difference_caption,
     differing_notes,
     filled,
     listed_notes,
+    whole_set,
+    with_small_marked,
 )
 
 # These keep their spelling inside a longer name too, as in `nic_hard`.
@@ -80,14 +84,15 @@ def _renamed(table: pl.DataFrame) -> pl.DataFrame:
     names = readable_names(name for column in rows for name in table[column].drop_nulls())
     data = filled(table, ["dataset", "trained_on"])
     datasets = readable_names(name for column in data for name in table[column].drop_nulls())
-    return table.with_columns(pl.col(rows).replace(names), pl.col(data).replace(datasets))
+    parts = [pl.col(name).replace(_PROPER) for name in filled(table, ["model", "curriculum"])]
+    return table.with_columns(pl.col(rows).replace(names), pl.col(data).replace(datasets), *parts)
 
 
 def best_cells(
     rows: Sequence[Sequence[str]], groups: Sequence[object], column: int, lowest: bool = False
 ) -> set[tuple[int, int]]:
     """In each group of rows, the cells with the best value as printed, unless no cell is worse."""
-    values = {at: float(re.split("[ ↑↓]", row[column])[0]) for at, row in enumerate(rows) if row[column]}
+    values = {at: float(re.split("[ ↑↓†]", row[column])[0]) for at, row in enumerate(rows) if row[column]}
     cells = set()
     for group in set(groups):
         own = {at: value for at, value in values.items() if groups[at] == group}
@@ -98,8 +103,12 @@ def best_cells(
 
 
 def _sections(table: pl.DataFrame, apart: list[str]) -> list[str]:
-    rows = table.iter_rows(named=True)
-    return [", ".join(row[name] if name == "dataset" else f"{name} {row[name]}" for name in apart) for row in rows]
+    def heading(row: Row, name: str) -> str:
+        if name == "group":
+            return f"{row['group']}: {row['value']}" if row["group"] else "All studies"
+        return row[name] if name == "dataset" else f"{name} {row[name]}"
+
+    return [", ".join(heading(row, name) for name in apart) for row in table.iter_rows(named=True)]
 
 
 def _with_published(grid: Grid, formatter: CellFormatter, published: pl.DataFrame, columns: list[str]) -> Grid:
@@ -134,12 +143,14 @@ def lay_out_for_paper(
     lower_is_better: Collection[str] = (),
 ) -> Layout:
     """Shows the `chosen` metrics or, without any, the main ones and those that the published rows have."""
-    measured, formatter = _renamed(measured), CellFormatter(lower_is_better, readable)
+    measured, formatter = with_small_marked(_renamed(measured)), CellFormatter(lower_is_better, readable)
     published = None if published is None else _renamed(published)
     circumstances, varying = circumstances_of(measured)
     # Values of different datasets or protocols do not compete.
     apart = [name for name in varying if name in ("dataset", "protocol")]
     measured = pl.concat(measured.partition_by(apart)) if apart else measured
+    rows_by = ["setting", *(name for name in apart if name == "dataset")]
+    apart += filled(measured, ["group"])
     theirs = [] if published is None else filled(published, METRICS)
     ours = filled(measured, metric_columns(measured.columns))
     main = [name for name in ours if name in chosen or name not in MINOR]
@@ -155,10 +166,16 @@ def lay_out_for_paper(
     best = [best_cells(grid.rows, sections, at, formatter.falls(name)) for at, name in enumerate(metrics, len(texts))]
     grid = replace(grid, sections=sections, best=set().union(*best))
 
-    notes = differing_notes(measured) + listed_notes(measured) + formatter.legend(grid, measured, metrics)
+    whole = whole_set(measured)
+    notes = differing_notes(whole) + listed_notes(whole) + formatter.gap_notes(measured, main, rows_by)
+    notes += formatter.power_notes(whole, main) + formatter.legend(grid, measured, metrics)
     if grid.best:
         notes.append("Bold is the best measured value" + (" of its section." if apart else "."))
     grids = [grid if published is None else _with_published(grid, formatter, published, texts + metrics + described)]
+    if gaps := [name for name in main if filled(measured, [f"{name}_gap"])]:
+        others = measured.drop_nulls("gap_to")
+        panel = formatter.grid(GAPS, others, ["setting", "gap_to"], gaps, formatter.gap)
+        grids.append(replace(panel, sections=_sections(others, apart), instead="All gaps are in the table's CSV file."))
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
         several = tested["baseline"].n_unique() > 1

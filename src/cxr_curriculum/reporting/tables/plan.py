@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+COMPARISONS = ".comparisons.csv"  # the suffix of the file beside a table that lists its tests
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -22,6 +24,8 @@ class RowPlan:
     contrasts: dict[str, Contrast] = field(default_factory=dict)  # by dotted key
     training: tuple[tuple[Path, ...], ...] = ()  # the examples of a row that was trained here, by cell and seed
     traces: list[Path] = field(default_factory=list)  # of its runs
+    family: str = ""  # of its examples
+    rewarded: tuple[str, ...] = ()  # the columns that measure what it, or an earlier stage of it, was rewarded on
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class DatasetPlan:
     layout: str
     scores: Path
     rows: list[RowPlan]
+    # For a `Pair.key` that other tables have too: the table whose correction all of them use, and its count.
+    shared: dict[str, tuple[str, int]] = field(default_factory=dict)
+    attributes: Path | None = None  # of the studies, for a table with `by`
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,20 @@ class TablePlan:
     by_observation: bool = False
     metrics: tuple[str, ...] = ()  # the table's own choice; empty means all that were scored
     lower_is_better: tuple[str, ...] = ()  # those of `extensions.metrics` that fall as reports get better
+    by: tuple[str, ...] = ()
+    by_in_any_table: tuple[str, ...] = ()  # one table's groups must not give away another's small ones
 
     def files(self) -> list[str]:
         rows = [row for dataset in self.datasets for row in dataset.rows]
         files = [
             file for row in rows for part in (row.described_in.values(), *row.training, row.traces) for file in part
         ]
+        files += [dataset.attributes for dataset in self.datasets if dataset.attributes]
         return [str(file) for file in dict.fromkeys([*(dataset.scores for dataset in self.datasets), *files])]
+
+
+def no_such_column(table: str, dataset: str, column: str, known: list[str]) -> str:
+    return (
+        f"`tables.{table}.by`: the dataset {dataset} has no column `{column}`. Choose from {', '.join(known)}. "
+        f"A folder's own columns are kept once `datasets.{dataset}.attributes` lists them."
+    )

@@ -1,7 +1,5 @@
 """Reads the tables of release 0.1, which lack some of today's columns."""
 
-from collections.abc import Container
-
 import polars as pl
 
 
@@ -15,8 +13,3 @@ def with_time_columns(studies: pl.DataFrame) -> pl.DataFrame:
 
 def with_addendum_columns(studies: pl.DataFrame) -> pl.DataFrame:
     return _with_empty(studies, addendum=pl.String(), addendum_counts=pl.Boolean())
-
-
-def has_outdated_test(columns: Container[str], metric: str) -> bool:
-    """That release's p-values and intervals left out the variation between seeds, so they must not be quoted."""
-    return f"{metric}_p_patients" not in columns

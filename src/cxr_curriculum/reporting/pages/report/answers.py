@@ -1,36 +1,37 @@
-"""Three questions that a table can answer: did the change help, is a constant report beaten, is the image read?"""
+"""Three questions that a table can answer: did the change help, is a constant report beaten, is the image read?
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any
+Every figure is quoted from the table's file of comparisons. Nothing is tested here.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from cxr_curriculum.evaluation.metrics import METRICS
-from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.evaluation.tally import tally
-from cxr_curriculum.evaluation.uncertainty import LEVEL, TOO_FEW, Estimate, estimates, holm
-from cxr_curriculum.reporting.tables.columns import MEASURED
-from cxr_curriculum.reporting.tables.layout import CellFormatter, filled, p_value
-from cxr_curriculum.reporting.tables.measured import is_trained
-from cxr_curriculum.reporting.tables.paper_layout import readable_names
-from cxr_curriculum.reporting.tables.plan import DatasetPlan, TablePlan
-from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
-from cxr_curriculum.runtime.migrations.tables import has_outdated_test
-from cxr_curriculum.storage import read_table
-
-Row = dict[str, Any]
-CHANGE, CONSTANT, IMAGE = QUESTIONS = (
-    "Did the change help?",
-    "Does the model beat a constant report?",
-    "Does the model read the image?",
+from cxr_curriculum.evaluation.power import POWER
+from cxr_curriculum.evaluation.uncertainty import FEW_PATIENTS, LEVEL
+from cxr_curriculum.labelling.settings import LabellerSettings
+from cxr_curriculum.reporting.pages.report.names import Names
+from cxr_curriculum.reporting.tables.layout import CellFormatter, Row, filled, p_value, seed_count, whole_set
+from cxr_curriculum.reporting.tables.pairs import (
+    CHANGE,
+    CONSTANT,
+    IMAGE,
+    QUESTIONS,
+    SHUFFLED,
+    is_constant,
+    is_model,
+    is_trained,
 )
-HEADLINE_METRICS = ("bleu4", "rouge_l", "f1_abnormal")
-SHUFFLED, GAIN = ".shuffled", "image_gain"
-_PARTS = ("diff", "diff_low", "diff_high", "p")
+from cxr_curriculum.reporting.tables.stored import StoredTable
+from cxr_curriculum.reporting.tables.tested import GAIN
+from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
+
+# The metrics that answer for a table which chose none, each with the one that takes its place if it was rewarded.
+HEADLINE_METRICS = {"bleu4": "meteor", "rouge_l": "meteor", "f1_abnormal": "f1_abnormal_given"}
+_SAME = "No measurable difference"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Difference:
     high: float
     p: float
     of_findings: bool = False
+    detectable: float = np.nan
+    seeds_needed: float = np.nan
 
     @property
     def direction(self) -> int:
@@ -56,18 +59,28 @@ class Difference:
         return f"{self.metric} {self.size:+z.3f} ({self.low:+z.3f} to {self.high:+z.3f}, {p_value(self.p, named=True)})"
 
 
+def _no_larger_than(differences: Iterable[Difference]) -> str:
+    """The verdict of finding nothing, with the far end of each metric's intervals."""
+    bounds: dict[str, float] = {}
+    for each in (each for each in differences if not np.isnan(each.p)):
+        bounds[each.metric] = max(bounds.get(each.metric, 0), abs(each.low), abs(each.high))
+    return "No difference larger than " + ", ".join(f"{bound:.3f} in {metric}" for metric, bound in bounds.items())
+
+
 @dataclass(frozen=True)
 class Answer:
     question: str
     model: str
     other: str
-    key: tuple[str, str, str]  # the dataset and both systems: other tables may have other names for them
+    key: tuple[str, str, str]  # the dataset and both systems
     seeds: int  # the fewest of a trained side
     differences: list[Difference]
     gain: Difference | None = None  # the image gain against 0. Where there is one, it decides the outcome
+    rewarded: Sequence[Difference] = ()  # in what a side was rewarded on, which decides nothing
     differs_in: str = ""  # the settings
     confounded: bool = False  # both the curriculum and something else differ
     few_patients: bool = False
+    stand_in: str = ""  # the labeller, if it is one
 
     @property
     def deciding(self) -> list[Difference]:
@@ -81,28 +94,41 @@ class Answer:
         return [each for each in self.differences if each.direction == direction]
 
     @property
+    def _sure(self) -> list[Difference]:
+        """Any metric can decide, so p must allow for their number (Bonferroni)."""
+        return [each for each in self.deciding if each.direction and each.p * len(self.deciding) < LEVEL]
+
+    @property
     def outcome(self) -> str:
-        """Better, worse, mixed or same. Any metric can decide, so p is corrected for their number (Bonferroni)."""
-        sure = {each.direction for each in self.deciding if each.p * len(self.deciding) < LEVEL}
-        better, worse = 1 in sure, -1 in sure
+        better, worse = (any(each.direction == way for each in self._sure) for way in (1, -1))
         return "mixed" if better and worse else "better" if better else "worse" if worse else "same"
 
     @property
-    def verdict(self) -> str:
+    def kind(self) -> str:
+        """The verdict without figures."""
+        if not self.deciding:
+            return "Cannot tell: it was rewarded on every score of the table"
         if not self.is_tested:
-            lack = "One seed cannot tell" if self.seeds == 1 else "Not tested: build this table again"
+            lack = "One seed cannot tell" if self.seeds == 1 else "Too few reports have this score"
             return "Too few patients to tell" if self.few_patients else lack
         if self.outcome == "same":
             doubtful = any(each.direction for each in self.deciding)
-            return "Unsure: among several metrics, chance can do as much" if doubtful else "No measurable difference"
+            return "Unsure: among several metrics, chance can do as much" if doubtful else _SAME
         if self.confounded:
             return f"{self.outcome.capitalize()}, but {NOT_ALONE}"
+        if self.outcome != "better":
+            return {"worse": "No, it is worse", "mixed": "Mixed"}[self.outcome]
         findings = [each.direction for each in self.differences if each.of_findings]
-        if self.outcome == "better" and findings and not any(findings):
-            return f"Yes in its {'wording' if self.with_direction(1) else 'loss'}, but not in its findings"
-        if self.outcome == "better" and not self.differences:
-            return "Yes in its loss; its reports were not tested"
-        return {"better": "Yes", "worse": "No, it is worse", "mixed": "Mixed"}[self.outcome]
+        how = "wording" if self.with_direction(1) else "loss"
+        if findings:
+            return "Yes" if any(findings) else f"Yes in its {how}, but not in its findings"
+        if any(each.of_findings for each in self.rewarded):
+            return f"Yes in its {how}; its findings were rewarded, so they cannot tell"
+        return "Yes" if self.differences else "Yes in its loss; its reports were not tested"
+
+    @property
+    def verdict(self) -> str:
+        return _no_larger_than(self.deciding) if self.kind == _SAME else self.kind
 
     @property
     def sentences(self) -> str:
@@ -112,18 +138,33 @@ class Answer:
         parts = [f"{phrase} {listed}" for phrase, listed in found.items() if listed]
         said = [f"{self.model}: {self.gain}, in nats a report."] if self.gain else []
         said += [f"Against {self.other}, {self.model} {'; '.join(parts)}."] if parts else []
+        if rewarded := ", ".join(map(str, self.rewarded)):
+            whose = "" if parts else f", for {self.model} against {self.other}"
+            said.append(f"Rewarded in training, and so left out of the verdict{whose}: {rewarded}.")
+        if self.stand_in and self._sure and all(each.of_findings for each in self._sure):
+            said.append(f"This verdict rests on the labeller “{self.stand_in}”, a stand-in for CheXbert.")
+        said += self._power() if self.outcome == "same" else []
         said += [f"What differs: {self.differs_in}."] if self.differs_in else []
         said += ["To judge the curriculum, test it against the same settings without it."] if self.confounded else []
         return " ".join(said)
+
+    def _power(self) -> list[str]:
+        known = [each for each in self.deciding if not (each.direction or np.isnan(each.detectable))]
+        listed = ", ".join(
+            f"{each.detectable:.3f} in {each.metric}"
+            + ("" if np.isnan(each.seeds_needed) else f" (the observed one needs {seed_count(each.seeds_needed)})")
+            for each in known
+        )
+        return [f"With a power of {POWER:.0%}, the test would find a difference of {listed}."] if known else []
 
 
 @dataclass(frozen=True)
 class TableAnswers:
     name: str
     title: str
-    metrics: list[str]
     answers: list[Answer]
     models: dict[tuple[str, str], str]  # the trained rows' names, by dataset and system
+    outscored: dict[tuple[str, str], str]  # a sentence for each control that scores above one of them, likewise
 
     @property
     def compared(self) -> list[Answer]:
@@ -140,125 +181,84 @@ class Summary:
     @property
     def verdicts(self) -> dict[str, list[str]]:
         """Each verdict, with the models that got it."""
-        models: dict[str, list[str]] = {}
-        for verdict, model in dict.fromkeys((answer.verdict, answer.model) for answer in self.answers):
-            models.setdefault(verdict, []).append(model)
-        return models
+        kinds: dict[str, list[Answer]] = {}
+        for answer in self.answers:
+            kinds.setdefault(answer.kind, []).append(answer)
+        return {
+            _no_larger_than(each for one in own for each in one.deciding) if kind == _SAME else kind: list(
+                dict.fromkeys(answer.model for answer in own)
+            )
+            for kind, own in kinds.items()
+        }
 
 
-def is_model(system: str) -> bool:
-    return is_trained(system) and not system.endswith(SHUFFLED)
+def _difference(line: Row, formatter: CellFormatter) -> Difference:
+    name, columns = line["metric"], ("diff", "diff_low", "diff_high", "p", "detectable", "seeds_needed")
+    size, low, high, p, *power = (np.nan if line[column] is None else line[column] for column in columns)
+    labelled = name in METRICS and METRICS[name].labelled
+    return Difference(formatter.heading(name), formatter.falls(name), size, low, high, p, labelled, *power)
 
 
-def _differences(columns: Row, metrics: Sequence[str], formatter: CellFormatter) -> list[Difference]:
-    found = []
-    for name in metrics:
-        size, low, high, p = (float(columns.get(f"{name}_{part}") or "nan") for part in _PARTS)
-        if has_outdated_test(columns, name):
-            low = high = p = np.nan
-        if not np.isnan(size):
-            labelled = name in METRICS and METRICS[name].labelled
-            found.append(Difference(formatter.heading(name), formatter.falls(name), size, low, high, p, labelled))
-    return found
+def _answering(lines: Mapping[str, Row], chosen: Sequence[str]) -> list[Row]:
+    """Of one comparison's lines by metric, those that an answer gives."""
+    names = [name for name in chosen or HEADLINE_METRICS if name in lines]
+    names += [] if chosen else [HEADLINE_METRICS[name] for name in names if lines[name]["rewarded"]]
+    return [lines[name] for name in dict.fromkeys(names) if name in lines]
 
 
-def _tested(model: Mapping[str, Estimate], control: Mapping[str, Estimate], metrics: Sequence[str]) -> Row:
-    shared = (name for name in metrics if name in model and name in control)
-    return {key: value for name in shared for key, value in model[name].against(control[name]).columns(name).items()}
+def _outscored(control: Row, models: Sequence[Row], metrics: Sequence[str], formatter: CellFormatter) -> Iterator[str]:
+    for name in (name for name in metrics if control[name] is not None):
+        sign = -1 if formatter.falls(name) else 1
+        alike = (row for row in models if all(row[key] == control[key] for key in ("dataset", "protocol", "n")))
+        if below := [row for row in alike if row[name] is not None and sign * row[name] < sign * control[name]]:
+            listed = ", ".join(f"{row['name']} ({row[name]:.3f})" for row in below)
+            yield f"in {formatter.heading(name)} ({control[name]:.3f}) than {listed}"
 
 
-def _gain_tested(model: Mapping[str, Estimate]) -> Row:
-    """Test a model's image gain against 0, which is that of a model that ignores the image."""
-    if GAIN not in model or np.isnan(model[GAIN].mean):
-        return {}
-    return _tested(model, {GAIN: Estimate(np.zeros(1), np.zeros(1), model[GAIN].patients, trained=False)}, [GAIN])
-
-
-def _against_controls(
-    part: DatasetPlan, metrics: Sequence[str], scoring: ScoringSettings
-) -> Iterator[tuple[str, str, str, Row]]:
-    """Test each model against the controls, correcting for the number of models.
-
-    This starts from the scores, since the table may test these rows against other baselines.
-    """
-    scores = read_table(part.scores)
-    tally_of = partial(tally, protocol=scores["protocol"][0], uncertain=scoring.uncertain)
-    own = {key[0]: rows for key, rows in scores.partition_by("system", as_dict=True).items()}
-    measured = cache(lambda system: estimates(own[system], tally_of, scoring.resamples, is_trained(system)))
-
-    def same_studies(model: str, control: str) -> bool:
-        first, second = (own[each].unique("id", maintain_order=True) for each in (model, control))
-        return first.select("id", "reference_length").equals(second.select("id", "reference_length"))
-
-    models, constants = list(filter(is_model, own)), [each for each in own if each.startswith("control-constant-")]
-
-    def tested(question: str, model: str, control: str) -> Row:
-        columns = _tested(measured(model), measured(control), metrics) if control in own else {}
-        return columns | (_gain_tested(measured(model)) if question == IMAGE else {})
-
-    gaining = {model for model in models if GAIN in scores.columns and own[model][GAIN].null_count() == 0}
-    pairs = {
-        CONSTANT: [(model, control) for model in models for control in constants if same_studies(model, control)],
-        IMAGE: [(model, model + SHUFFLED) for model in models if model + SHUFFLED in own or model in gaining],
+def answers_of(table: StoredTable, names: Names | None = None) -> TableAnswers:
+    """What one table answers, with its own names for the rows unless the page has others."""
+    plan, formatter, called = table.plan, CellFormatter(table.plan.lower_is_better), names or Names([table])
+    several = table.rows["dataset"].n_unique() > 1
+    rows = {
+        (row["dataset"], row["system"]): row
+        | {"name": called.of(row["system"]) + (f" on {row['dataset']}" if several else "")}
+        for row in whole_set(table.rows).iter_rows(named=True)
     }
-    for question, compared in pairs.items():
-        tests = pl.DataFrame([tested(question, *pair) for pair in compared], infer_schema_length=None)
-        p_values = [name for name in tests.columns if name.endswith("_p")]
-        tests = tests.with_columns(pl.Series(name, holm(tests[name].to_numpy())) for name in p_values)
-        for (model, control), columns in zip(compared, tests.cast(pl.String).rows(named=True), strict=False):
-            yield question, model, control, columns
+    compared: dict[tuple[str, str, str, str], dict[str, Row]] = {}
+    for line in table.comparisons.filter(pl.col("question").is_in(QUESTIONS)).iter_rows(named=True):
+        key = line["question"], line["dataset"], line["system"], line["against_system"] or line["system"] + SHUFFLED
+        compared.setdefault(key, {})[line["metric"]] = line
 
-
-def answers_of(plan: TablePlan, table: pl.DataFrame, scoring: ScoringSettings) -> TableAnswers:
-    """What one table answers. `table` is its CSV file, read as text."""
-    table, formatter = table.filter(source=MEASURED), CellFormatter(plan.lower_is_better)
-    metrics = filled(table, plan.metrics or HEADLINE_METRICS)
-    names, several = readable_names(table["setting"]), table["dataset"].n_unique() > 1
-    rows = {(row["dataset"], row["system"]): row for row in table.rows(named=True)}
-    systems = {(dataset, row["setting"]): system for (dataset, system), row in rows.items()}
-
-    def name_of(row: Row) -> str:
-        name = names[row["setting"]]
-        if len(row["setting"]) == 1 and row.get("route") and row.get("difficulties"):  # a letter alone says nothing
-            name += f" {row['difficulties']}, {row['route']}".removesuffix(", single")
-        return f"{name} on {row['dataset']}" if several else name
-
-    def answer(question: str, dataset: str, model: str, other: str, columns: Row) -> Answer:
-        row, called = rows[dataset, model], {CONSTANT: "a constant report", IMAGE: "itself with shuffled images"}
-        against = called.get(question) or names[rows[dataset, other]["setting"]]
-        gains = _differences(columns, [GAIN] if question == IMAGE else [], formatter)
-        differences = _differences(columns, [name for name in metrics if name != GAIN or not gains], formatter)
+    def answer(question: str, dataset: str, model: str, other: str) -> Answer:
+        row, lines = rows[dataset, model], compared[question, dataset, model, other]
+        gain = lines.pop(GAIN, None) if question == IMAGE else None
+        given = _answering(lines, plan.metrics)
         sides = (row, rows[dataset, other]) if question == CHANGE else (row,)
-        seeds, note = min(int(side["seeds"]) for side in sides), row["note"] or ""
         return Answer(
             question,
-            name_of(row),
-            against,
+            row["name"],
+            {CONSTANT: "a constant report", IMAGE: "itself with shuffled images"}.get(question) or called.of(other),
             (dataset, model, other),
-            seeds,
-            differences,
-            gain=next(iter(gains), None),
-            differs_in=columns.get("differs_in") or "",
-            confounded=question == CHANGE and NOT_ALONE in note,
-            few_patients=TOO_FEW in note,
+            seeds=min(side["seeds"] for side in sides),
+            differences=[_difference(line, formatter) for line in given if not line["rewarded"]],
+            gain=_difference(gain, formatter) if gain else None,
+            rewarded=[_difference(line, formatter) for line in given if line["rewarded"]],
+            differs_in=(row["differs_in"] or "") if question == CHANGE else "",
+            confounded=question == CHANGE and NOT_ALONE in (row["note"] or ""),
+            few_patients=row["patients"] < FEW_PATIENTS,
+            stand_in="" if row["labeller"] == LabellerSettings().name else row["labeller"],
         )
 
-    found = [
-        answer(CHANGE, dataset, system, baseline, row)
-        for (dataset, system), row in rows.items()
-        if (baseline := systems.get((dataset, row["baseline"]))) and is_model(system) and is_model(baseline)
-    ]
-    found += [
-        answer(question, part.name, model, control, columns)
-        for part in plan.datasets
-        if part.scores.is_file()  # a table that was only found may have outlived them
-        for question, model, control, columns in _against_controls(part, metrics, scoring)
-        if (part.name, model) in rows and (question == IMAGE or (part.name, control) in rows)
-    ]
-    found = [each for each in found if each.differences or each.gain]
-    found.sort(key=lambda each: QUESTIONS.index(each.question))
-    models = {key: name_of(row) for key, row in rows.items() if is_model(key[1])}
-    return TableAnswers(plan.name, plan.title, metrics, found, models)
+    answers = [each for key in compared if (each := answer(*key)).deciding or each.rewarded]
+    models, metrics = [row for row in rows.values() if is_model(row["system"])], plan.metrics or HEADLINE_METRICS
+    outscored = {
+        key: f"{row['name']}, which learns nothing, scores better {'; and '.join(found)}."
+        for key, row in rows.items()
+        if not (is_trained(row["system"]) or is_constant(row["system"]))
+        and (found := list(_outscored(row, models, filled(table.rows, metrics), formatter)))
+    }
+    named = {(row["dataset"], row["system"]): row["name"] for row in models}
+    return TableAnswers(plan.name, plan.title, answers, named, outscored)
 
 
 def _missing(question: str, table: TableAnswers, answered: Sequence[Answer]) -> Iterator[str]:
@@ -276,24 +276,18 @@ def _missing(question: str, table: TableAnswers, answered: Sequence[Answer]) -> 
     if left:
         row = "constant" if question == CONSTANT else next(iter(left))[1].partition(".from-")[0] + SHUFFLED
         yield (
-            f"Not tested in the table {table.name}: {'; '.join(left.values())}. Add the row `{row}` beside "
+            f"{question} Not tested in the table {table.name}: {'; '.join(left.values())}. Add the row `{row}` beside "
             f"{'them' if question == CONSTANT and len(left) > 1 else next(iter(left.values()))} under `tables:`."
         )
 
 
 def summaries(tables: Sequence[TableAnswers]) -> Iterator[Summary]:
     """Each question's answers. A comparison that several tables make is taken from the first with both its rows."""
-    named = {(name, key) for table in tables for key, name in table.models.items()}
-    uses = Counter(name for name, _ in named)
     for question in QUESTIONS:
-        first: dict[tuple[str, str, str], Answer] = {}
-        for table in tables:
-            for answer in (each for each in table.answers if each.question == question):
-                # Several tables may each have a row `baseline`.
-                names = answer.model, answer.other
-                model, other = (f"{name} [{table.name}]" if uses[name] > 1 else name for name in names)
-                if answer.key not in first or (answer.differences and not first[answer.key].differences):
-                    first[answer.key] = replace(answer, model=model, other=other)
+        first: dict[tuple[str, ...], Answer] = {}
+        for answer in (each for table in tables for each in table.answers if each.question == question):
+            key = answer.key[0], *sorted(answer.key[1:])
+            if key not in first or (answer.differences and not first[key].differences):
+                first[key] = answer
         answers = list(first.values())
-        missing = [text for table in tables for text in _missing(question, table, answers)]
-        yield Summary(question, answers, missing)
+        yield Summary(question, answers, [text for table in tables for text in _missing(question, table, answers)])

@@ -7,9 +7,13 @@ import polars as pl
 
 from cxr_curriculum.curriculum.pacing import SHORT_SHARE
 from cxr_curriculum.evaluation.uncertainty import TOO_FEW
-from cxr_curriculum.reporting.pages.report.answers import CHANGE, TableAnswers
+from cxr_curriculum.reporting.pages.report.answers import TableAnswers
+from cxr_curriculum.reporting.pages.report.names import Names
 from cxr_curriculum.reporting.pages.report.plan import ReportPlan, RunFiles
-from cxr_curriculum.reporting.tables.measured import COLLAPSED, ONE_SEED
+from cxr_curriculum.reporting.tables.collapse import COLLAPSED, OFF_LENGTH, SHRUNK
+from cxr_curriculum.reporting.tables.layout import filled, whole_set
+from cxr_curriculum.reporting.tables.measured import ONE_SEED
+from cxr_curriculum.reporting.tables.pairs import CHANGE
 from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE, UNSEEN
 from cxr_curriculum.storage import read_json, read_table
 
@@ -30,23 +34,23 @@ class Caution:
     cases: Sequence[str] = ()
 
 
-def _noted(tables: Mapping[str, pl.DataFrame], note: str) -> Iterator[str]:
+def _noted(tables: Mapping[str, pl.DataFrame], note: str, column: str = "note") -> Iterator[str]:
     for name, table in tables.items():
-        if {"setting", "note"} <= set(table.columns):
-            settings = table.filter(pl.col("note").str.contains(note))["setting"].unique(maintain_order=True)
-            if len(settings):
-                yield f"{name}: {', '.join(settings)}"
+        if filled(table, [column]):
+            noted = whole_set(table).filter(pl.col(column).str.contains(note, literal=True))
+            if settings := noted["setting"].unique(maintain_order=True).to_list():
+                yield f"{name}: {'; '.join(settings)}"
 
 
 def _unbeaten(answered: Sequence[TableAnswers]) -> Iterator[str]:
     for table in answered:
-        for answer in (each for each in table.answers if each.question != CHANGE):
-            first = answer.gain or answer.differences[0]
+        for answer in (each for each in table.answers if each.question != CHANGE and each.deciding):
+            first = answer.deciding[0]
             if first.size >= 0 if first.falls else first.size <= 0:
-                yield f"{table.name}: {first.metric} of {answer.model} is {first.size:+.3f} against {answer.other}"
+                yield f"{first.metric} of {answer.model} is {first.size:+.3f} against {answer.other}"
 
 
-def _starved(runs: Sequence[RunFiles]) -> Iterator[str]:
+def _starved(runs: Sequence[RunFiles], called: Names) -> Iterator[str]:
     for run in runs:
         path = run.folder / "trace.parquet"
         if run.duration is None or not path.is_file():
@@ -57,7 +61,7 @@ def _starved(runs: Sequence[RunFiles]) -> Iterator[str]:
         chosen = read_table(path, ["curriculum"])["curriculum"]
         steps = {name: int((chosen == name).sum()) for name in names}
         if few := [f"{name} got {n:,}" for name, n in steps.items() if n < STARVED_BELOW * len(chosen) / len(names)]:
-            yield f"{run.system}, seed {run.seed}: {', '.join(few)} of {len(chosen):,} steps"
+            yield f"{called.of(run.system)}, seed {run.seed}: {', '.join(few)} of {len(chosen):,} steps"
 
 
 def _short(runs: Sequence[RunFiles]) -> Iterator[str]:
@@ -73,13 +77,27 @@ def cautions(
     tables: Mapping[str, pl.DataFrame],
     runs: Sequence[RunFiles],
     answered: Sequence[TableAnswers] = (),
+    names: Names | None = None,
 ) -> list[Caution]:
-    """The page's warnings, from the tables' CSV files read as text, and from the finished runs."""
+    """The page's warnings, from the tables' rows and from the finished runs."""
     measured = [
         Caution(
             "Collapsed output",
             "These rows write very few distinct reports, which can score well without reading any image.",
             list(_noted(tables, COLLAPSED)),
+        ),
+        Caution("Collapsed length", f"The {OFF_LENGTH}.", list(_noted(tables, OFF_LENGTH))),
+        Caution(
+            "Collapse under rewards",
+            "A seed of these rows has under half the variety or the length of its baseline, as when a model has "
+            "found one report that pleases its reward.",
+            list(_noted(tables, SHRUNK)),
+        ),
+        Caution(
+            "Rewarded scores",
+            "These rows were trained to raise the scores marked †, and may have learnt to cheat them. The answers "
+            "rest on the other scores.",
+            list(_noted(tables, "", "rewarded_on")),
         ),
         Caution("Few patients", f"{TOO_FEW.capitalize()}.", list(_noted(tables, TOO_FEW))),
         Caution(
@@ -95,13 +113,13 @@ def cautions(
         Caution(
             "A control is not beaten",
             "A system that does not see the study's images scores at least as well as the trained model.",
-            list(_unbeaten(answered)),
+            list(dict.fromkeys(_unbeaten(answered))),
         ),
         Caution(
             "Starved curriculum",
             "The dynamic route trains on the batch with the highest perplexity, so it can pass over a curriculum "
             f"whose first pool is easy. These got under {STARVED_BELOW:.0%} of an even share of the steps.",
-            list(_starved(runs)),
+            list(_starved(runs, names or Names([]))),
         ),
         Caution(
             "Very short curriculum",

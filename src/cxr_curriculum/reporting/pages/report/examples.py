@@ -10,6 +10,7 @@ from cxr_curriculum.data.text.words import count_abnormal, split_sentences
 from cxr_curriculum.evaluation.overlap.protocols import without_markers
 from cxr_curriculum.reporting.figures.shown import shown_examples, stored_images
 from cxr_curriculum.reporting.pages.html import jpeg
+from cxr_curriculum.reporting.pages.report.names import Names
 from cxr_curriculum.reporting.pages.report.plan import ExampleFiles, Item
 from cxr_curriculum.reporting.tables.columns import METRICS
 from cxr_curriculum.storage import read_table
@@ -40,8 +41,10 @@ def marked(report: str, normal_words: Collection[str]) -> list[tuple[str, bool]]
     return [piece for piece in [*pieces, (text[start:], False)] if piece[0]]
 
 
-def _sampled(files: ExampleFiles) -> ExampleSet:
-    written = {author: dict(read_table(path, ["id", "prediction"]).rows()) for author, path in files.predictions}
+def _sampled(files: ExampleFiles, names: Names) -> ExampleSet:
+    written = {
+        names.of(system): dict(read_table(path, ["id", "prediction"]).rows()) for system, path in files.predictions
+    }
     examples = [
         Example(
             f"Study {row['study_id']}",
@@ -57,24 +60,25 @@ def _sampled(files: ExampleFiles) -> ExampleSet:
     return ExampleSet("A sample of the test set", choice, examples)
 
 
-def _scored(item: Item, images: pl.DataFrame) -> ExampleSet:
+def _scored(item: Item, images: pl.DataFrame, names: Names) -> ExampleSet:
     table = read_table(item.path)
     metric, examples = METRICS[table["metric"][0]], []
     for rows in table.partition_by("id"):
         own = images.filter(study_id=rows["study_id"][0])
         pair = cmcl_pair(own["view"].to_list()) if own.height else ()
         reports = {"Reference": rows["reference"][0]} | {
-            f"{row['system']} ({metric} {row['score']:.3f})": row["prediction"] for row in rows.rows(named=True)
+            f"{names.of(row['system'])} ({metric} {row['score']:.3f})": row["prediction"]
+            for row in rows.rows(named=True)
         }
         heading = f"{rows['level'][0].capitalize()}: study {rows['study_id'][0]}"
         examples.append(Example(heading, [own["index"][place] for place in dict.fromkeys(pair)], reports))
-    choice = f"Chosen by the {metric} of {table['system'][-1]}."
+    choice = f"Chosen by the {metric} of {names.of(table['system'][-1])}."
     return ExampleSet(f"Low, middle and high {metric}", choice, examples, item.found_digest is not None)
 
 
-def example_sets(files: ExampleFiles) -> list[ExampleSet]:
+def example_sets(files: ExampleFiles, names: Names) -> list[ExampleSet]:
     images = read_table(files.images, ["study_id", "view"]).with_row_index()
-    return [_sampled(files), *(_scored(item, images) for item in files.scored if item.path.is_file())]
+    return [_sampled(files, names), *(_scored(item, images, names) for item in files.scored if item.path.is_file())]
 
 
 def example_pictures(sets: Sequence[ExampleSet], files: ExampleFiles) -> dict[int, bytes]:

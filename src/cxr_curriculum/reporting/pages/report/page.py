@@ -2,24 +2,29 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlencode
 
 import polars as pl
 
-from cxr_curriculum.reporting.figures.canvas import SCORE_MEANINGS, png_of
+from cxr_curriculum.reporting.figures.canvas import png_of
 from cxr_curriculum.reporting.figures.forest import forest
 from cxr_curriculum.reporting.pages.html import data_url, templates
-from cxr_curriculum.reporting.pages.report.answers import answers_of, summaries
+from cxr_curriculum.reporting.pages.report.answers import Answer, answers_of, summaries
 from cxr_curriculum.reporting.pages.report.cautions import cautions
 from cxr_curriculum.reporting.pages.report.examples import example_pictures, example_sets, marked
+from cxr_curriculum.reporting.pages.report.glossary import columns_defined, first_used, rows_defined
+from cxr_curriculum.reporting.pages.report.names import Names
 from cxr_curriculum.reporting.pages.report.plan import Item, ReportPlan
 from cxr_curriculum.reporting.pages.report.provenance import provenance
-from cxr_curriculum.reporting.pages.report.tables import parse_table
-from cxr_curriculum.reporting.tables.layout import CellFormatter
-from cxr_curriculum.reporting.tables.paper_layout import caption, readable, readable_names
-from cxr_curriculum.storage import read_csv
+from cxr_curriculum.reporting.pages.report.tables import parse_table, printed_table
+from cxr_curriculum.reporting.tables.layout import whole_set
+from cxr_curriculum.reporting.tables.paper_layout import caption
+from cxr_curriculum.reporting.tables.plan import COMPARISONS
+from cxr_curriculum.reporting.tables.stored import StoredTable
 
 log = logging.getLogger(__name__)
 
@@ -34,41 +39,6 @@ _CAPTIONS = {
     r".+_figure4": "Generated and reference lengths, as in GIT-CXR's Figure 4.",
     r"attention_(.+)": r"Where \1 looked while it wrote each sentence",
 }
-_COLUMNS = {
-    "Distinct": "Different reports as a share of all that the row wrote. Near 0, it says the same of every study.",
-    "Length": "Tokens in a report, on average.",
-    "Precision": "Of the reports that state the finding, the share whose reference has it.",
-    "Recall": "Of the references that have the finding, the share whose report states it.",
-    "F1": "The harmonic mean of precision and recall.",
-    "Steps": "Training steps, averaged over the seeds.",
-    "Support": "References that have the finding.",
-    "Difficulties": "The scores by which a curriculum orders the training examples.",
-    "Route": "How the curricula of several scores take turns.",
-}
-_TERMS = {
-    **{name: f"Difficulty by {meaning}." for name, meaning in SCORE_MEANINGS.items()},
-    "d0": "A random order.",
-    "d5": "Difficulty by the report's length.",
-    "dynamic route": "Each step trains on the score whose batch the model finds hardest.",
-    "fuse route": "The scores are added up to one.",
-    "random route": "Each step draws one of the scores.",
-    "sequential route": "One score after another.",
-    "length route": "Short reports are drawn more often at first.",
-}
-
-
-def _rows_defined(sheet: pl.DataFrame, meanings: Mapping[str, str]) -> dict[str, str]:
-    if not {"setting", "system"} <= set(sheet.columns):
-        return {}
-    rows = dict(sheet.select("setting", "system").drop_nulls().unique("setting", maintain_order=True).rows())
-    names = readable_names(rows)
-    defined = {names[setting]: meanings[system] for setting, system in rows.items() if system in meanings}
-    used = " ".join(defined.values())
-    return defined | {term: text for term, text in _TERMS.items() if re.search(rf"\b{term}\b", used)}
-
-
-def _defined(titles: Iterable[str], definitions: Mapping[str, str]) -> dict[str, str]:
-    return {title: definitions[title] for title in titles if title in definitions}
 
 
 def _caption(name: str) -> str:
@@ -83,14 +53,48 @@ def _present(items: Sequence[Item]) -> list[Item]:
     return [item for item in items if item not in missing]
 
 
+def _stored(plan: ReportPlan, items: Sequence[Item]) -> list[StoredTable]:
+    """The tables of systems, in the order of the plan. One that an earlier release built has no comparisons."""
+    files = {item.name: item.path for item in items if item.path.with_suffix(COMPARISONS).is_file()}
+    tables = [
+        StoredTable.read(each, files[each.name].with_suffix(".csv")) for each in plan.compared if each.name in files
+    ]
+    return [
+        replace(table, rows=table.rows.filter(pl.col("group").is_null() | pl.col("shareable")))
+        if plan.shareable and "group" in table.rows.columns
+        else table
+        for table in tables
+    ]
+
+
+def _test_sets(tables: Sequence[StoredTable]) -> list[tuple[str, int, int]]:
+    """Each test set's dataset, reports and patients."""
+    sizes = (size for table in tables for size in whole_set(table.rows).select("dataset", "n", "patients").rows())
+    return list(dict.fromkeys(sizes))
+
+
+def _errors_address(answer: Answer, plan: ReportPlan) -> str:
+    """Where errors.html shows the reports behind an answer, if it has them."""
+    dataset, model, other = answer.key
+    if dataset != plan.origin.dataset or model not in plan.on_errors_page:
+        return ""
+    return "errors.html#" + urlencode({"system": model} | ({"other": other} if other in plan.on_errors_page else {}))
+
+
 def render_report(plan: ReportPlan) -> str:
-    tables, figures = _present(plan.tables), _present(plan.figures)
+    items, figures = _present(plan.tables), _present(plan.figures)
     runs = [run for run in plan.runs if (run.folder / "provenance.json").is_file()]
-    sheets = {item.name: read_csv(item.path.with_suffix(".csv")) for item in tables}
-    printed = [(item, parse_table(item.path.read_text(encoding="utf-8"))) for item in tables]
-    answered = [answers_of(each, sheets[each.name], plan.scoring) for each in plan.compared if each.name in sheets]
+    stored = _stored(plan, items)
+    names = Names(stored)
+    named = {table.plan.name: names.in_table(table) for table in stored}
+    printed = [
+        (item, printed_table(named[item.name].layout()) if item.name in named else parse_table(item.path))
+        for item in items
+    ]
+    answered = [answers_of(table, names) for table in stored if not table.plan.by_observation]
+    summarised = list(summaries(answered))
     forests = [(table, forest(table, plan.origin)) for table in answered if table.compared]
-    sets = example_sets(plan.examples) if plan.examples else []
+    sets = example_sets(plan.examples, names) if plan.examples else []
 
     environment = templates(TEMPLATES, trim_blocks=True, lstrip_blocks=True)
     normal_words = plan.examples.normal_words if plan.examples else ()
@@ -98,23 +102,25 @@ def render_report(plan: ReportPlan) -> str:
         "data_url": data_url,
         "caption": _caption,
         "title_of": caption,
-        "readable": readable,
-        "defined": partial(_defined, definitions=_COLUMNS | plan.definitions),
+        "defined": partial(columns_defined, plan=plan),
+        "errors_address": partial(_errors_address, plan=plan),
         "marked": partial(marked, normal_words=normal_words),
     }
     return environment.get_template("report.html").render(
         plan=plan,
-        summaries=list(summaries(answered)),
-        metrics=[CellFormatter().heading(name) for table in answered for name in table.metrics]
-        + [answer.gain.metric for table in answered for answer in table.answers if answer.gain],
+        summaries=list(zip(summarised, first_used(summarised, names, plan), strict=True)),
+        test_sets=_test_sets(stored),
+        outscored=list(dict.fromkeys(sentence for table in answered for sentence in table.outscored.values())),
+        advice=[text for summary in summarised for text in summary.missing],
+        outdated=[each.name for each in plan.compared if each.name not in named],
         forests=[(table, png_of(figure), png_of(figure, narrow=True)) for table, figure in forests],
-        row_names={name: _rows_defined(sheet, plan.meanings) for name, sheet in sheets.items()},
-        cautions=cautions(plan, sheets, runs, answered),
+        row_names={table.plan.name: rows_defined(table.rows["system"], names, plan) for table in stored},
+        cautions=cautions(plan, {name: table.rows for name, table in named.items()}, runs, answered, names),
         tables=printed,
         plots=[item for item in figures if not item.name.startswith(("extremes_", "attention_"))],
         extremes=[item for item in figures if item.name.startswith("extremes_")],
         attention=[item for item in figures if item.name.startswith("attention_")],
         example_sets=sets,
         pictures=example_pictures(sets, plan.examples) if plan.examples else {},
-        provenance=provenance(plan, runs),
+        provenance=provenance(plan, runs, names),
     )

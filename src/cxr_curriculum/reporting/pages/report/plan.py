@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.reporting.figures.plans import Origin
 from cxr_curriculum.reporting.tables.plan import TablePlan
 
@@ -22,6 +21,11 @@ class Item:
     def name(self) -> str:
         return self.path.stem
 
+    @property
+    def narrow(self) -> Path:
+        """A figure as it is laid out for a paper's column, which also fits a phone."""
+        return self.path.with_suffix(".paper.png")
+
 
 @dataclass(frozen=True)
 class RunFiles:
@@ -36,7 +40,7 @@ class ExampleFiles:
     count: int
     normal_words: tuple[str, ...]
     test: Path
-    predictions: list[tuple[str, Path]]  # by the heading that they get
+    predictions: list[tuple[str, Path]]  # by system
     scored: list[Item]  # tables of examples with low, middle and high scores
     images: Path
     shards: list[Path]
@@ -51,9 +55,10 @@ class ReportPlan:
     examples: ExampleFiles | None
     shareable: bool
     compared: list[TablePlan]  # the tables whose rows are systems
-    scoring: ScoringSettings
+    on_errors_page: list[str]  # the systems that errors.html shows; none where the page does not link to it
     meanings: dict[str, str]  # what each system is
     definitions: dict[str, str]  # of the metrics, by their titles
     source: Path  # holds the dataset's digest
     stand_ins: dict[str, str]  # by the part of the papers' method that each replaces
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # of the data and the scoring
+    public: list[str]  # values that look like paths, but that a shareable page may show

@@ -1,0 +1,24 @@
+"""Notes on reports that have lost their variety or their length, which no score of ours notices."""
+
+import polars as pl
+
+from cxr_curriculum.evaluation.tally import distinct_share, is_collapsed
+
+COLLAPSED = "collapsed output"
+OFF_LENGTH = "reports of a seed are under half or over twice as long as the references"
+SHRUNK = "with its rewards, a seed has under half its baseline's"
+
+
+def collapse_notes(scores: pl.DataFrame, baseline: pl.DataFrame | None = None) -> list[str]:
+    """Notes from one system's rows of a scores file. A rewarded system is also held to the `baseline` model's."""
+    runs, wanted = scores.partition_by("seed"), scores["reference_length"].to_numpy().mean()
+    lengths = [run["prediction_length"].to_numpy().mean() for run in runs]
+    notes = {
+        COLLAPSED: any(map(is_collapsed, runs)),
+        OFF_LENGTH: any(not wanted / 2 <= length <= 2 * wanted for length in lengths),
+    }
+    if baseline is not None:
+        variety = min(map(distinct_share, baseline.partition_by("seed")))
+        notes[f"{SHRUNK} distinct reports"] = min(map(distinct_share, runs)) < variety / 2
+        notes[f"{SHRUNK} length"] = min(lengths) < baseline["prediction_length"].to_numpy().mean() / 2
+    return [note for note, applies in notes.items() if applies]
