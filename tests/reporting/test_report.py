@@ -2,6 +2,7 @@ import base64
 import contextlib
 import io
 import re
+import subprocess
 
 import numpy as np
 import polars as pl
@@ -22,7 +23,7 @@ from cxr_curriculum.reporting.tables.markdown import to_markdown
 from cxr_curriculum.reporting.tables.pairs import CHANGE
 from cxr_curriculum.reporting.tables.stored import StoredTable
 from cxr_curriculum.storage import read_json, write_json, write_table
-from tests.browser import SCREENS, on_screen, open_page
+from tests.browser import BROWSERS, SCREENS, is_chromium, on_screen, open_page
 from tests.reporting import made_up_results as made_up
 from tests.reporting.made_up_results import HOSTILE, REFERENCES
 from tests.scripts import script
@@ -62,6 +63,7 @@ def project(tmp_path_factory):
         kept = read_json(provenance := work / "runs/cnn_hlstm/seed0/provenance.json")
         write_json(kept | {"kept": {"code_digest": "n3w", "date": "2026-01-02"}}, provenance)
         (work / "figures").mkdir()
+        Image.new("L", (3, 1)).save(work / "figures/validation_curves.paper.png")
         for name in (*CMCL_FIGURES, "attention_co_attention", "gitcxr_figure3", "my_own_notes"):
             Image.new("L", (1 + (name in WITH_TEXT or name == "my_own_notes"), 1)).save(work / f"figures/{name}.png")
     return folder
@@ -75,8 +77,13 @@ def write_page(project, name, settings=None, shareable=False):
 
 
 @pytest.fixture(scope="module")
-def page(project):
-    with open_page(write_page(project, "report.html")) as opened:
+def report(project):
+    return write_page(project, "report.html")
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def page(report, request):
+    with open_page(report, request.param) as opened:
         yield opened
 
 
@@ -128,12 +135,33 @@ def assert_nothing_is_cut_off(page):
     for screen in SCREENS:
         with on_screen(page, screen):
             assert page.evaluate(overflow) == 0, screen
+    if not is_chromium(page):
+        return
     before = page.viewport_size
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins
     assert page.evaluate(overflow) == 0, "print"
     page.emulate_media(media="screen")
     page.set_viewport_size(before)
+
+
+def test_print_has_what_is_folded_on_the_screen(page):
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = false)")
+    assert not page.get_by_text("d1ge57").is_visible()
+    printed = subprocess.run(["pdftotext", "-", "-"], input=page.pdf(), capture_output=True, check=True).stdout.decode()
+    assert all(text in printed for text in ("d1ge57", "Tested against", "generated demo data", "Against Baseline, (j)"))
+    page.get_by_text("Data, scoring and versions").click()
+    assert page.get_by_text("d1ge57").is_visible()
+
+
+def test_a_phone_gets_a_figures_narrow_version(page):
+    with on_screen(page, "phone"):
+        page.wait_for_function("() => document.querySelector('#validation_curves img').naturalWidth == 3")
+    page.wait_for_function("() => document.querySelector('#validation_curves img').naturalWidth == 1")
+
+
+def test_an_answer_links_to_its_two_systems_on_the_errors_page(page):
+    assert page.locator("a.errors").first.get_attribute("href") == f"errors.html#system={FULL_CMCL}&other=cnn_hlstm"
 
 
 def test_links_lead_somewhere_and_no_screen_cuts_off_a_table(page):
@@ -248,26 +276,45 @@ def test_provenance_has_the_data_digest_versions_and_settings(page):
     terms, values = (page.locator(f"#provenance {tag}").all_text_contents() for tag in ("dt", "dd"))
     facts = dict(zip(terms, values, strict=True))
     assert (facts["Data digest"], facts["torch"], facts["scoring.resamples"]) == ("d1ge57", "9.9.9", "100")
-    assert facts["seeds"] == "[0]"
+    assert facts["seeds"] == "[0]" and not any(key.startswith(("git", "best", "cmcl")) for key in facts)
+    assert page.locator("#settings dt").all_text_contents() == ["model.width", "encoder.weights"]
+    own = {
+        run.locator("h4").text_content(): run.locator("dd").all_text_contents() for run in page.locator(".run").all()
+    }
+    assert (own["Baseline"], own["CMCL"]) == ([], ["dynamic", "2"])
     assert page.locator("#runs table").first.locator("tbody tr").count() == 11
     assert "accepted by cxr keep on 2026-01-02" in page.text_content("#runs")
 
 
-def test_a_shareable_page_holds_nothing_of_any_study(project, page, monkeypatch):
-    monkeypatch.setattr(
-        "cxr_curriculum.reporting.pages.report.page.png_of", lambda *_, **__: b""
-    )  # slow, and drawn above
+@pytest.fixture
+def _without_forests(monkeypatch):
+    monkeypatch.setattr("cxr_curriculum.reporting.pages.report.page.forest", lambda *_: None)  # slow, and drawn above
+    monkeypatch.setattr("cxr_curriculum.reporting.pages.report.page.png_of", lambda *_, **__: b"")
+
+
+@pytest.mark.usefixtures("_without_forests")
+def test_a_shareable_page_holds_nothing_of_any_study(project, report):
     file = write_page(project, "shared.html", WITH_PATHS, shareable=True)
-    page = page.context.new_page()
-    page.goto(file.as_uri())
-    assert (
-        page.evaluate("[...document.querySelectorAll('img:not(.forest)')].map(image => image.naturalWidth)") == [1] * 4
-    )
-    assert page.locator("#table4").count() == 1
-    shared, full = (re.sub(r"base64,[^\"]+", "", each.read_text()) for each in (file, project / "report.html"))
-    assert "dr_x" not in shared and str(project) not in shared
-    for private in ("ZQ", "Zebroid", "lungs", "image/jpeg"):
+    pictures = re.findall(r'class="plot"[^>]*base64,([^"]+)', file.read_text())
+    assert [Image.open(io.BytesIO(base64.b64decode(each))).width for each in pictures] == [1] * 4
+    shared, full = (re.sub(r"base64,[^\"]+", "", each.read_text()) for each in (file, report))
+    assert 'id="table4"' in shared and str(project) not in shared
+    for private in ("ZQ", "Zebroid", "lungs", "image/jpeg", "dr_x", "errors.html"):
         assert private not in shared and private in full
+
+
+@pytest.mark.usefixtures("_without_forests")
+def test_a_shareable_page_leaves_out_small_groups_and_a_table_of_an_earlier_release_answers_nothing(tmp_path):
+    settings = {"tables": {"mine": {"rows": ["cnn_hlstm"], "by": ["site"]}}}
+    with contextlib.chdir(tmp_path):
+        work = made_up.write_runs(config := load_config(SETTINGS | settings))
+        made_up.write_attributes(config)
+        made_up.build_table(config, "mine")
+        (work / "tables/controls.md").write_text("# Of old")
+    shared = write_page(tmp_path, "shared.html", settings, shareable=True).read_text()
+    # With the 12 patients of no known site, all less the others would be Hilltop's 4.
+    assert [name in shared for name in (">007<", "Lakeside‡", "(unknown)", "Hilltop")] == [True, True, False, False]
+    assert "Of old" in shared and "The table controls answers nothing until it is built again" in shared
 
 
 def test_sound_results_get_no_warning(tmp_path, monkeypatch):

@@ -21,6 +21,7 @@ from cxr_curriculum.reporting.pages.report.names import Names
 from cxr_curriculum.reporting.pages.report.plan import Item, ReportPlan
 from cxr_curriculum.reporting.pages.report.provenance import provenance
 from cxr_curriculum.reporting.pages.report.tables import parse_table, printed_table
+from cxr_curriculum.reporting.tables.disclosure import FEWEST_SHARED
 from cxr_curriculum.reporting.tables.layout import whole_set
 from cxr_curriculum.reporting.tables.paper_layout import caption
 from cxr_curriculum.reporting.tables.plan import COMPARISONS
@@ -117,6 +118,7 @@ def render_report(plan: ReportPlan) -> str:
         row_names={table.plan.name: rows_defined(table.rows["system"], names, plan) for table in stored},
         cautions=cautions(plan, {name: table.rows for name, table in named.items()}, runs, answered, names),
         tables=printed,
+        fewest_shared=FEWEST_SHARED,
         plots=[item for item in figures if not item.name.startswith(("extremes_", "attention_"))],
         extremes=[item for item in figures if item.name.startswith("extremes_")],
         attention=[item for item in figures if item.name.startswith("attention_")],
