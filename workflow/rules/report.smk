@@ -3,6 +3,7 @@
 import functools
 
 from cxr_curriculum.pipeline.figures import figure_files
+from cxr_curriculum.plan.curves import has_curves
 from cxr_curriculum.plan.figures import origin_of
 from cxr_curriculum.plan.report import errors_plan, report_inputs, report_plan
 from cxr_curriculum.plan.scores import table_plan
@@ -75,6 +76,12 @@ rule draw_forest:
         RUN
 
 
+def curve_beside(wildcards):
+    """A table of the user's with a grid over numbers brings its figure along."""
+    is_drawn = wildcards.name in CONFIG.tables and has_curves(CONFIG, wildcards.name)
+    return figure_files("results", f"{wildcards.name}_curve") if is_drawn else []
+
+
 # All of a table's or figure's files go together, so that none is left from other settings.
 rule publish_table:
     input:
@@ -97,6 +104,7 @@ rule publish_table:
 rule publish_other_table:
     input:
         sources=[f"{CURRENT}/{file}" for file in TABLE_FILES],
+        curve=curve_beside,
     output:
         copies=[f"results/{file}" for file in TABLE_FILES],
     log:

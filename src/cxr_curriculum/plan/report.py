@@ -20,6 +20,7 @@ from cxr_curriculum.evaluation.metrics import registered
 from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.pipeline.figures import CMCL_FIGURES, EXTREMES, GIT_EXAMPLES, GIT_FIGURES, LABEL_MIX
 from cxr_curriculum.plan import figures
+from cxr_curriculum.plan.curves import has_curves
 from cxr_curriculum.plan.encoder import describe_backbone, encoder_kind
 from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
 from cxr_curriculum.plan.ingest import pixel_shards
@@ -50,7 +51,7 @@ _CONTROLS = {
 _PAIR = f"(?:{figures.PAIR_PATTERN})"
 _PLOTS = [name for name in CMCL_FIGURES if name not in EXTREMES]
 # Only what is listed here as holding no text, image or id of a study reaches a shareable page.
-_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]"]))
+_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]", r"[\w-]+_curve"]))
 _STUDY_TABLES = re.compile(f"{_PAIR}_examples")
 _STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+(?<!\.paper)"]))
 
@@ -80,6 +81,7 @@ def _wanted(config: Config, dataset: str, targets: Collection[str]) -> list[str]
     )
     asked += [name for target, names in _OF_TARGET.items() if target in targets for name in names]
     names = [*(config.tables or DEFAULT), *config.report.include, *(name for name in asked if _is_known(config, name))]
+    names += [f"{name}_curve" for name in config.tables if has_curves(config, name)]
     # One job draws both of a pair's figures.
     twins = [name[:-1] + number for name in names if name.endswith(("_figure3", "_figure4")) for number in "34"]
     return list(dict.fromkeys(twins + names))

@@ -36,6 +36,7 @@ _CAPTIONS = {
     "difficulty_correlation": "Scores that correlate strongly give nearly the same curriculum.",
     "label_mix": "Short reports are mostly normal, so the length curriculum shifts the classifier's labels.",
     r"extremes_(\w+)": r"The easiest and hardest training examples under \1",
+    r"(.+)_curve": r"The scores of the table \1 over the values of its grid, with 95% intervals over seeds.",
     r".+_figure3": "Scores by reference length, as in GIT-CXR's Figure 3.",
     r".+_figure4": "Generated and reference lengths, as in GIT-CXR's Figure 4.",
     r"attention_(.+)": r"Where \1 looked while it wrote each sentence",
