@@ -17,7 +17,7 @@ from cxr_curriculum.evaluation.details import COUNTS, details_of
 from cxr_curriculum.evaluation.reading.report_text import labels_of, reference_columns
 from cxr_curriculum.evaluation.report_counts import UNMARKED, report_counts
 from cxr_curriculum.evaluation.settings import Protocol, Scorer, ScoringSettings, Uncertain
-from cxr_curriculum.evaluation.tally import distinct_share, foreign_note, is_collapsed, tally, variants
+from cxr_curriculum.evaluation.tally import distinct_share, foreign_note, is_collapsed, macro_variant, tally, variants
 from cxr_curriculum.evaluation.uncertainty import TOO_FEW, Estimate, estimates
 from cxr_curriculum.labelling.labeller import label_texts
 from cxr_curriculum.labelling.settings import LabellerSettings
@@ -95,6 +95,10 @@ def _estimates(runs: Sequence[pl.DataFrame], measures: ScoreOptions, whose: str,
     return estimates(seeded, tally_of, measures.settings.resamples, trained)
 
 
+def _variants(scores: pl.DataFrame, measures: ScoreOptions) -> dict[str, str]:
+    return variants(scores) | macro_variant(scores, measures.settings.uncertain)
+
+
 def _known(figures: dict[str, Any]) -> Figures:
     return {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in figures.items()}
 
@@ -124,7 +128,7 @@ def score_pairs(pairs: pl.DataFrame, measures: ScoreOptions) -> Figures:
         "distinct": distinct_share(scores),
         **circumstances(pairs, measures),
         **({"note": note} if (note := foreign_note(scores)) else {}),
-        **{f"{name}_variant": variant for name, variant in variants(scores).items()},
+        **{f"{name}_variant": variant for name, variant in _variants(scores, measures).items()},
         **intervals,
     }
 
@@ -150,7 +154,7 @@ def compare_pairs(
             compared[name]["variant"] = (
                 f"over {first[count].mean:,.0f} findings in A and {second[count].mean:,.0f} in B"
             )
-    for name, variant in variants(scores[0]).items():
+    for name, variant in _variants(scores[0], measures).items():
         compared[name]["variant"] = variant
     sides = first["length"], second["length"]
     if sides[0].lacks_patients:

@@ -167,6 +167,14 @@ def support(scores: pl.DataFrame, uncertain: Uncertain) -> dict[str, int]:
     return dict(zip(OBSERVATIONS, _positives(scores, uncertain)[0].sum(axis=0).tolist(), strict=True))
 
 
+def macro_variant(run: pl.DataFrame, uncertain: Uncertain) -> dict[str, str]:
+    """How the macro average was computed, if some observation is in no reference."""
+    if "reference_labels" not in run.columns or not _in_english(run).any():
+        return {}
+    absent = ", ".join(name for name, count in support(run, uncertain).items() if not count)
+    return {"f1_macro": f"averaged with a 0 for what never occurs in the test set ({absent})"} if absent else {}
+
+
 def distinct_share(run: pl.DataFrame) -> float:
     """Whether a model writes different reports for different studies. BLEU does not notice when it does not."""
     return run["prediction_key"].n_unique() / run.height
