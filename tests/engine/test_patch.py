@@ -22,3 +22,7 @@ def test_only_the_tested_line_of_snakemake_can_be_installed():
     allowed = next(each.specifier for each in required if each.name == "snakemake")
     major, minor, *_ = Version(snakemake.__version__).release
     assert snakemake.__version__ in allowed and f"{major}.{minor + 1}" not in allowed
+
+
+def test_snakemake_still_runs_a_workflow_through_the_method_that_is_wrapped():
+    assert "workflow.execute(" in inspect.getsource(snakemake.api.DAGApi.execute_workflow)
