@@ -90,12 +90,12 @@ def _write_backbone(tensors: dict[str, Tensor], features: int, checkpoint: Path,
 def import_checkpoint(name: str, checkpoint: Path, annotation: Path, folder: Path, flags: TrainedWith) -> Export:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Name a new folder for --out.")
-    method, studies, saved = METHODS[name], _training_studies(annotation), _read(checkpoint)
+    method, studies = METHODS[name], _training_studies(annotation)
     paired = all(len(study.image_path) > 1 for study in studies)
     dataset, recipe = "iu_xray" if paired else "mimic_cxr", R2GenSection()
     min_count = flags.min_word_count or recipe.examples.on(dataset).min_word_count or 1
 
-    tensors = released.network_tensors(saved)
+    resnet, tensors = released.split_tensors(_read(checkpoint))
     shape = released.architecture(tensors, method.memory, flags.heads, flags.nearest, checkpoint)
     words = released.authors_vocabulary((study.report for study in studies), min_count, mimic=not paired)
     if len(words) != (learnt := len(tensors["output.bias"]) - 1):
@@ -110,7 +110,7 @@ def import_checkpoint(name: str, checkpoint: Path, annotation: Path, folder: Pat
     with atomic(folder.resolve()) as scratch:
         write_json(described, scratch / "model.json")
         save_file(model.state_dict(), scratch / "weights.safetensors", {"format": "pt"})
-        _write_backbone(released.resnet_tensors(saved), model.features, checkpoint, scratch / "backbone.safetensors")
+        _write_backbone(resnet, model.features, checkpoint, scratch / "backbone.safetensors")
         export = Export(
             family=described["family"],
             model=method.model,

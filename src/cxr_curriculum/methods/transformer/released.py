@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from pathlib import Path
 
 import torch
@@ -16,7 +15,7 @@ from cxr_curriculum.methods.transformer.vocabulary import BOUNDARY, SPECIAL_WORD
 
 # From the authors' names to ours. Each applies to what those before it have left.
 _RENAMINGS = [
-    (r"^model\.", ""),
+    (r"^encoder_decoder\.(model\.)?", ""),
     (r"^att_embed", "projection"),
     (r"^logit", "output"),
     (r"^tgt_embed\.0\.lut", "embedding"),
@@ -45,20 +44,18 @@ _LIST_NUMBERS = ["1. ", *(f". {number}. " for number in range(2, 6)), *(f" {numb
 _WITHOUT_PUNCTUATION = str.maketrans("", "", "!\"%&'()*+,./:;<=>?@[\\]^_{}")
 
 
-def network_tensors(saved: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Under the names of `Network`. The tables of positions are left out, since they are not learnt."""
-    found = ((re.fullmatch(r"(?:module\.)?encoder_decoder\.(.+)(?<!\.pe)", key), value) for key, value in saved.items())
-    return {
-        reduce(lambda name, renaming: re.sub(*renaming, name), _RENAMINGS, match[1]): value
-        for match, value in found
-        if match
-    }
-
-
-def resnet_tensors(saved: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Under torchvision's names."""
-    found = ((re.fullmatch(r"(?:module\.)?visual_extractor\.model\.(\d+)(.+)", key), v) for key, v in saved.items())
-    return {_RESNET_PARTS.get(match[1], match[1]) + match[2]: value for match, value in found if match}
+def split_tensors(saved: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """The ResNet's, under torchvision's names; and all others that were learnt, under the names of `Network`."""
+    resnet, network = {}, {}
+    for key, tensor in saved.items():
+        name = key.removeprefix("module.")
+        if part := re.fullmatch(r"visual_extractor\.model\.(\d+)(.+)", name):
+            resnet[_RESNET_PARTS.get(part[1], part[1]) + part[2]] = tensor
+        elif not name.endswith(".pe"):  # a table of positions
+            for theirs, ours in _RENAMINGS:
+                name = re.sub(theirs, ours, name)
+            network[name] = tensor
+    return resnet, network
 
 
 def architecture(tensors: Mapping[str, Tensor], memory: Memory, heads: int, nearest: int, file: Path) -> Architecture:
