@@ -23,6 +23,7 @@ from benchmarks import vlm as benchmark
 from cxr_curriculum.commands.cli import app
 from cxr_curriculum.commands.selftest.checks import cut_short
 from cxr_curriculum.config.reading import load_config
+from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import SCRIPTS
@@ -31,6 +32,7 @@ from cxr_curriculum.methods.vlm.memory import blocks
 from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.plan.checks import all_checks
+from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.prediction.batch import predict_studies
 from cxr_curriculum.runtime.devices import mixed_precision
 from cxr_curriculum.runtime.jobs import Job, load_script, task_of
@@ -218,6 +220,26 @@ def test_a_base_in_4_bits_equals_the_dequantised_one_also_after_a_validation(che
     assert model.generate(batch) == plain.generate(batch)
     found, expected = (gradient(each, each.train()(batch).objective) for each in (model, plain))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
+
+
+def test_augmented_images_pass_the_tower_at_their_size_and_alike_in_any_pieces(checkpoints):
+    images = {"size": 32, "augment": {"crop": 40, "rotate": 5}, "centre_crop": True}
+    keys = {"model": "vlm", "weights": str(checkpoints["idefics3"]), "image_size": 64, "text": TEXT, "images": images}
+    plans = experiments_of(
+        load_config({"experiments": {"mine": keys, "other": {"like": "mine", "images.augment.rotate": 0}}})
+    )
+    start, pixels, draw = plans["mine"].settings.start, PIXELS[:, :40, :40], Draw(np.arange(2))
+    assert start.checkpoint == plans["other"].settings.start.checkpoint  # so they share the stored features
+    assert trial.try_checkpoint(start) is None
+    model = Vlm(start)
+    examples = model.examples(EXAMPLES, Inputs(pixels=pixels))
+    plain = examples.batch(draw.rows, CPU).features[1]
+    assert plain.shape == (2, 4 * 32) and np.array_equal(plain[0], model.tower.row(pixels[2, 4:36, 4:36]))
+    rng, again = np.random.default_rng(0), np.random.default_rng(0)
+    whole, later = (model.seen(examples.training_piece(draw, slice(0, 2), CPU, rng)).features[1] for _ in range(2))
+    assert whole.shape == plain.shape and not whole.allclose(later) and not whole.requires_grad
+    examples.pass_over(draw, slice(0, 1), again)
+    torch.testing.assert_close(model.seen(examples.training_piece(draw, slice(1, 2), CPU, again)).features[0], whole)
 
 
 @pytest.mark.gpu
@@ -410,6 +432,9 @@ EXPERIMENTS = {
     "cmcl": {"like": "smol", "curriculum": {"scores": ["d1", "d2", "d3", "d4"], "duration": 2}},
     "short_first": {"like": "smol", "curriculum": "length"},
     "told": {"like": "smol", "findings": "prompt", "views": 1, "prior": False},
+    "small": {"like": "smol", "load_in_4bit": True, "gradient_checkpointing": True, "train_vision": "all"}
+    | {"images": {"augment": ["rotate"]}, "training": {"rates": {"encoder": 0.001}}},
+    "rewarded": {"like": "smol", "init_from": "smol", "objective": {"name": "grpo", "rewards": {"rouge_l": 1}}},
 }
 TABLES = {"mine": {"rows": ["cnn_hlstm", "smol", "smol.shuffled", "told", "constant"], "against": "cnn_hlstm"}}
 
@@ -454,6 +479,28 @@ def test_the_run_and_its_checkpoint_hold_the_adapter_alone_and_resume_exactly(bu
     assert torch.load(tmp_path / "checkpoint.pt")["model"].keys() == weights.keys()
     run()
     torch.testing.assert_close(load_file(tmp_path / "weights.safetensors"), weights, atol=0, rtol=0)
+
+
+def test_in_4_bits_with_a_tower_that_learns_it_resumes_exactly_and_exports(built, trained, tmp_path):
+    weights = load_file(built.run("small") / "weights.safetensors")
+    assert {name.split(".")[3] for name in weights} == {"vision_tower", "multi_modal_projector", "language_model"}
+    run = built.task(built.run("small") / "weights.safetensors").run()
+    assert run.blueprint["gradient_checkpointing"] and "tower" not in run.files
+    run = type(run)(**vars(run) | {"folder": tmp_path, "workspace": tmp_path})
+    cut_short(run, 1)
+    run()
+    torch.testing.assert_close(load_file(tmp_path / "weights.safetensors"), weights, atol=0, rtol=0)
+    export = built.make(WORK / "exports/small/seed0/export.json").parent
+    assert "bitsandbytes==" in (export / "environment.yaml").read_text()
+    files = [str(tmp_path / f"{row}.png") for row in (22, 23)]
+    for file, image in zip(files, trained[2][22:], strict=True):
+        Image.fromarray(image).save(file)
+    written = CliRunner().invoke(app, ["predict", str(export), *files, "--context", "Cough"]).stdout
+    assert written.removesuffix("\n") == built.predictions("small")["prediction"][2]
+
+
+def test_a_stage_of_rewards_starts_with_no_distance_from_the_first(built):
+    assert read_table(built.run("rewarded") / "trace.parquet")["kl"][0] == pytest.approx(0, abs=1e-8)
 
 
 def test_no_epochs_leave_the_checkpoint_as_it_is(built):

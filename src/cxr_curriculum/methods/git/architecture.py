@@ -1,9 +1,10 @@
 """The shape of a GIT, under the keys of transformers' config.json. The defaults are GIT-base. Imports no torch."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, PositiveInt
 
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.methods.git.settings import GitTextSettings, SmallGitSettings
 
 
@@ -18,7 +19,7 @@ class _Shape(BaseModel):
 
 class VisionArchitecture(_Shape):
     num_hidden_layers: PositiveInt = 12
-    image_size: Annotated[int, Field(gt=0, le=224)] = 224  # images are stored at 224
+    image_size: PositiveInt = 224
     patch_size: PositiveInt = 16
     hidden_act: Literal["quick_gelu"] = "quick_gelu"
     layer_norm_eps: float = 1e-5
@@ -51,6 +52,10 @@ class Architecture(_Shape):
         """A single view has no temporal embedding."""
         return self.model_copy(update={"num_image_with_embedding": views if views > 1 else None})
 
+    def with_size(self, size: int | None) -> "Architecture":
+        vision = self.vision_config.model_copy(update={"image_size": size} if size else {})
+        return self.model_copy(update={"vision_config": vision})
+
 
 def small_architecture(small: SmallGitSettings, text: GitTextSettings, pieces: int) -> Architecture:
     shape = {"hidden_size": small.width, "intermediate_size": 4 * small.width, "num_attention_heads": small.heads}
@@ -75,6 +80,7 @@ class Blueprint(BaseModel):
     description: str
     architecture: Architecture
     text: GitTextSettings = GitTextSettings()
+    images: ImageSettings = ImageSettings()
     context: bool = False  # whether the model reads the history and indication
     classifier_weight: float | None = None  # None: no classifier
     grid: tuple[int, int] | None = None  # the cells and channels of the encoder's grids, if it reads those

@@ -9,7 +9,10 @@ import torch
 from torch import Tensor
 
 from cxr_curriculum.curriculum.protocol import Draw
+from cxr_curriculum.data.imaging.augmentation import augmented, draw_chances, framed
 from cxr_curriculum.data.imaging.pixels import PixelStore
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.data.inputs import image_rows
 from cxr_curriculum.data.observations import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN
 from cxr_curriculum.errors import UserError
@@ -45,7 +48,7 @@ class GitBatch:
     @classmethod
     def of(
         cls,
-        pixels: np.ndarray,
+        pixels: np.ndarray | Tensor,
         views: np.ndarray,
         texts: Sequence[Text],
         device: torch.device,
@@ -55,7 +58,7 @@ class GitBatch:
         targets = [text.tokens[text.first_scored :] for text in texts]
         counts = np.array([len(target) for target in targets])
         return cls(
-            pixels=send(pixels, device),
+            pixels=pixels if isinstance(pixels, Tensor) else send(pixels, device),
             views=send(views, device),
             text=PackedText.of([text.tokens[:-1] for text in texts], device),
             scored=send(np.flatnonzero(carries_loss), device),
@@ -78,18 +81,24 @@ class GitSplit(Examples):
         pixels: PixelStore | np.ndarray,
         texts: list[Text],
         classes: np.ndarray | None = None,
+        seen: ImageSettings | None = None,
     ) -> None:
         super().__init__(examples)
+        self.seen = seen or ImageSettings()
         self.pixels, self.texts, self.classes, self.images = pixels, texts, classes, image_rows(examples)
         self.second_views: list[list[int]] = examples["second_views"].to_list()
         self.first_views: list[list[int]] = examples["first_views"].to_list() if "first_views" in examples else []
         self.token_counts = np.array([len(text.tokens) - text.first_scored for text in self.texts])
 
-    def _shown(self, rows: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
-        images = self.images[rows]
-        if rng is not None and images.shape[1] == 2:
-            images[:] = [self._drawn_views(row, rng) for row in rows]
-        return images
+    def _shown(self, rows: np.ndarray, rng: np.random.Generator | None) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Each example's images, and their changes. Drawn one by one, they are the same in a batch's pieces."""
+        images, chances = self.images[rows], []
+        for place, row in enumerate(rows):
+            if rng is not None and images.shape[1] == 2:
+                images[place] = self._drawn_views(row, rng)
+            if rng is not None and self.seen.augment:
+                chances.append(draw_chances(rng, images.shape[1]))
+        return images, chances
 
     def pass_over(self, draw: Draw, piece: slice, rng: np.random.Generator) -> None:
         self._shown(draw.rows[piece], rng)
@@ -104,11 +113,18 @@ class GitSplit(Examples):
         return first, seconds[rng.integers(len(seconds))]
 
     def batch(self, rows: np.ndarray, device: torch.device, rng: np.random.Generator | None = None) -> GitBatch:
-        images = self._shown(rows, rng)
-        distinct, views = np.unique(images, return_inverse=True)
+        (images, chances), size = self._shown(rows, rng), self.seen.size or STORED_SIZE
+        pixels: np.ndarray | Tensor
+        if chances:
+            pixels = augmented(self.pixels[images.ravel()], np.concatenate(chances), self.seen, size, device)
+            views = np.arange(images.size)
+        else:
+            distinct, views = np.unique(images, return_inverse=True)
+            pixels = self.pixels[distinct]
+            pixels = framed(pixels, self.seen, size) if self.seen.augment.crop else pixels
         classes = None if self.classes is None else self.classes[rows]
         texts = [self.texts[row] for row in rows]
-        batch = GitBatch.of(self.pixels[distinct], views.reshape(images.shape), texts, device, classes)
+        batch = GitBatch.of(pixels, views.reshape(images.shape), texts, device, classes)
         if self.findings is not None:
             batch.findings = send(self.findings[rows].astype(np.float32), device)
         return batch

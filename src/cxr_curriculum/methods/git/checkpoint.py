@@ -1,9 +1,12 @@
 """Moves weights between transformers' GitForCausalLM and `Git`, which fuses some of its matrices."""
 
+import math
 import re
 from pathlib import Path
 
+import torch
 from torch import Tensor
+from torch.nn import functional
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.git.source import REMEDY
@@ -59,12 +62,22 @@ def to_transformers(network: Git) -> dict[str, Tensor]:
     return weights
 
 
-def load_pretrained(network: Git, path: Path) -> None:
-    """Fill every parameter from a file in transformers' layout, or refuse it."""
+def _resampled(positions: Tensor, tokens: int) -> Tensor:
+    """The patches' position embeddings for another size of image, as transformers interpolates them."""
+    old, new = math.isqrt(len(positions) - 1), math.isqrt(tokens - 1)
+    grid = functional.interpolate(positions[1:].T.float().reshape(1, -1, old, old), new, mode="bicubic")
+    return torch.cat([positions[:1], grid[0].flatten(1).T])
+
+
+def load_pretrained(network: Git, path: Path, own_tokens: int) -> None:
+    """Fill every parameter from a file in transformers' layout, or refuse it. An image had `own_tokens` there."""
     stored = {
         name.replace("img_temperal_", "img_temporal_"): tensor for name, tensor in read_tensors(path, REMEDY).items()
     }
-    wanted = to_transformers(network)
+    wanted, tokens = to_transformers(network), network.shape.vision_config.tokens
+    (positions,) = _their_names("vision.positions")
+    if tokens != own_tokens and len(stored.get(positions, ())) == own_tokens:
+        stored[positions] = _resampled(stored[positions], tokens)
     faults = {
         "lacks": [name for name in wanted if name not in stored],
         "has another shape for": [

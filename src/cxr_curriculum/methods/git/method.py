@@ -6,11 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import wordnet_warning
 from cxr_curriculum.methods.findings.settings import STAGE
 from cxr_curriculum.methods.git import source
-from cxr_curriculum.methods.git.settings import GitExampleSettings, GitSettings, GitStart, GitVariant, SmallGitSettings
+from cxr_curriculum.methods.git.architecture import VisionArchitecture
+from cxr_curriculum.methods.git.settings import (
+    GitExampleSettings,
+    GitSettings,
+    GitStart,
+    GitVariant,
+    SeeingGit,
+    SmallGitSettings,
+)
 from cxr_curriculum.methods.interface import Check, ExampleSet, Method, Prepared, Pretrained
 
 
@@ -28,11 +38,22 @@ def check_weights(settings: GitSettings) -> None:
     source.weights_file(weights)
 
 
+def check_size(settings: SeeingGit) -> None:
+    """Refuse a size that patches do not fill, and a tower that is larger than the images that it would be given."""
+    size, small = settings.images.size, VisionArchitecture(image_size=settings.small.image_size)
+    vision = source.read_architecture(settings.weights).vision_config if settings.weights else small
+    if size and size % vision.patch_size:
+        raise UserError(f"`images.size` is {size}, and this GIT needs a multiple of {vision.patch_size}. Change it.")
+    if not size and (own := vision.image_size) > STORED_SIZE:
+        raise UserError(f"This GIT reads {own} pixels, and images have {STORED_SIZE}. Set `images.size: {own}`.")
+
+
 class GitMethod(Method):
     model = f"{__package__}.model:GitCxr"
     Settings = GitVariant
     paper = "gitcxr"
     describes_itself = True
+    free_between_stages = ("dropout", "classifier_weight", "context_loss")
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         return sections["git"]
@@ -49,6 +70,15 @@ class GitMethod(Method):
     def grid_stage(self, settings: GitVariant) -> int | None:
         return STAGE if settings.reads_grids else settings.findings_stage
 
+    def augments(self, settings: GitVariant) -> bool:
+        return True
+
+    def seeing(self, settings: GitVariant, images: ImageSettings) -> SeeingGit:
+        return SeeingGit(**dict(settings) | ({} if settings.reads_grids else {"images": images}))
+
+    def parts(self, settings: GitVariant) -> tuple[str, ...]:
+        return ("encoder", "projector", "decoder", *(["classifier"] if settings.classifier else []))
+
     def prepared(self, settings: GitVariant, layout: str) -> dict[str, Prepared]:
         values = {"weights": settings.weights, "size": settings.small.vocabulary}
         path, function = "{examples}/wordpiece{variant}.json", f"{__package__}.examples:write_pieces"
@@ -58,12 +88,13 @@ class GitMethod(Method):
     def pretrained(self, settings: GitVariant) -> Pretrained | None:
         return None if settings.weights is None else Pretrained(settings.weights, source.FILES)
 
-    def blueprint(self, settings: GitVariant, difficulty: DifficultySettings) -> GitStart:
+    def blueprint(self, settings: SeeingGit, difficulty: DifficultySettings) -> GitStart:
         unused = {} if settings.context else {"context_tokens": 0, "context_loss": True}
         return GitStart(
             weights=settings.weights,
             small=settings.small if settings.weights is None else SmallGitSettings(),
             text=settings.text.model_copy(update=unused),
+            images=settings.images,
             views=2 if settings.views == "mv" else 1,
             context=settings.context,
             as_released=settings.as_released,
@@ -73,9 +104,11 @@ class GitMethod(Method):
     def lengths(self, settings: GitVariant) -> Score:
         return Score(path=f"{__package__}.examples:piece_counts", needs=("vocabulary",))
 
-    def checks(self, settings: GitVariant) -> list[Check]:
+    def checks(self, settings: SeeingGit) -> list[Check]:
+        size = settings.images.size or (None if settings.weights else settings.small.image_size)
         return [
             Check("GIT weights", partial(check_weights, settings), downloads=True),
+            Check(f"GIT at {size or 'its own'} pixels", partial(check_size, settings)),
             Check("WordNet", wordnet_warning),
         ]
 

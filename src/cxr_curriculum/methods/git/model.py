@@ -75,17 +75,20 @@ class GitCxr(ReportModel):
         if start.weights is None:
             small = start.small
             shape = small_architecture(small, start.text, len(pieces))
-            size = f"{small.vision_layers}+{small.layers} layers, width {small.width}, {small.image_size} px"
+            side = start.images.size or small.image_size
+            size = f"{small.vision_layers}+{small.layers} layers, width {small.width}, {side} px"
             if grids is not None:
                 size = f"{small.layers} layers, width {small.width}, on the frozen encoder's grids"
             description = f"small GIT from scratch ({size})"
         else:
             shape = source.read_architecture(start.weights)
             description = f"pretrained GIT ({Path(start.weights).name})"  # tables are shared, so without the path
+            description += f" at {start.images.size} px" if start.images.size else ""
         model = cls(
             Blueprint(
                 description=f"{description}, told the findings" if reader else description,
-                architecture=shape.with_views(start.views),
+                architecture=shape.with_views(start.views).with_size(start.images.size),
+                images=start.images,
                 text=start.text,
                 context=start.context,
                 classifier_weight=start.classifier_weight,
@@ -99,7 +102,7 @@ class GitCxr(ReportModel):
         if grids is not None and isinstance(model.network.vision, GridTower):
             model.network.vision.fit(grids)
         if start.weights is not None:
-            load_pretrained(model.network, source.weights_file(start.weights))
+            load_pretrained(model.network, source.weights_file(start.weights), shape.vision_config.tokens)
         if model.classifier:
             model.classifier.class_weights = class_weights(torch.tensor(classes))
         return model
@@ -134,7 +137,7 @@ class GitCxr(ReportModel):
     ) -> GitSplit:
         pairs = table.select("context", "reference").iter_rows()
         texts = [self.text(context, self.tokeniser.encode(reference)) for context, reference in pairs]
-        return GitSplit(table, pixels, texts, classes)
+        return GitSplit(table, pixels, texts, classes, self.blueprint.images)
 
     def unreported(self, studies: pl.DataFrame) -> pl.DataFrame:
         as_released = self.blueprint.as_released

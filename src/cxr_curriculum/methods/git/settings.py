@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.evaluation.settings import Selection
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.runtime.schema import Section
@@ -26,8 +27,8 @@ class SmallGitSettings(Section):
     heads: PositiveInt = 4  # attention heads, which must divide the width
     layers: PositiveInt = 2  # the decoder's layers
     vision_layers: PositiveInt = 1  # layers of its own tower; changing this means `tower: own`
-    # The side of the image for its own tower, in pixels; changing this means `tower: own`.
-    image_size: Annotated[int, Field(ge=16, le=224, multiple_of=16)] = 80
+    # The side of the image for its own tower, unless `images.size` is set; changing this means `tower: own`.
+    image_size: Annotated[int, Field(ge=16, multiple_of=16)] = 80
     vocabulary: PositiveInt = 2000  # word pieces to learn, at most; every letter is always kept
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1  # the dropout rate
 
@@ -91,6 +92,12 @@ class GitVariant(GitSettings):
     classifier: bool = False  # add the 14 observations' heads as a second loss
 
 
+class SeeingGit(GitVariant):
+    """With the experiment's `images`, where it reads the pixels itself. Users do not set this."""
+
+    images: ImageSettings = ImageSettings()
+
+
 class GitExampleSettings(Section):
     """What an experiment's examples depend on. Users do not set this."""
 
@@ -105,6 +112,7 @@ class GitStart(Section):
     weights: str | None = None
     small: SmallGitSettings = SmallGitSettings()
     text: GitTextSettings = GitTextSettings()
+    images: ImageSettings = ImageSettings()
     views: Literal[1, 2] = 1
     context: bool = False
     classifier_weight: PositiveFloat | None = None

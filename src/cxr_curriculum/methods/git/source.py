@@ -11,7 +11,7 @@ from cxr_curriculum.runtime.documents import parse_json
 from cxr_curriculum.runtime.weights import check_complete, locate
 
 SETTING = "git.weights"
-REMEDY = f"Point `{SETTING}` at a complete copy of microsoft/git-base-msrvtt-qa, or of another GIT for 224-pixel video."
+REMEDY = f"Point `{SETTING}` at a complete copy of microsoft/git-base-msrvtt-qa, or of another GIT for video."
 
 _CONFIG = ("config.json",)
 _VOCABULARY = ("vocab.txt", "tokenizer.json")

@@ -16,12 +16,10 @@ import numpy as np
 from PIL import Image
 from transformers import ProcessorMixin
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.methods.vlm.loading import load_config, load_processor, refusal
 from cxr_curriculum.methods.vlm.settings import Checkpoint
 from cxr_curriculum.runtime.weights import checkpoint_identity
 
-BLANK = np.zeros((STORED_SIZE, STORED_SIZE), np.uint8)
 PREVIOUS = "Previous study:"
 _QUESTION, _ANSWER = "@question@", "@answer@"  # where the texts go in a rendered conversation
 _MARKUP = re.compile(r"[<\[|].*[>\]|]")
@@ -66,6 +64,7 @@ def marked(tokens: np.ndarray, like: np.ndarray) -> np.ndarray:
 class Chat:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint, self.processor = checkpoint, load_processor(checkpoint)
+        self.black = np.zeros((checkpoint.side, checkpoint.side), np.uint8)
         self.tokenizer, self.has_template = self.processor.tokenizer, bool(self.processor.chat_template)
         if not self.has_template and not getattr(self.processor, "image_token", None):
             kind = load_config(checkpoint).model_type
@@ -119,7 +118,7 @@ class Chat:
         """Whether the processor takes the answer as a `suffix`, as PaliGemma's does, and so ends the prompt itself."""
         if self.has_template:
             return False
-        given = {"text": [f"{self.processor.image_token}a"], "images": [Image.fromarray(BLANK).convert("RGB")]}
+        given = {"text": [f"{self.processor.image_token}a"], "images": [Image.fromarray(self.black).convert("RGB")]}
         with_one, without = (self.processor(**given, **more)["input_ids"][0] for more in ({"suffix": "a"}, {}))
         return len(with_one) > len(without)
 
@@ -138,12 +137,12 @@ class Chat:
     @cached_property
     def blank(self) -> dict[str, Any]:
         """The processor's output for one image."""
-        return self.process("a", [BLANK], (1, 0))
+        return self.process("a", [self.black], (1, 0))
 
     @cached_property
     def keys(self) -> list[str]:
         """The network's inputs that have a value for each token: the ids, and marks such as which are of an image."""
-        longer = self.process("a b c d e f", [BLANK], (1, 0))
+        longer = self.process("a b c d e f", [self.black], (1, 0))
         grown = [key for key, value in self.blank.items() if np.shape(value) != np.shape(longer[key])]
         if any(self.blank[key].ndim != 2 for key in grown):
             raise refusal(self.checkpoint, "reads images through cross-attention, and not as tokens of its prompt")
@@ -161,7 +160,7 @@ class Chat:
 
     def _frame(self, shown: Shown) -> Frame:
         before, after, *_ = self._rendered(shown)
-        full, other = (self._columns(self.process(text, [BLANK] * sum(shown), shown)) for text in self._two_words)
+        full, other = (self._columns(self.process(text, [self.black] * sum(shown), shown)) for text in self._two_words)
         plain, plain_other = (self.encode(before + text + after) for text in self._two_words)
         # From where the texts differ, outwards to the next special token, or to what the processor has changed.
         ends = []
@@ -185,14 +184,14 @@ class Chat:
 
     def is_faithful(self, text: str, shown: Shown) -> bool:
         """Whether `prompt` gives what the processor itself does."""
-        own = self._columns(self.process(text, [BLANK] * sum(shown), shown))
+        own = self._columns(self.process(text, [self.black] * sum(shown), shown))
         return np.array_equal(self.prompt(text, shown).columns(), own)
 
     @cached_property
     def answer_marks(self) -> np.ndarray:
         """The values of `keys` that any token of the answer has, as one column."""
         if self._takes_suffix:
-            return self._columns(self.process("a", [BLANK], (1, 0), suffix="a"))[:, -1:]
+            return self._columns(self.process("a", [self.black], (1, 0), suffix="a"))[:, -1:]
         return self.prompt("a", (1, 0)).frame.text
 
     @cached_property

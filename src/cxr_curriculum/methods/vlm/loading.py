@@ -21,7 +21,7 @@ transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
-_TILING = ("do_image_splitting", "do_pan_and_scan")  # of an image of 224 pixels, tiles cost tokens and show no more
+_TILING = ("do_image_splitting", "do_pan_and_scan")  # tiles cost many tokens, and of a small image show no more
 _PIXEL_LIMITS = {"min_pixels": "shortest_edge", "max_pixels": "longest_edge"}
 _CPU_BF16 = ("avx512_bf16", "amx_bf16")
 
@@ -113,7 +113,8 @@ def _tile(image_processor: Any) -> int | None:
 def _tokens_an_image(checkpoint: Checkpoint, config: Any, side: int) -> int:
     cell = config.vision_config.patch_size * config.scale_factor
     if side % cell:
-        raise UserError(f"`image_size` is {side}, and {checkpoint.weights} needs a multiple of {cell}. Change it.")
+        key = "images.size" if checkpoint.images.size else "image_size"
+        raise UserError(f"`{key}` is {side}, and {checkpoint.weights} needs a multiple of {cell}. Change it.")
     return (side // cell) ** 2
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import TOWER, Check, ExampleSet, Method, MethodSettings, Prepared, Pretrained
-from cxr_curriculum.methods.vlm.settings import VlmSettings, VlmStart
+from cxr_curriculum.methods.vlm.settings import SeeingVlm, VlmSettings, VlmStart
 from cxr_curriculum.runtime.weights import checkpoint_memory_mb, checkpoint_names, locate
 
 
@@ -31,6 +32,7 @@ def _differences(start: VlmStart) -> str:
 class VlmMethod(Method):
     model = f"{__package__}.model:Vlm"
     Settings = VlmSettings
+    free_between_stages = ("dropout", "text", "precision", "load_in_4bit")
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         return sections["vlm"]
@@ -51,11 +53,21 @@ class VlmMethod(Method):
     def grid_stage(self, settings: VlmSettings) -> int | None:
         return settings.findings_stage
 
+    def augments(self, settings: VlmSettings) -> bool:
+        return True
+
+    def seeing(self, settings: VlmSettings, images: ImageSettings) -> SeeingVlm:
+        return SeeingVlm(**dict(settings) | {"images": images})
+
+    def parts(self, settings: VlmSettings) -> tuple[str, ...]:
+        vision = {"none": (), "projector": ("projector",), "all": ("encoder", "projector")}
+        return (*vision[settings.train_vision], "decoder")
+
     def prepared(self, settings: VlmSettings, layout: str) -> dict[str, Prepared]:
-        made = partial(Prepared, values={"checkpoint": settings.checkpoint}, pretrained=self.pretrained(settings))
+        made = partial(Prepared, values={"checkpoint": settings.start.checkpoint}, pretrained=self.pretrained(settings))
         files = {}
         if (stage := settings.stage) != "pixels":
-            values = {"checkpoint": settings.checkpoint} | ({} if stage == "features" else {"stage": stage})
+            values = {"checkpoint": settings.start.checkpoint} | ({} if stage == "features" else {"stage": stage})
             function = f"{__package__}.tower:write_features"
             files[TOWER] = made("tower{variant}.npy", function, ("pixels",), values=values, device="gpu")
         files["lengths"] = made("{examples}/lengths{variant}.parquet", f"{__package__}.examples:write_lengths")

@@ -151,12 +151,6 @@ class Vlm(ReportModel):
         for name, tensor in kept.items():
             tensor.copy_(state[name])
 
-    @torch.no_grad()
-    def start_from(self, earlier: ReportModel) -> None:
-        """What learns only from now on starts as the checkpoint has it. The findings' reader stays this run's own."""
-        taken = {name: each for name, each in earlier.state_dict().items() if not name.startswith("reader.")}
-        self.load_state_dict(self.state_dict() | taken)
-
     def _features(self, pixels: Any) -> np.ndarray | Computed:
         """For a tower that learns, and for an export, which has none stored: in the precision of the training's."""
         if self.start.stage == "pixels":
@@ -173,7 +167,7 @@ class Vlm(ReportModel):
         if self.reader:
             told = list(map(prompt_of, self.reader.told(table, inputs, training)))
             table = table.with_columns(told=pl.Series(told, dtype=pl.String))
-        examples = VlmSplit(table, features, self.chat, self.start)
+        examples = VlmSplit(table, features, inputs.get("pixels"), self.tower, self.start)
         if training and examples.cut:
             message = "%d of %d training reports are cut to `text.report_tokens`, which is %d."
             log.warning(message, examples.cut, len(table), self.start.text.report_tokens)

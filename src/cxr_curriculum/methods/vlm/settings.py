@@ -12,6 +12,8 @@ from pydantic import (
     field_validator,
 )
 
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.settings import AugmentSettings, ImageSettings
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import ExampleSettings
 from cxr_curriculum.runtime.schema import Hardware, Section, listed
@@ -24,18 +26,30 @@ _VIEWS = {"sv": 1, "mv": 2, "1": 1, "2": 2}  # as GIT has them, and as the comma
 _STAGES: dict[str, Stage] = {"none": "features", "projector": "states", "all": "pixels"}
 
 
-class Checkpoint(Section):
-    """All that an image's features depend on."""
-
+class CheckpointSettings(Section):
     weights: Words = "HuggingFaceTB/SmolVLM-256M-Instruct"  # a hub name or a folder
-    # The largest side, for a model that reads any size; null means the checkpoint's own.
+    # The largest side, for a model that reads any size, unless `images.size` is set; null means the checkpoint's own.
     image_size: PositiveInt | None = None
     processor: dict[str, Any] = Field(default_factory=dict)  # keys of its `preprocessor_config.json` to override
     precision: Literal["auto", "bf16", "fp32"] = "auto"  # the number format of the frozen weights
 
+
+class Checkpoint(CheckpointSettings):
+    """All that an image's features depend on."""
+
+    images: ImageSettings = ImageSettings()
+
+    @property
+    def side(self) -> int:
+        """Of the images that its processor is given."""
+        return self.images.size or STORED_SIZE
+
     @property
     def checkpoint(self) -> "Checkpoint":
-        return Checkpoint(**{key: getattr(self, key) for key in Checkpoint.model_fields})
+        """Without what only training reads, so that runs which differ in that share their features."""
+        images = self.images
+        framing = images.model_copy(update={"augment": AugmentSettings(crop=images.augment.crop)})
+        return Checkpoint(**{key: getattr(self, key) for key in CheckpointSettings.model_fields}, images=framing)
 
 
 class LoraSettings(Section):
@@ -65,9 +79,7 @@ class VlmSearchSettings(SearchSettings):
     batch_size: Hardware[PositiveInt] = 32
 
 
-class VlmStart(Checkpoint):
-    """What the model is built from."""
-
+class TunedSettings(CheckpointSettings):
     lora: LoraSettings = LoraSettings()  # the adapters
     text: VlmTextSettings = VlmTextSettings()  # the prompt and its limits
     # 2 reads the frontal and the lateral, and 1 the frontal.
@@ -85,7 +97,11 @@ class VlmStart(Checkpoint):
         return _STAGES[self.train_vision]
 
 
-class VlmSettings(VlmStart, ToldSettings):
+class VlmStart(TunedSettings, Checkpoint):
+    """What the model is built from."""
+
+
+class VlmSettings(TunedSettings, ToldSettings):
     """The section `vlm` of config.yaml, and an experiment's keys."""
 
     # How studies become examples; here null `images` always means `pair`, and `min_word_count` is refused.
@@ -102,5 +118,12 @@ class VlmSettings(VlmStart, ToldSettings):
 
     @property
     def start(self) -> VlmStart:
-        values = {key: getattr(self, key) for key in VlmStart.model_fields}
-        return VlmStart(**values | {"views": 1 if self.examples.images == "single" else self.views})
+        start = VlmStart(**{key: value for key, value in self if key in VlmStart.model_fields})
+        views = 1 if self.examples.images == "single" else self.views
+        return start.model_copy(update={"views": views, "image_size": start.images.size or self.image_size})
+
+
+class SeeingVlm(VlmSettings):
+    """With the experiment's `images`. Users do not set this."""
+
+    images: ImageSettings = ImageSettings()

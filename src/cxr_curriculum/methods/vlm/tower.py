@@ -21,10 +21,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cxr_curriculum.data.imaging.augmentation import framed
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.encoder.row_files import RowFiles
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.methods.vlm.chat import BLANK, Chat, chat_of
+from cxr_curriculum.methods.vlm.chat import Chat, chat_of
 from cxr_curriculum.methods.vlm.loading import autocast, held_dtype, is_quick_in_bf16, load_network, refusal, to_fp32
 from cxr_curriculum.methods.vlm.memory import blocks
 from cxr_curriculum.methods.vlm.settings import Checkpoint, Stage
@@ -207,7 +208,9 @@ class Computed:
     stage: Stage
 
     def __getitem__(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
-        return np.stack([self.tower.row(self.pixels[row], self.stage) for row in rows])
+        checkpoint = self.tower.chat.checkpoint
+        images = (framed([self.pixels[row]], checkpoint.images, checkpoint.side)[0] for row in rows)
+        return np.stack([self.tower.row(image, self.stage) for image in images])
 
 
 def open_tower(checkpoint: Checkpoint, device: torch.device) -> Tower:
@@ -227,11 +230,11 @@ def write_features(
     """Write every image of the dataset at a stage. A job that was killed carries on where it was."""
     pixels, tower = inputs["pixels"], open_tower(Checkpoint(**checkpoint), choose_device())
     path, count = workspace / "features.npy", len(pixels)
-    files, size = RowFiles([path], count, range(count)), count * tower.row(BLANK, stage).nbytes
+    files, size = RowFiles([path], count, range(count)), count * tower.row(tower.chat.black, stage).nbytes
     log.info("Encoding %d images, of which %d are done: %.2f GB.", count, files.done, size / 1e9)
     with Meter(total=count, initial=files.done, desc="Encoding", unit="image") as bar:
         for row in range(files.done, count):
-            files.write([row], tower.row(pixels[row], stage)[None])
+            files.write([row], Computed(tower, pixels, stage)[[row]])
             bar.update()
     output.parent.mkdir(parents=True, exist_ok=True)
     path.replace(output)

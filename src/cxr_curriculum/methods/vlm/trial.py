@@ -7,7 +7,6 @@ import torch
 import transformers
 from torch import Tensor
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.vlm.adapter import adapter_config
 from cxr_curriculum.methods.vlm.batches import VlmBatch, question
@@ -20,7 +19,7 @@ from cxr_curriculum.runtime.weights import checkpoint_files, complete_checkpoint
 
 TRIED_BYTES, TRIED_LAYERS = 2.5e9, 4  # the checks may run on a cluster's login node
 LIMITS = {torch.float32: 0.005, torch.bfloat16: 0.1}  # of a distance between logits, as a share of their spread
-_STORED, _OTHER_SHAPES = (STORED_SIZE, STORED_SIZE), ((32, 32), (1400, 1100))
+_OTHER_SHAPES = ((32, 32), (1400, 1100))
 _CPU = torch.device("cpu")
 
 
@@ -51,16 +50,16 @@ def _processed(start: VlmStart, shape: tuple[int, int]) -> object:
 
 def _check_processor(start: VlmStart) -> list[str]:
     """Transformers takes many settings that it then ignores, so each is judged by its effect. Gives warnings."""
-    warnings = []
+    warnings, shown = [], (start.side, start.side)
     for key, value in start.processor.items():
         without = start.model_copy(update={"processor": {k: v for k, v in start.processor.items() if k != key}})
-        if _processed(start, _STORED) != _processed(without, _STORED):
+        if _processed(start, shown) != _processed(without, shown):
             continue
         if processor_settings(chat_of(without).processor.image_processor).get(key) == value:
             continue
         if all(_processed(start, shape) == _processed(without, shape) for shape in _OTHER_SHAPES):
             raise UserError(f"`processor.{key}` changes nothing in what {start.weights} is shown. Leave it out.")
-        warnings.append(f"is shown the same with and without `processor.{key}`, as images have {STORED_SIZE} pixels.")
+        warnings.append(f"is shown the same with and without `processor.{key}`, as images have {start.side} pixels.")
     return warnings
 
 
@@ -75,7 +74,7 @@ def _try_passes(model: Vlm) -> None:
         if not (found - expected).norm() <= LIMITS[held_dtype(network)] * expected.norm():
             raise refusal(start, f"{kind} gives other logits {otherwise}")
 
-    ramp = np.linspace(0, 255, STORED_SIZE).astype(np.uint8) * np.ones((STORED_SIZE, 1), np.uint8)
+    ramp = np.linspace(0, 255, start.side).astype(np.uint8) * np.ones((start.side, 1), np.uint8)
     images = [ramp, ramp.T.copy()][:views]
     features = torch.from_numpy(np.stack([tower.row(image, start.stage) for image in images]))
     texts, answer = ("Findings?", "Cough and fever. Findings?"), chat.answer("No effusion.")
@@ -136,8 +135,11 @@ def try_checkpoint(start: VlmStart) -> str | None:
         cause = f"{type(error).__name__}: {cause[:300].rstrip('.')}"
         raise refusal(start, f"does not work as a vision-language model ({cause})") from None
     pixels = chat.blank.get("pixel_values")
-    if start.image_size and pixels is not None and pixels.ndim >= 4 and pixels.shape[-1] > start.image_size:
-        warnings.append(f"reads only images of {pixels.shape[-1]} pixels, whatever `image_size` is.")
+    read = pixels.shape[-1] if pixels is not None and pixels.ndim >= 4 else None
+    if read and start.images.size not in (None, read):
+        warnings.append(f"reads images of {read} pixels, to which those of `images.size` are resized.")
+    elif read and read > (start.image_size or read):
+        warnings.append(f"reads only images of {read} pixels, whatever `image_size` is.")
     if not chat.has_template:
         warnings.append("has no chat template, so a prompt is its images and then the plain text.")
     return " ".join(f"{start.weights} {warning}" for warning in warnings) or None
