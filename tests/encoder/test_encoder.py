@@ -7,8 +7,8 @@ from torch.nn import functional as F
 from cxr_curriculum.encoder import features as encoder_features
 from cxr_curriculum.encoder.features import ImageEncoder, open_encoder
 from cxr_curriculum.encoder.interface import load_backbone, save_backbone
-from cxr_curriculum.encoder.resnet.cpu import WinogradConvolution
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
+from cxr_curriculum.encoder.resnet.winograd import WinogradConvolution
 from cxr_curriculum.errors import UserError
 from tests.encoder.tiny_resnet import WIDTH, save_tiny_resnet
 

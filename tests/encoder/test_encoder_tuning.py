@@ -63,6 +63,17 @@ def test_it_learns_what_the_images_show(pretrained, tmp_path, device):
     assert torch.equal(network.bn1.running_mean, pretrained().bn1.running_mean)
 
 
+def test_the_folded_pass_has_the_plain_networks_gradient(tmp_path):
+    folder = save_tiny_resnet(tmp_path, widths=(512, 16, 32, WIDTH))  # the first stage is wide enough for Winograd
+    plain, folded = (ResNetEncoder.load(str(folder)).eval().requires_grad_() for _ in range(2))
+    folded.tuning("all")
+    for encoder in (plain, folded):
+        encoder(torch.from_numpy(IMAGES[:3])).square().mean().backward()
+    for ours, expected in zip(folded.parameters(), plain.parameters(), strict=True):
+        assert (ours.grad - expected.grad).norm() < 1e-3 * expected.grad.norm()
+    assert not torch.equal(folded.network.conv1.weight.grad, plain.network.conv1.weight.grad)
+
+
 def test_the_best_epoch_is_kept(pretrained, tmp_path):
     # Labels turned round, so that validation only gets worse.
     tuning = Tuning(pretrained(), tmp_path, val=labelled(VAL.rows, ~STRIPED), epochs=4).run()

@@ -11,7 +11,7 @@ from cxr_curriculum.encoder.interface import STAGES, Depth, Encoder, as_maps
 from cxr_curriculum.encoder.resnet.checkpoints import Checkpoint
 from cxr_curriculum.encoder.resnet.cpu import FoldedResNet
 from cxr_curriculum.encoder.resnet.files import find_weights
-from cxr_curriculum.encoder.resnet.network import ResNet
+from cxr_curriculum.encoder.resnet.network import Bottleneck, ResNet
 from cxr_curriculum.encoder.settings import CheckpointSettings
 
 
@@ -61,4 +61,7 @@ class ResNetEncoder(Encoder):
     def tuning(self, depth: Depth) -> tuple[nn.Module, int | None]:
         self.requires_grad_(False)
         body = self.network if depth == "all" else _LastStage(self.network)
+        for block in body.modules():
+            if isinstance(block, Bottleneck):
+                block.is_tuned = True
         return body.requires_grad_(), None if depth == "all" else STAGES - 1

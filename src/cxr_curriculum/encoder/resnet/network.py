@@ -8,12 +8,29 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cxr_curriculum.encoder.interface import STAGES
+from cxr_curriculum.encoder.resnet.winograd import WINOGRAD_CHANNELS, WinogradConvolution
 
 EXPANSION = 4
 WHITE = 255
 
 
+def _folded(convolution: nn.Module, norm: nn.Module, maps: Tensor) -> Tensor:
+    """Both layers in one pass over (images, height, width, channels). The gradient still reaches each one's weights."""
+    assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+    assert norm.running_mean is not None and norm.running_var is not None
+    scale, stride = norm.weight * (norm.running_var + norm.eps).rsqrt(), convolution.stride[0]
+    weight, bias = convolution.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+    if convolution.kernel_size == (1, 1):
+        return F.linear(maps[:, ::stride, ::stride], weight.flatten(1), bias)
+    # Transforming the weights at every step pays only where there are many pixels for each.
+    if stride == 1 and WINOGRAD_CHANNELS <= len(weight) <= maps[..., 0].numel():
+        return WinogradConvolution(weight, bias)(maps)
+    return F.conv2d(maps.permute(0, 3, 1, 2), weight, bias, stride, padding=1).permute(0, 2, 3, 1)
+
+
 class Bottleneck(nn.Module):
+    is_tuned = False  # it learns while batch norm keeps its statistics, which a CPU then folds into the weights
+
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         inner = outputs // EXPANSION
@@ -26,6 +43,11 @@ class Bottleneck(nn.Module):
             self.downsample.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
 
     def forward(self, maps: Tensor) -> Tensor:
+        if self.is_tuned and maps.is_cpu:
+            maps = maps.permute(0, 2, 3, 1)
+            inner = _folded(self.conv2, self.bn2, _folded(self.conv1, self.bn1, maps).relu()).relu()
+            shortcut = _folded(self.downsample[0], self.downsample[1], maps) if len(self.downsample) else maps
+            return (_folded(self.conv3, self.bn3, inner) + shortcut).relu_().permute(0, 3, 1, 2)
         inner = self.bn1(self.conv1(maps)).relu_()
         inner = self.bn2(self.conv2(inner)).relu_()
         return (self.bn3(self.conv3(inner)) + self.downsample(maps)).relu_()
@@ -62,8 +84,8 @@ class ResNet(nn.Module):
 
     def forward(self, pixels: Tensor, stages: int = STAGES) -> Tensor:
         images = (pixels[:, None] / WHITE - self.pixel_mean[:, None, None]) / self.pixel_std[:, None, None]
-        maps = self.bn1(self.conv1(images.contiguous(memory_format=torch.channels_last))).relu_()
-        maps = F.max_pool2d(maps, 3, 2, padding=1)
+        maps = self.bn1(self.conv1(images.contiguous(memory_format=torch.channels_last)))
+        maps = F.max_pool2d(maps, 3, 2, padding=1).relu()
         for stage in self.stages[:stages]:
             maps = stage(maps)
         return maps
