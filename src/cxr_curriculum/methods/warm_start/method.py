@@ -26,6 +26,8 @@ class WarmStartMethod(Method):
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         own = dict(sections["warm_start"])
+        if (own["encoder"] or sections["encoder"])["train"] == "none":
+            own["training"] = own["training"] | {"rates": own["training"]["rates"] | {"encoder": None}}
         if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
             own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
         return own
