@@ -15,6 +15,7 @@ BENCHMARKS = {
     **{name: f"lstm:{name}" for name in ("hlstm_step", "cmcl_step")},
     **{name: f"git:{name}" for name in ("git_train", "git_generate")},
     "vlm_train": "vlm:vlm_train",
+    "augmented_step": "augmented:run",
     **{name: f"{name}:run" for name in ("demo_table4", "ingest", "embed", "bootstrap", "label", "score")},
 }
 
