@@ -33,3 +33,9 @@ r2gen_cmn:
   images: null
   model: {width: 128, heads: 4, layers: 2, feed_forward: 128, slots: 256}
   training: *transformer_training
+warm_start:
+  weights: null
+  encoder: null
+  images: null
+  small: {width: 128, heads: 4, layers: 2}
+  training: {epochs: 6, learning_rate: 1.0e-3, warmup_steps: 40, schedule: linear, early_epochs: 2}

@@ -41,3 +41,9 @@ r2gen_cmn:
   images: null
   model: {width: 48, heads: 2, layers: 1, feed_forward: 48, dropout: 0, region_dropout: 0.1, slots: 64, nearest: 8}
   training: *transformer_training
+warm_start:
+  weights: null
+  encoder: null
+  images: null
+  small: {width: 48, heads: 2, layers: 1, dropout: 0}
+  training: {epochs: 16, learning_rate: 5.0e-3, warmup_steps: 20, schedule: linear, patience: null}

@@ -19,6 +19,7 @@ from cxr_curriculum.methods.git.settings import GitSettings
 from cxr_curriculum.methods.lstm.settings import LstmMethodSettings
 from cxr_curriculum.methods.transformer.settings import R2GenCmnSection, R2GenSection
 from cxr_curriculum.methods.vlm.settings import VlmSettings
+from cxr_curriculum.methods.warm_start.settings import WarmStartSection
 from cxr_curriculum.reporting.pages.errors.settings import ExampleFigure
 from cxr_curriculum.reporting.pages.report.settings import ReportSettings
 from cxr_curriculum.reporting.pages.review.settings import ReviewSettings
@@ -49,6 +50,7 @@ class Config(Section):
     git: GitSettings = GitSettings()  # GIT-CXR's transformer
     r2gen: R2GenSection = R2GenSection()  # R2Gen, and `transformer`, which is R2Gen without its memory
     r2gen_cmn: R2GenCmnSection = R2GenCmnSection()  # R2GenCMN
+    warm_start: WarmStartSection = WarmStartSection()  # CvT2DistilGPT2's recipe, for any encoder and language model
     best: BestSettings = BestSettings()  # our own recipe
     vlm: VlmSettings = VlmSettings()  # a pretrained vision-language model, tuned with LoRA
     experiments: RawExperiments = Field(default_factory=dict)  # your own experiments, by name

@@ -15,6 +15,7 @@ METHODS = {
     "transformer": "cxr_curriculum.methods.transformer.method:TransformerMethod",
     "r2gen": "cxr_curriculum.methods.transformer.method:R2GenMethod",
     "r2gen_cmn": "cxr_curriculum.methods.transformer.method:R2GenCmnMethod",
+    "warm_start": "cxr_curriculum.methods.warm_start.method:WarmStartMethod",
 }
 
 

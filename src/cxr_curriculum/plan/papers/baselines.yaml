@@ -1,9 +1,10 @@
-# The field's usual baselines. Their recipes are the sections `r2gen` and `r2gen_cmn` of config.yaml.
+# The field's usual baselines. Their recipes are the sections `r2gen`, `r2gen_cmn` and `warm_start` of config.yaml.
 
 experiments:
   transformer: {model: transformer}
   r2gen: {model: r2gen}
   r2gen_cmn: {model: r2gen_cmn}
+  warm_start: {model: warm_start}
 
 tables:
   baselines:
@@ -13,6 +14,7 @@ tables:
       - transformer
       - r2gen
       - r2gen_cmn
+      - warm_start
       - best
       - {name: r2gen_shuffled, system: r2gen.shuffled}
       - constant
