@@ -53,6 +53,12 @@ rule beyond:
         figure_files("results", LABEL_MIX),
 
 
+rule baselines:
+    """R2Gen and the field's other usual baselines, beside our best recipe, the controls and the published figures."""
+    input:
+        expand("results/tables/baselines.{suffix}", suffix=["csv", "md", "tex"]),
+
+
 rule findings:
     """CNN-HLSTM told the findings, with and without CMCL, and our recipe with a threshold for each finding."""
     input:

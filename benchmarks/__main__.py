@@ -14,6 +14,7 @@ from cxr_curriculum.runtime.jobs import peak_megabytes
 BENCHMARKS = {
     **{name: f"lstm:{name}" for name in ("hlstm_step", "cmcl_step")},
     **{name: f"git:{name}" for name in ("git_train", "git_generate")},
+    **{name: f"r2gen:{name}" for name in ("r2gen_train", "r2gen_generate")},
     "vlm_train": "vlm:vlm_train",
     "augmented_step": "augmented:run",
     "warm_start_generate": "warm_start:warm_start_generate",

@@ -93,6 +93,7 @@ class TableSettings(Section):
     by: Names = ()  # also score each group of `sex`, `age_band`, `view`, `site` or a column of your own
     across_datasets: bool = False  # train the rows anew on each of `compare_datasets`
     against_published: bool = False  # for a paper's table: put its published rows into the CSV file too
+    cut_references: bool = False  # give every row again, untested, on references that are cut and masked as by R2Gen
     by_observation: bool = False  # for a table of one row: give a line for each of the 14 observations
 
     @model_validator(mode="after")

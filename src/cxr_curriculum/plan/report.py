@@ -41,6 +41,7 @@ _OF_TARGET = {
     "cmcl_models": ("table1", "table2"),
     "gitcxr": ("gitcxr_table1", "gitcxr_table2", "gitcxr_table3", GIT_EXAMPLES, *GIT_FIGURES),
     "beyond": ("beyond", "best_controls", LABEL_MIX),
+    "baselines": ("baselines",),
     "findings": ("told_findings", "best_by_finding"),
 }
 _CONTROLS = {

@@ -2,10 +2,11 @@
 
 A group is a table's name, or any systems joined by `+`: scores/cnn_hlstm+cnn_hlstm-d3.parquet. A table with both
 papers' models has a group for each protocol, scores/beyond.r2gen.parquet, and on a dataset under its `test_on` the
-group is scores/<table>.from-<dataset>.parquet.
+group is scores/<table>.from-<dataset>.parquet. One with `cut_references` has a further one, scores/<table>.cut.parquet.
 """
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.evaluation.groups import Given, Group, References, Run
 from cxr_curriculum.evaluation.metrics import chosen, scorers
 from cxr_curriculum.evaluation.requirements import has_java, has_wordnet
+from cxr_curriculum.evaluation.settings import ShortenedReferences
+from cxr_curriculum.methods.interface import LARGE_LAYOUTS
 from cxr_curriculum.plan.contrast import contrasts
 from cxr_curriculum.plan.rewarded import rewarded_columns
 from cxr_curriculum.plan.systems import Plan, plan_of
@@ -23,6 +26,11 @@ from cxr_curriculum.reporting.tables.pairs import pairs_of
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
 
 MAIN_TABLES = ("table4", "controls")
+CUT = ".cut"
+
+
+def _r2gen_references(layout: str) -> ShortenedReferences:
+    return ShortenedReferences(max_tokens=100, min_word_count=10) if layout in LARGE_LAYOUTS else ShortenedReferences()
 
 
 def _table_groups(config: Config, table: str, dataset: str, transferred: bool) -> dict[str, list[Row]]:
@@ -30,6 +38,8 @@ def _table_groups(config: Config, table: str, dataset: str, transferred: bool) -
     groups: dict[str, list[Row]] = {}
     for row in transferred_rows(config, table) if transferred else table_rows(config, table, dataset):
         groups.setdefault(f"{name}.{plan_of(config, dataset).system(row.system).protocol}", []).append(row)
+    if tables_of(config)[table].cut_references and f"{name}.r2gen" in groups:
+        groups[name + CUT] = [replace(row, baseline=None) for row in groups[f"{name}.r2gen"]]
     return groups if len(groups) > 1 else {name: groups.popitem()[1]}
 
 
@@ -50,6 +60,9 @@ def score_group(config: Config, group: str, dataset: str) -> Group:
     protocols = {system.protocol: system for system in systems.values()}
     protocol: Any = "r2gen" if "r2gen" in protocols else next(iter(protocols))
     shortened = config.scoring.r2gen_references if protocol == "r2gen" else None
+    if table and table.cut_references:
+        own = shortened or _r2gen_references(config.datasets[dataset].layout)
+        shortened = own if group.endswith(CUT) else None
     wanted = (table.metrics if table else ()) or config.scoring.metrics
     wanted = () if table and table.by_observation else wanted
     home = config.work_folder(config.dataset if ".from-" in group else dataset)
@@ -104,7 +117,8 @@ def _shared_pairs(config: Config, dataset: str, transferred: bool) -> dict[str, 
     for name, table in tables_of(config).items():
         if transferred and dataset not in table.test_on:
             continue
-        for rows in _table_groups(config, name, dataset, transferred).values():
+        groups = _table_groups(config, name, dataset, transferred)
+        for rows in (rows for group, rows in groups.items() if not group.endswith(CUT)):
             pairs = pairs_of([RowPlan(r.setting, r.system, r.baseline, family=systems[r.system].family) for r in rows])
             counts = Counter(pair.question for pair in pairs)
             for pair in pairs:
@@ -132,7 +146,8 @@ def table_plan(config: Config, name: str, dataset: str) -> TablePlan:
             known = _shared_pairs(config, each, transferred)
             shared = {pair.key: known[pair.key] for pair in pairs_of(planned) if pair.key in known}
             attributes = config.work_folder(each).parent / "attributes.parquet" if table.by else None
-            datasets.append(DatasetPlan(each, config.datasets[each].layout, scores, planned, shared, attributes))
+            part = DatasetPlan(each, config.datasets[each].layout, scores, planned, shared, attributes)
+            datasets.append(replace(part, shared={}, attributes=None, tested=False) if group.endswith(CUT) else part)
     return TablePlan(
         name=name,
         title=table.title or name,

@@ -10,6 +10,8 @@ tables:
   baselines:
     title: The field's usual baselines beside our recipe and the controls
     against: r2gen
+    against_published: true
+    cut_references: true
     rows:
       - transformer
       - r2gen

@@ -288,7 +288,7 @@ def lay_out(
     formatter, measured = CellFormatter(lower_is_better), with_small_marked(measured)
     circumstances, varying = circumstances_of(measured)
     naming = ["observation"] if "observation" in measured.columns else filled(measured, NAMING)
-    rows_by = naming[:1] + [name for name in varying if name == "dataset"]
+    rows_by = naming[:1] + [name for name in varying if name in ("dataset", "protocol")]
     keys, naming = (names + filled(measured, GROUPING) for names in (rows_by, naming))
     metrics = filled(measured, metric_columns(measured.columns))
     grids = [formatter.grid("Measured", measured, naming + varying, metrics + filled(measured, DESCRIPTIVE))]

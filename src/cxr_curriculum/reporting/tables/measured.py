@@ -157,7 +157,11 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
         notes += [note for name, note in NO_METEOR.items() if name in ours and np.isnan(record.get(name, 0))]
         notes += [f"{METRICS[name]} is {how}" for name, how in variants(scores).items() if name in metrics]
         records.append(record | {"note": record["note"] + notes})
-    for group in subgroup_rows(plan, dataset, scores, tally_of, settings.resamples, metrics) if plan.by else ():
+    for group in (
+        subgroup_rows(plan, dataset, scores, tally_of, settings.resamples, metrics)
+        if plan.by and dataset.tested
+        else ()
+    ):
         record = shared[group["setting"]] | group
         records.append(record | {"note": record["note"] + ([TOO_FEW] if group["small"] else [])})
     return records, list(tests.comparisons(CellFormatter(plan.lower_is_better)))

@@ -31,6 +31,8 @@ _PROPER = {
     "cnn_hlstm": "CNN-HLSTM",
     "hlstm_att_dual": "HLSTM+att+Dual",
     "co_attention": "Co-Attention",
+    "r2gen_cmn": "R2GenCMN",
+    "r2gen": "R2Gen",
     "iu_xray": "IU X-Ray",
     "mimic_cxr": "MIMIC-CXR",
     **{name: name.upper() for name in ("nic", "cmcl", "git", "cl", "cls", "ipw", "vlm")},

@@ -39,6 +39,7 @@ class DatasetPlan:
     # For a `Pair.key` that other tables have too: the table whose correction all of them use, and its count.
     shared: dict[str, tuple[str, int]] = field(default_factory=dict)
     attributes: Path | None = None  # of the studies, for a table with `by`
+    tested: bool = True  # false where the rows only repeat another part's, on cut references
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The figures that the two papers print, always in rows of their own whose `source` says so."""
+"""The figures that papers print, always in rows of their own whose `source` says so."""
 
 from pathlib import Path
 
@@ -14,8 +14,9 @@ def published_rows(table: str, layouts: tuple[str, ...] = ()) -> pl.DataFrame | 
     if not (file := FOLDER / f"{table}.csv").is_file():
         return None
     rows = pl.read_csv(file.read_bytes(), schema_overrides=dict.fromkeys(METRICS, pl.Float64))
-    paper = "GIT-CXR" if table.startswith("gitcxr") else "CMCL"
-    rows = rows.with_columns(source=pl.lit(f"published: {paper}, Table {table[-1]}"))
+    if "source" not in rows.columns:
+        paper = "GIT-CXR" if table.startswith("gitcxr") else "CMCL"
+        rows = rows.with_columns(source=pl.lit(f"published: {paper}, Table {table[-1]}"))
     comparable = rows.filter(pl.col("dataset").is_in(layouts))
     return (comparable if comparable.height else rows).select(in_order(rows.columns))
 

@@ -75,7 +75,7 @@ class Tests:
 
     def __init__(self, part: DatasetPlan, measured: Measured, metrics: Sequence[str], times: int = 1) -> None:
         self.part, self.measured, self.metrics = part, measured, metrics
-        self.pairs = {pair.key: pair for pair in pairs_of(part.rows)}
+        self.pairs = {pair.key: pair for pair in pairs_of(part.rows) if part.tested}
         self.tested: dict[tuple[str, str], Tested] = {}  # by the pair's key and the metric
         for question in (*QUESTIONS, OTHER):
             family = [pair for pair in self.pairs.values() if pair.question == question]
@@ -108,7 +108,7 @@ class Tests:
         lines: list[tuple[str, RowPlan, RowPlan | None, str, Tested]] = [
             (IMAGE, row, None, GAIN, gain_tested(self.measured[row.setting]))
             for row in self.part.rows
-            if is_model(row.system)
+            if is_model(row.system) and self.part.tested
         ]
         lines += [
             (pair.question, pair.row, pair.other, name, self.tested[key, name])

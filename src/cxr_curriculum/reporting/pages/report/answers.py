@@ -222,7 +222,7 @@ def answers_of(table: StoredTable, names: Names | None = None) -> TableAnswers:
     rows = {
         (row["dataset"], row["system"]): row
         | {"name": called.of(row["system"]) + (f" on {row['dataset']}" if several else "")}
-        for row in whole_set(table.rows).iter_rows(named=True)
+        for row in whole_set(table.rows).unique(["dataset", "system"], keep="first", maintain_order=True).to_dicts()
     }
     compared: dict[tuple[str, str, str, str], dict[str, Row]] = {}
     for line in table.comparisons.filter(pl.col("question").is_in(QUESTIONS)).iter_rows(named=True):
