@@ -27,6 +27,7 @@ def _schedule(epochs: int, step_epochs: int, step_factor: float) -> dict[str, fl
 class TransformerMethod(Method):
     model = f"{__package__}.model:ReportTransformer"
     Settings: ClassVar[type[Section]] = TransformerSettings
+    paper = "r2gen"
     has_stand_ins = True
     free_between_stages = ("dropout", "region_dropout", "ranking")
     memory: Memory = "none"
