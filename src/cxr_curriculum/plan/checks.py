@@ -15,7 +15,7 @@ from cxr_curriculum.evaluation.metrics import Metric, registered
 from cxr_curriculum.evaluation.requirements import check_selection, java_warning
 from cxr_curriculum.labelling.requirements import check_labeller
 from cxr_curriculum.plan.digests import find_module
-from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoders_of
+from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoder_variant, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
 from cxr_curriculum.plan.hardware import check_gpus, gpu_names
 from cxr_curriculum.plan.ingest import check_root
@@ -127,7 +127,10 @@ def _weight_checks(config: Config, variants: Collection[str]) -> list[Check]:
     for variant, encoder in encoders_of(config).items():
         if variant in variants:
             name = f"encoder weights {encoder.start}" if variant else "encoder weights"
-            checks.append(Check(name, partial(check_encoder, config, variant), encoder_rules, downloads=True))
+            users = (each for each in experiments_of(config).values() if encoder_variant(config, each) == variant)
+            papers = {each.method.paper for each in users}
+            paper = papers.pop() if variant and len(papers) == 1 else None
+            checks.append(Check(name, partial(check_encoder, config, variant), encoder_rules, paper, downloads=True))
     labeller = partial(check_labeller, config.labeller)
     return [*checks, Check(f"labeller {config.labeller.name}", labeller, label_rules, downloads=True)]
 
