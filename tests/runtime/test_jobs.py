@@ -7,7 +7,7 @@ import pytest
 
 from cxr_curriculum import storage
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.runtime.jobs import run_job
+from cxr_curriculum.runtime.jobs import parse_command, run_job
 
 FILLS_THE_DISK = """
 import errno, pathlib
@@ -26,7 +26,7 @@ def test_a_full_disk_leaves_no_file_and_says_so(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     flags = ["--spec", json.dumps({"script": "fill", "values": {}}), "--files", "[{}, {}]", "--log", "log"]
     monkeypatch.setattr(sys, "argv", ["job", str(tmp_path), *flags])
-    assert run_job() == 1
+    assert run_job(*parse_command()) == 1
     assert "The disk is full" in caplog.text
     assert list((tmp_path / "results").iterdir()) == []
 

@@ -10,7 +10,7 @@ from cxr_curriculum.engine.survey import Survey
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.jobs import Files, StoredTask, all_files
 from cxr_curriculum.runtime.migrations import keeping
-from cxr_curriculum.runtime.store.entries import Entry
+from cxr_curriculum.runtime.store.entries import Entry, has_settings
 from cxr_curriculum.storage import read_json
 
 # These are not stored, take seconds, and write nothing but their outputs.
@@ -43,7 +43,7 @@ class Lookahead:
     def __init__(self, planned: Survey, scratch: Path) -> None:
         self.scratch = scratch
         self.makers = {output: job for job in planned for output in job["outputs"]}
-        self.records = {entry: entry.record for entry in Entry.all() if entry.finished and not entry.is_set_aside}
+        self.records = Entry.records()
         self._known: dict[str, list[Path] | None] = {}
 
     def is_stored(self, job: PlannedJob) -> bool:
@@ -80,7 +80,7 @@ class Lookahead:
             entry: record
             for entry, record in self.records.items()
             if entry.kind == spec["script"] and spec["code"] in (entry.code, *record["accepted"])
-            if entry.has_settings(spec) and not entry.changed_reads
+            if has_settings(record, spec) and not entry.changed_reads
         }
         if not (alike or _is_quick(spec)) or not all(map(self._file, all_files(inputs))):
             return None

@@ -20,7 +20,7 @@ from cxr_curriculum.plan.specs import modules_of, script_digest
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import check_design, tables_of
 from cxr_curriculum.runtime.migrations import first_results, keeping
-from cxr_curriculum.runtime.store.entries import Entry, Use
+from cxr_curriculum.runtime.store.entries import Entry, Use, has_settings
 from cxr_curriculum.runtime.store.files import RESULTS, read_record, size_of
 from cxr_curriculum.runtime.store.reads import named_in
 from cxr_curriculum.runtime.store.receipts import digests_of
@@ -115,7 +115,7 @@ def _in_use(job: PlannedJob, uses: dict[Entry, list[Use]]) -> list[Entry]:
     if same:
         return [*[entry for entry in same if entry.finished][:1], *(each for each in same if each.code == spec["code"])]
     # Something before it has changed, such as the place of the data, which may well change nothing in its inputs.
-    alike = [entry for entry in entries if entry.finished and entry.has_settings(spec)]
+    alike = [entry for entry in entries if entry.finished and has_settings(entry.record, spec)]
     return alike + [entry for entry in here if not entry.finished]
 
 
@@ -179,18 +179,21 @@ def keep_results(config: Config, settings: Sequence[str]) -> list[str]:
     for entry in Entry.all():
         if not entry.finished and entry.workspace.exists():
             entry.accept_unfinished()
-    entries = [entry for entry in Entry.all() if entry.finished and not entry.is_set_aside and entry.record["keepable"]]
+    records = {entry: record for entry, record in Entry.records().items() if record["keepable"]}
+    served = {
+        Entry.at(each.kind, each.key, code) for each in records for code in (each.code, *records[each]["accepted"])
+    }
     # Of several versions, the one last in use stands for the present one.
-    for entry in sorted(entries, key=lambda entry: entry.last_used, reverse=True):
-        loads = entry.record["loads"]
+    for entry in sorted(records, key=lambda entry: entry.last_used, reverse=True):
+        loads = records[entry]["loads"]
         try:
             code = script_digest(entry.kind, loads)
         except UserError:  # a user's module is gone, so no job can ask for this result
             continue
         present = Entry.at(entry.kind, entry.key, code)
-        taken = present.finished or any(code in other.record["accepted"] for other in present.with_other_code())
-        if not taken and _has_the_same_own_code(entry):
-            reads = entry.record.get("reads") or digests_of(_named_by_own_code(loads))
+        if present not in served and _has_the_same_own_code(entry):
+            served.add(present)
+            reads = records[entry].get("reads") or digests_of(_named_by_own_code(loads))
             entry.accept(code, own_code=own_digest(modules_of(loads)), reads=reads)
             runs += [str(Path(use.output).parent) for use in entry.uses() if entry.kind == "train"]
     return sorted(set(runs))

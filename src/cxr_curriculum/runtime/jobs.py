@@ -26,10 +26,10 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.migrations.first_results import adopted_entry
 from cxr_curriculum.runtime.progress import REUSED, forget_progress
 from cxr_curriculum.runtime.schema import merged
-from cxr_curriculum.runtime.store.entries import Entry, Submission
+from cxr_curriculum.runtime.store.entries import Entry, Submission, has_settings
 from cxr_curriculum.runtime.store.files import content_of, digest_of
 from cxr_curriculum.runtime.store.reads import recorded_reads
-from cxr_curriculum.runtime.store.receipts import Digests, Receipt, digests_of
+from cxr_curriculum.runtime.store.receipts import Digests, Receipt, digest_at
 from cxr_curriculum.storage import read_json, write_json
 
 log = logging.getLogger("cxr_curriculum.runtime.jobs")
@@ -95,9 +95,12 @@ class StoredTask(Task):
 
     def with_other_code(self) -> list[Entry]:
         """The stored results that differ from this job's in their code alone, the last used first."""
-        stored = (each for each in Entry.all(self.entry.kind) if each.finished and not each.is_set_aside)
-        alike = (each for each in stored if each != self.entry and each.has_settings(self.job.spec))
-        same = [each for each in alike if each.key == self.key_with(each.record["values"])]
+        same = [
+            each
+            for each, record in Entry.records(self.entry.kind).items()
+            if each != self.entry and has_settings(record, self.job.spec)
+            if each.key == self.key_with(record["values"])
+        ]
         return sorted(same, key=lambda each: each.last_used, reverse=True)
 
     @property
@@ -142,8 +145,8 @@ def _run(main: Callable[[Any], None], task: Task, workspace: Path | None = None)
     return read
 
 
-def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
-    """As `_run`, unless the store has the outputs and the user did not force this job."""
+def _run_once(main: Callable[[Any], None], task: StoredTask) -> dict[str, Any]:
+    """Run it, unless the store has the outputs and the user did not force this job. Gives their entry's record."""
     outputs = all_files(task.job.outputs)
     submission = Submission.of(outputs[0])
     with task.entry.lock():
@@ -151,23 +154,29 @@ def _run_once(main: Callable[[Any], None], task: StoredTask) -> Digests:
             log.info(REUSED)
             found.note_use(outputs[0], submission.lineage)
             task.restored()
-            return found.record.get("reads", {})
+            return found.record
         task.entry.note_use(outputs[0], submission.lineage)
         if not submission.forced and not task.job.spec["own_code"]:  # an interrupted job has no record of that code
             task.entry.take_up_unfinished()
         read = _run(main, task, task.entry.workspace)
         task.entry.save(outputs, task.about() | {"reads": read})
         task.entry.note_use(outputs[0], submission.lineage)  # again, since a forced job's entry is a new folder
-    return read
+        return task.entry.record
 
 
 def run_task(main: Callable[[Any], None], task: Task) -> None:
     if isinstance(task, StoredTask) and not task.job.spec.get("rechecked"):
-        read = _run_once(main, task)
+        record = _run_once(main, task)
+        read, known = (
+            record.get("reads", {}),
+            dict(zip(all_files(task.job.outputs), record["files"].values(), strict=True)),
+        )
+        known.pop(task.job.outputs.get("provenance"), None)  # a kept run's is not as it was stored
     else:
-        read = _run(main, task)
+        read, known = _run(main, task), {}
     if (written := task.written()) and not written[0].is_absolute():  # a trial writes elsewhere, and leaves none
-        Receipt(digests_of(written), read, task.job.spec).save(written[0])
+        digests = {str(path): digest for path in written if (digest := known.get(path) or digest_at(path))}
+        Receipt(digests, read, task.job.spec).save(written[0])
 
 
 def _paths(files: Mapping[str, str | list[str]]) -> Files:
@@ -191,7 +200,7 @@ def task_of(main: Callable[..., None], job: Job, machine: Mapping[str, Any]) -> 
     return kind.model_validate(given | {"job": job})
 
 
-def _parse() -> tuple[argparse.Namespace, Job]:
+def parse_command() -> tuple[argparse.Namespace, Job]:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("scripts", type=Path)
     parser.add_argument("--spec", type=json.loads, required=True, help="the script, its code digest and its values")
@@ -228,9 +237,8 @@ def load_script(path: Path) -> Callable[..., None]:
     return runpy.run_path(str(path), run_name="script")["main"]
 
 
-def run_job() -> int:
+def run_job(flags: argparse.Namespace, job: Job) -> int:
     """The exit status."""
-    flags, job = _parse()
     started = time.monotonic()
     # Imports make millions of objects that live to the end, and every full collection would walk through them all.
     gc.set_threshold(100_000, 20, 100)
@@ -262,9 +270,10 @@ def _leave(status: list[int]) -> None:
 if __name__ == "__main__":
     from cxr_curriculum.runtime import jobs  # scripts know `Task` under this name, not under __main__
 
+    flags, job = jobs.parse_command()
     ended: list[int] = []
-    if not _parse()[1].spec["own_code"]:  # a user's code may leave files for Python to close
+    if not job.spec["own_code"]:  # a user's code may leave files for Python to close
         atexit.register(_leave, ended)  # before the job, so that the libraries' own handlers run first
-    ended.append(jobs.run_job())
+    ended.append(jobs.run_job(flags, job))
     gc.freeze()  # spares the last collection
     sys.exit(ended[0])

@@ -63,6 +63,11 @@ def settings_agree(stored: Any, wanted: Any, defaults: Collection[str], key: str
     return stored.keys() <= wanted.keys() and all(agrees(name, key + name) for name in wanted)
 
 
+def has_settings(record: Mapping[str, Any], spec: Mapping[str, Any]) -> bool:
+    """Whether an entry was made with this job's settings. It may lack those that the job has at their default."""
+    return settings_agree(record["values"], spec["values"], spec["defaults"])
+
+
 @dataclass(frozen=True)
 class Entry:
     folder: Path
@@ -74,6 +79,12 @@ class Entry:
     @classmethod
     def all(cls, kind: str = "*") -> Iterator["Entry"]:
         return (cls(folder) for folder in sorted(ENTRIES.glob(f"{kind}/*-*")) if folder.is_dir())
+
+    @classmethod
+    def records(cls, kind: str = "*") -> dict["Entry", dict[str, Any]]:
+        """The record of each finished entry that has not been set aside."""
+        current = (entry for entry in cls.all(kind) if not entry.is_set_aside)
+        return {entry: record for entry in current if (record := read_record(entry.folder / "entry.json"))}
 
     @property
     def kind(self) -> str:
@@ -109,20 +120,10 @@ class Entry:
     def record(self) -> dict[str, Any]:
         return read_json(self.folder / "entry.json")
 
-    def has_settings(self, spec: Mapping[str, Any]) -> bool:
-        """Whether it was made with this job's settings. It may lack those that the job has at their default."""
-        return settings_agree(self.record["values"], spec["values"], spec["defaults"])
-
     def lock(self, wait: bool = True) -> BaseFileLock:
         """One for all entries of a key, held while any of them is read or written."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder.with_name(f"{self.key}.lock"), blocking=wait)
-
-    def with_other_code(self) -> list["Entry"]:
-        """The finished entries that differ from this one in their code alone, the last used first."""
-        others = (Entry(folder) for folder in self.folder.parent.glob(f"{self.key}-*") if folder != self.folder)
-        finished = [other for other in others if other.finished and not other.is_set_aside]
-        return sorted(finished, key=lambda other: other.last_used, reverse=True)
 
     def save(self, outputs: Sequence[Path], about: dict[str, Any]) -> None:
         """The record is written last, so an entry is finished only when all its files are there."""
