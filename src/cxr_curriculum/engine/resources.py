@@ -122,13 +122,14 @@ def resource_functions(workflow: Any, config: Config) -> dict[str, Callable[...,
     overruled = workflow.resource_settings.overwrite_resources
 
     @cache
-    def spec_of(rule: str, wildcards: tuple[tuple[str, str], ...]) -> Mapping[str, Any]:
-        return first_cell(json.loads(workflow.get_rule(rule).params.spec(Wildcards(fromdict=dict(wildcards)))))
+    def request_of(rule: str, wildcards: tuple[tuple[str, str], ...], size: float, attempt: int) -> dict[str, Any]:
+        spec = json.loads(workflow.get_rule(rule).params.spec(Wildcards(fromdict=dict(wildcards))))
+        return request(config, first_cell(spec), size, attempt)
 
     def function(name: str) -> Callable[..., Any]:
         def value(wildcards: Any, input: Any, attempt: int, threads: int, rulename: str) -> Any:
-            size = sum(Path(file).stat().st_size for file in input if Path(file).exists()) / 2**20
-            asked = request(config, spec_of(rulename, tuple(wildcards.items())), size, attempt)
+            size = sum(path.stat().st_size for path in map(Path, input) if path.exists()) / 2**20
+            asked = request_of(rulename, tuple(wildcards.items()), size, attempt)
             if name == "gpu" and "gres" in dict(overruled.get(rulename, {}).items()):
                 return None
             if name in asked or name not in defaults:

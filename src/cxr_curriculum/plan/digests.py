@@ -36,12 +36,18 @@ def _module_file(module: str, root: Path) -> Path | None:
 
 
 @cache
-def _imported_file(module: str, folder: Path, root: Path) -> Path | None:
+def _imported_file(module: str, root: Path) -> Path | None:
+    """The `root` of a relative import is the file that makes it."""
     if dots := len(module) - len(module.lstrip(".")):
-        return _module_file(module[dots:] or "__init__", (folder / "_").parents[dots - 1])
+        return _module_file(module[dots:] or "__init__", root.parents[dots - 1])
     if module == PACKAGE.name or f"{module}.".startswith(_UNTRACKED):
         return None
     return _module_file(module, root)
+
+
+@cache
+def _is_ours(path: Path) -> bool:
+    return PACKAGE in path.parents
 
 
 @cache
@@ -107,7 +113,7 @@ def _parse(path: Path, name: str) -> tuple[list[str], list[Import]]:
         with suppress(OSError):  # such as outside a project
             OUTLINES.mkdir(exist_ok=True)
             memo.write_text(json.dumps(outline))
-    beside = [file for file in path.parent.iterdir() if file.name in words] if PACKAGE in path.parents else []
+    beside = [file for file in path.parent.iterdir() if file.name in words] if _is_ours(path) else []
     named = [file for file in beside if file.suffix not in (".py", ".pyc") and not (file / "__init__.py").exists()]
     data = [file for each in named for file in (each, *each.rglob("*")) if file.is_file()]
     return [*syntax, *map(file_digest, data)], imported
@@ -134,13 +140,14 @@ def _reached(script: Path, modules: Iterable[str]) -> tuple[set[str], set[Path]]
     parts: set[str] = set()
     while pending:
         path, name = pending.pop()
-        if (unit := (path, name if path.name in _BY_NAME and PACKAGE in path.parents else "*")) in seen:
+        if (unit := (path, name if path.name in _BY_NAME and _is_ours(path) else "*")) in seen:
             continue
         seen.add(unit)
         own, imported = _parse(*unit)
         parts.update(own)
         for module, name in imported:
-            if file := _imported_file(module, path.parent, roots.get(module.partition(".")[0], here)):
+            top = module.partition(".")[0]
+            if file := _imported_file(module, roots.get(top, here) if top else path):
                 pending.append((file, name))
     return parts, {path for path, _ in seen}
 
@@ -157,7 +164,7 @@ def code_digest(script: Path, modules: Iterable[str] = ()) -> str:
 def own_files(modules: Iterable[str]) -> list[Path]:
     """The user's source files among these modules and all that they import."""
     own = [module for module in modules if module.partition(".")[0] != PACKAGE.name]
-    return sorted(path for path in code_files(PACKAGE / "errors.py", own) if PACKAGE not in path.parents) if own else []
+    return sorted(path for path in code_files(PACKAGE / "errors.py", own) if not _is_ours(path)) if own else []
 
 
 @cache
