@@ -4,14 +4,17 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from cxr_curriculum.installation import PROJECT
+from cxr_curriculum.plan import digests
 from cxr_curriculum.runtime.schema import merged
 from tests.encoder.tiny_resnet import save_tiny_resnet
 from tests.workflow.warm_python import warm_python
@@ -45,6 +48,9 @@ class Project:
         for name in ("src", "workflow", "presets", "envs"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
             shutil.copytree(code / name, self.folder / name)
+        if not (outlines := self.folder / ".snakemake/outlines").exists():
+            outlines.parent.mkdir(exist_ok=True)
+            outlines.symlink_to(digests.OUTLINES)
 
     @classmethod
     def create(cls, folder, code=PROJECT, **settings):
@@ -73,19 +79,28 @@ class Project:
     @property
     def environment(self):
         path = os.pathsep.join([str(self.folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
-        return os.environ | {"PYTHONPATH": str(self.folder / "src"), "PATH": path}
+        no_second_fork_server = {"CXR_PRELOAD": "0"}  # in the last release's code
+        return os.environ | {"PYTHONPATH": str(self.folder / "src"), "PATH": path} | no_second_fork_server
 
-    def start(self, *arguments, python=sys.executable):
-        """With the plain `python`, all its jobs are in its process group and can be killed with it."""
-        command = [python, "-m", "snakemake", "--cores", "2", *arguments]
+    def start(self, *arguments):
+        command = [warm_python(), "-m", "snakemake", "--cores", "2", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **pipes)
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, process_group=0, **pipes)
 
     def run(self, *arguments, fails=False):
-        process = self.start(*arguments, python=warm_python())
+        process = self.start(*arguments)
         output = process.communicate(timeout=900)[0]
         assert (process.returncode != 0) == fails, output[-6000:]
         return output
+
+    def kill_at(self, pattern, *arguments):
+        """Runs the workflow until such a file appears, and then kills it with all its jobs."""
+        running = self.start(*arguments)
+        while not any(self.folder.glob(pattern)):
+            assert running.poll() is None, running.stdout.read()
+            time.sleep(0.002)
+        os.killpg(running.pid, signal.SIGKILL)
+        running.communicate()
 
     def planned(self, *arguments):
         """The jobs that would run, as (rule, wildcards)."""

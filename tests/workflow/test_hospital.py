@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -11,6 +10,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.prediction.writer import ReportWriter
 from cxr_curriculum.storage import read_table
 from tests.workflow.projects import Project
+from tests.workflow.warm_python import warm_python
 
 pytestmark = pytest.mark.workflow
 SYSTEMS = {"spatial_attention": "cmcl", "git-mv-c": "git-mv", "best": "cmcl"}
@@ -63,7 +63,7 @@ def test_an_export_writes_what_the_pipeline_wrote(project, system, tmp_path):
 def test_the_command(project, tmp_path):
     files, context, report = next(studies(project, "git-mv-c"))
     arguments = ["predict", exported(project, "git-mv-c", tmp_path), *files, "--context", context]
-    command = [sys.executable, "-c", "from cxr_curriculum.commands.cli import main; main()", *arguments]
+    command = [warm_python(), "-c", "from cxr_curriculum.commands.cli import main; main()", *arguments]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout == report + "\n"
 
 

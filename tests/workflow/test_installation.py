@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from cxr_curriculum.installation import ENVIRONMENT, PROJECT
+from tests.workflow.warm_python import warm_python
 
 TARGET = "results/demo/demo/difficulty/d3.parquet"
 
@@ -25,7 +26,7 @@ def test_an_installed_wheel_runs_in_an_empty_folder_and_reinstalling_reruns_noth
     def installed(site, *arguments, folder=tmp_path):
         zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / site)
         environment = os.environ | {"PYTHONPATH": str(tmp_path / site)}
-        done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+        done = subprocess.run([warm_python(), *arguments], cwd=folder, env=environment, capture_output=True, text=True)
         shutil.rmtree(tmp_path / site)
         return done.returncode, done.stdout + done.stderr
 

@@ -5,11 +5,9 @@ import io
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tarfile
-import time
 from pathlib import Path
 
 import polars as pl
@@ -26,6 +24,7 @@ from cxr_curriculum.prediction.writer import ReportWriter
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.storage import read_json, read_table
 from tests.workflow.projects import Project
+from tests.workflow.warm_python import warm_python
 
 pytestmark = pytest.mark.workflow
 FIRST, LAST = "2406915", "a31728e"
@@ -62,7 +61,9 @@ def code(tmp_path_factory):
     """Each release's files, by its commit."""
     folders = {commit: tmp_path_factory.mktemp(commit) for commit in (FIRST, LAST)}
     for commit, folder in folders.items():
-        archive = subprocess.run(["git", "archive", commit], cwd=PROJECT, capture_output=True)
+        archive = subprocess.run(
+            ["git", "archive", commit, ".", ":!tests", ":!benchmarks"], cwd=PROJECT, capture_output=True
+        )
         if archive.returncode:
             pytest.skip(f"needs commit {commit} in the git history")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
@@ -84,12 +85,7 @@ def left(code, commit, tmp_path_factory):
     project.follow((code[commit] / "docs/extending.md").read_text().partition("## A model")[2].partition("\n## ")[0])
     write_mimic_cxr(folder / "data/mimic_cxr", studies=70)
     project.run(*map(predictions, RUNS), *(f"{WORK}/exports/{system}/seed0/export.json" for system in EXPORTED))
-    running = project.start(INTERRUPTED, "--config", "checkpoint_seconds=0")
-    while not list(folder.glob(FOURTH_STEP[commit])):
-        assert running.poll() is None, running.stdout.read()
-        time.sleep(0.002)
-    os.killpg(running.pid, signal.SIGKILL)
-    running.communicate()
+    project.kill_at(FOURTH_STEP[commit], INTERRUPTED, "--config", "checkpoint_seconds=0")
     shutil.rmtree(folder / ".snakemake")
     return project
 
@@ -127,7 +123,7 @@ def test_every_import_in_the_last_releases_docs_and_snakefile_works(code):
 
 
 def test_a_project_from_the_last_releases_init_runs_unchanged(code, tmp_path):
-    init = [sys.executable, "-c", "from cxr_curriculum.cli import main; main()", "init", tmp_path]
+    init = [warm_python(), "-c", "from cxr_curriculum.cli import main; main()", "init", tmp_path]
     subprocess.run(init, env=os.environ | {"PYTHONPATH": str(code[LAST] / "src")}, check=True)
     (project := Project(tmp_path)).take_code(PROJECT)
     assert "rule train:" in project.run("results/tables/table4.csv", "--dry-run", "--profile", "profiles/slurm")
@@ -154,7 +150,7 @@ def test_every_experiment_that_the_first_release_could_train_still_has_its_name(
     program = "from cxr_curriculum import config, experiments as e; print(*e.all_experiments(config.load_config({})))"
     environment = os.environ | {"PYTHONPATH": str(code[FIRST] / "src")}
     names = subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
+        [warm_python(), "-c", program], env=environment, capture_output=True, text=True
     ).stdout.split()
     assert len(names) > 30 and set(names) <= set(plan_of(load_config({}), "demo").systems)
 

@@ -10,7 +10,6 @@ import yaml
 from benchmarks.fake_datasets import hospital
 from cxr_curriculum.storage import read_table
 from tests.workflow.projects import Project
-from tests.workflow.warm_python import warm_python
 
 pytestmark = pytest.mark.workflow
 WORK = "results/ours/demo"
@@ -96,7 +95,7 @@ def test_any_sequence_of_edits_and_failures_ends_as_a_clean_build_does(project, 
         for edit in rng.sample(edits, 2):
             edit()
         (project.folder / "fail").write_text(rng.choice(scripts))
-        project.start(rng.choice(targets), python=warm_python()).communicate()
+        project.start(rng.choice(targets)).communicate()
     (project.folder / "fail").unlink()
     project.run(*targets)
 

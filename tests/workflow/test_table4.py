@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import time
 
 import polars as pl
@@ -25,7 +24,7 @@ WORK = "results/mimic_cxr/demo"
 DEFAULT = load_config({})
 EXPERIMENTS = {row.setting: experiments_of(DEFAULT)[row.system] for row in table_rows(DEFAULT, "table4", "demo")}
 ROWS = {experiment.name: row for row, experiment in EXPERIMENTS.items()}
-FIGURE = "results/figures/validation_curves.png"
+FIGURE = "results/figures/difficulty_correlation.png"
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +92,13 @@ def touch_everything(project):
         os.utime(path, (start + number / len(files),) * 2)
 
 
-def edit_comments(project):
+def test_nothing_reruns_after_a_move_or_a_change_of_times_comments_hardware_or_another_models_code(project):
     project.edit("src/cxr_curriculum/training/loop.py", '"""The one training loop', '# A remark.\n"""The only loop')
     project.edit("workflow/rules/train.smk", "rule train:", "# A remark.\nrule train:")
+    project.edit("src/cxr_curriculum/methods/lstm/flat.py", "conditioned=False", "False")
+    project.configure(checkpoint_seconds=5, cmcl={"training": {"micro_batch_size": 2}, "search": {"batch_size": 3}})
+    touch_everything(project)
+    assert project.planned(TABLE4, FIGURE) == []
 
 
 def editing(file, old, new):
@@ -107,20 +110,9 @@ def setting(**settings):
 
 
 ALL_ROWS = list(EXPERIMENTS)
-NOTHING = None
 CHANGES = {
     # what is done: (how, the rows that train, their seed, other rules that must run)
-    "moving the folder": (lambda project: None, NOTHING, "0", []),
-    "touching every file": (touch_everything, NOTHING, "0", []),
-    "editing comments": (edit_comments, NOTHING, "0", []),
-    "settings that suit the machine": (
-        setting(checkpoint_seconds=5, cmcl={"training": {"micro_batch_size": 2}, "search": {"batch_size": 3}}),
-        NOTHING,
-        "0",
-        [],
-    ),
     "beam search": (setting(cmcl={"search": {"beam_size": 3}}), "", "0", ["generate"]),
-    "another model's code": (editing("methods/lstm/flat.py", "conditioned=False", "False"), NOTHING, "0", []),
     "d3's words": (
         setting(cmcl={"difficulty": {"normal_words": ["no", "unremarkable"]}}),
         "cfghij",
@@ -134,7 +126,7 @@ CHANGES = {
         editing("reporting/figures/canvas.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
         "",
         "0",
-        ["draw_training"],
+        ["draw_correlation"],
     ),
     "a metric": (
         editing("evaluation/overlap/rouge.py", "\n\n\ndef ", "\nEDITED = True\n\n\ndef "),
@@ -152,9 +144,6 @@ def test_only_what_changed_reruns(project, change):
     apply, rows, seed, others = CHANGES[change]
     apply(project)
     jobs = project.planned(TABLE4, FIGURE)
-    if rows is NOTHING:
-        assert jobs == []
-        return
     trainings = sorted((ROWS[job["system"]], job["seed"]) for rule, job in jobs if rule == "train")
     assert trainings == sorted((row, seed) for row in rows)
     rules = {rule for rule, _ in jobs}
@@ -175,12 +164,7 @@ def test_a_training_killed_with_sigkill_resumes_to_the_same_weights(built, proje
     shutil.rmtree(weights.parent)
     shutil.rmtree(project.folder / "results/.store/entries/train")
     project.configure(checkpoint_seconds=0)
-    running = project.start(target)
-    while not list(project.folder.glob("results/.store/entries/train/*/unfinished/trace-8.parquet")):
-        assert running.poll() is None, running.stdout.read()
-        time.sleep(0.002)
-    os.killpg(running.pid, signal.SIGKILL)
-    running.communicate()
+    project.kill_at("results/.store/entries/train/*/unfinished/trace-8.parquet", target)
     assert not weights.exists()
 
     project.run(target, "--nolock")
