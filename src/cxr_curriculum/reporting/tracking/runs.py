@@ -42,7 +42,12 @@ def _numbers(values: dict[str, float | None]) -> dict[str, float]:
 def read_run(folder: Path, dataset: str, preset: str) -> TrackedRun:
     """From runs/<experiment>/seed<k>/. Of a setting that may be a path, only the last part is kept."""
     provenance, experiment = read_json(folder / "provenance.json"), folder.parent.name
-    settings = {"experiment": experiment, "dataset": dataset, "preset": preset, "seed": folder.name.removeprefix("seed")}
+    settings = {
+        "experiment": experiment,
+        "dataset": dataset,
+        "preset": preset,
+        "seed": folder.name.removeprefix("seed"),
+    }
     facts = {name: provenance.get(name) for name in ("steps", "selected_step", "fingerprint", "versions")}
     settings |= flattened(provenance.get("experiment", {}) | facts)
     points = read_table(folder / "curves.parquet").select(pl.selectors.numeric()).to_dicts()

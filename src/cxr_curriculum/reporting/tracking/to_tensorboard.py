@@ -28,7 +28,10 @@ def send(runs: Sequence[TrackedRun], settings: TrackingSettings) -> int:
             continue
         summaries = [(0, scalars(scores))]
         if logged is None:
-            summaries += [(0, hparams_pb(run.settings)), *((step, scalars(point)) for step, point in run.curves.items())]
+            summaries += [
+                (0, hparams_pb(run.settings)),
+                *((step, scalars(point)) for step, point in run.curves.items()),
+            ]
         writer = EventFileWriter(str(folder))
         for step, summary in summaries:
             writer.add_event(Event(wall_time=time.time(), step=step, summary=summary))
