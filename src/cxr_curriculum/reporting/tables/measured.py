@@ -14,6 +14,7 @@ from cxr_curriculum.evaluation.tally import (
     distinct_share,
     foreign_note,
     labelled_count,
+    macro_variant,
     observation_tally,
     support,
     tally,
@@ -91,9 +92,7 @@ def _rewarded_on(row: RowPlan, metrics: list[str]) -> Record:
 
 
 def _absent(scores: pl.DataFrame, settings: ScoringSettings) -> list[str]:
-    counts = support(scores.partition_by("seed")[0], settings.uncertain)
-    absent = ", ".join(name for name, count in counts.items() if not count)
-    return [f"the macro average counts 0 for what never occurs in the test set ({absent})"] if absent else []
+    return [f"F1 macro is {how}" for how in macro_variant(scores.partition_by("seed")[0], settings.uncertain).values()]
 
 
 def _untested(row: RowPlan, estimate: Estimate, compared: bool) -> list[str]:
@@ -144,8 +143,7 @@ def _system_rows(plan: TablePlan, dataset: DatasetPlan, settings: ScoringSetting
             held_to = models.get(row.baseline or "") if row.rewarded and is_model(row.system) else None
             notes += collapse_notes(reports, held_to)
         notes += _untested(row, ours["length"], row.system in compared)
-        if "f1_macro" in metrics and not np.isnan(record["f1_macro"]):
-            notes += _absent(reports, settings)
+        notes += _absent(reports, settings) if "f1_macro" in metrics else []
         if "f1_abnormal_given" in metrics:
             record["n_given"] = labelled_count(reports) or None
             if lacking := record["n"] - (record["n_given"] or record["n"]):
