@@ -53,7 +53,7 @@ def encoder_stored_size(config: Config, encoder: SizedEncoder) -> int:
 
 def stored_size(config: Config, experiment: "Experiment") -> int:
     """The shorter side of the stored pixels that its model reads, and so of those that its export decodes."""
-    own = _own_size(config, experiment.encoder) if experiment.reads_encoder else None
+    own = _own_size(config, experiment.encoder) if experiment.reads_encoder and not experiment.images.size else None
     return experiment.images.stored_size(own or STORED_SIZE)
 
 

@@ -16,6 +16,7 @@ from cxr_curriculum.runtime.weights import check_complete, locate
 FILENAMES = ("model.safetensors", "pytorch_model.bin")
 # Options of transformers' ResNet that change what it computes and leave no trace in its weights.
 _ASSUMED = {"hidden_act": "relu", "downsample_in_first_stage": False, "downsample_in_bottleneck": False}
+_STANDARD = (RESNET_50, "microsoft/resnet-101")  # the presets' own, so that planning needs no network
 _TIMM_NAMES = ("resnet26", "resnet50", "resnet101", "resnet152", "resnet200")
 
 
@@ -37,7 +38,7 @@ def side_of(size: Any) -> int | None:
 @cache
 def is_standard_resnet(source: str) -> bool:
     """Whether these are a bottleneck ResNet's weights, at ImageNet's size and normalisation, or have no config."""
-    if source == RESNET_50 or Path(source).expanduser().is_file():
+    if source in _STANDARD or Path(source).expanduser().is_file():
         return True
     config = options_of(source, "config.json")
     if "model_type" not in config and "architecture" not in config:
