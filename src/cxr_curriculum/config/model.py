@@ -1,5 +1,6 @@
 """Every key of config.yaml, with its type and its default, which is that of the preset `paper`."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +65,11 @@ class Config(Section):
 
     def __hash__(self) -> int:
         """So that what is planned from a configuration can be cached."""
-        return hash((self.dataset, self.preset, self.seeds))
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(repr(self))
 
     def work_folder(self, dataset: str) -> Path:
         """Holds all of a dataset's results that depend on the preset."""
