@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,11 @@ class _Collection:
     depth: int = 1
 
 
-def _check_yaml(text: str | bytes, source: object) -> None:
+def _check_yaml(text: str | bytes, source: object, loader: Any) -> None:
     """Reads the parser's events, so nothing is built before it is known to be small."""
     stack = [_Collection()]
     anchors: dict[str | None, tuple[int, int]] = {}
-    for event in yaml.parse(text, yaml.SafeLoader):
+    for event in yaml.parse(text, loader):
         line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, yaml.CollectionStartEvent):
             stack.append(_Collection(event.anchor, {} if isinstance(event, yaml.MappingStartEvent) else None))
@@ -70,11 +71,11 @@ def _check_yaml(text: str | bytes, source: object) -> None:
             )
 
 
-def parse_yaml(text: str | bytes, source: object) -> Any:
+def parse_yaml(text: str | bytes, source: object, loader: Any = yaml.SafeLoader) -> Any:
     """`source` names the text in messages."""
     try:
-        _check_yaml(text, source)
-        return yaml.safe_load(text)
+        _check_yaml(text, source, loader)
+        return yaml.load(text, loader)
     except (yaml.YAMLError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         place = f"{source}, line {mark.line + 1}," if mark else source
@@ -86,6 +87,12 @@ def read_settings(path: Path) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise UserError(f"{path} is not a list of `key: value` lines.")
     return settings
+
+
+@cache
+def read_shipped(path: Path) -> dict[str, Any]:
+    """One of our own files, by libyaml. That is ten times as quick, but its messages are not for users."""
+    return parse_yaml(path.read_bytes(), path, yaml.CSafeLoader)
 
 
 def parse_pairs(pairs: Iterable[str], plain_text: bool = False) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from cxr_curriculum.config.layers import ALSO_UNDER_CMCL
 from cxr_curriculum.config.messages import nearest, validated
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.config.parsing import nested, read_settings
+from cxr_curriculum.config.parsing import nested, read_shipped
 from cxr_curriculum.curriculum.settings import (
     PACINGS,
     SCORE_NEEDS,
@@ -129,10 +129,7 @@ def with_cmcl(model: str) -> str:
 def shipped(part: str) -> dict[str, Any]:
     """The papers' `experiments` or `tables`."""
     files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings", "baselines"))
-    return {name: entry for file in files for name, entry in _paper(file)[part].items()}
-
-
-_paper = cache(read_settings)
+    return {name: entry for file in files for name, entry in read_shipped(file)[part].items()}
 
 
 def check_names(names: list[Any], taken: list[str], key: str) -> None:
