@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.encoder.interface import STAGES, Encoder, as_maps
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD
-from cxr_curriculum.errors import UserError
+from cxr_curriculum.errors import UserError, import_failure
 from cxr_curriculum.runtime.weights import locate
 
 log = logging.getLogger(__name__)
@@ -116,7 +116,7 @@ class PretrainedEncoder(Encoder):
             tower, missing = _image_tower(weights)
             encoder = cls(tower, *_preprocessing(weights, tower.config)).eval()
         except ImportError as error:
-            cause = " ".join(str(error.__cause__ or error).split()).partition(". ")[0]
+            cause = import_failure(error)
             raise UserError(
                 f"{weights} needs a library that is missing or broken ({cause}). "
                 "Install the extra `timm`, with a torchvision that is built for your torch."

@@ -24,7 +24,7 @@ from cxr_curriculum.data.imaging.view_guessing import central_symmetry, guess_vi
 from cxr_curriculum.data.imaging.views import cmcl_pair, view_code
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.encoder.features import open_encoder
-from cxr_curriculum.errors import UserError
+from cxr_curriculum.errors import UserError, import_failure
 from cxr_curriculum.methods.interface import ENCODER_NEEDS
 from cxr_curriculum.prediction.export import read_export
 from cxr_curriculum.prediction.studies import Study
@@ -76,7 +76,7 @@ class ReportWriter:
                 stage: open_encoder(backbone, torch.device(device), stage) for stage in set(self._stages.values())
             }
         except ImportError as error:
-            cause = " ".join(str(error.__cause__ or error).split()).partition(". ")[0]
+            cause = import_failure(error)
             raise UserError(
                 f"The encoder in {folder} needs a library that is missing or broken ({cause}). For one from timm, "
                 "install the extra `timm`, with a torchvision that is built for your torch."
