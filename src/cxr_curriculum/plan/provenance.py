@@ -1,13 +1,15 @@
 """An experiment's settings as its provenance gives them: under the keys of config.yaml, and only those that it uses."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from cxr_curriculum.curriculum.settings import SCORES, DifficultySettings
+from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS
-from cxr_curriculum.plan.digests import own_digest, own_files
+from cxr_curriculum.plan.digests import own_digest
 from cxr_curriculum.plan.experiments import Experiment, Experiments
 from cxr_curriculum.plan.specs import modules_of
 from cxr_curriculum.runtime.schema import merged
@@ -53,8 +55,11 @@ def _own_code(experiment: Experiment, experiments: Experiments) -> dict[str, str
         experiments.pacings[curriculum.pacing],
         *(each.path for each in named if each),
     ]
-    modules = {path: modules_of([path]) for path in paths if path and not path.startswith("cxr_curriculum.")}
-    return {path: own_digest(module) for path, module in modules.items() if own_files(module)}
+    digests = {}
+    for path in (path for path in paths if path and not path.startswith("cxr_curriculum.")):
+        with suppress(UserError):  # a missing module stops only the jobs that need it
+            digests[path] = own_digest(modules_of([path]))
+    return {path: digest for path, digest in digests.items() if digest}
 
 
 def resolved_settings(experiment: Experiment, experiments: Experiments, changed_only: bool = False) -> dict[str, Any]:
