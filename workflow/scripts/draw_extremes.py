@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from cxr_curriculum.reporting.figures.canvas import save_figure
 from cxr_curriculum.reporting.figures.extremes import both_ends, extremes
 from cxr_curriculum.reporting.figures.plans import Origin
@@ -22,7 +24,8 @@ class DrawExtremes(Task):
 
 def main(task: DrawExtremes) -> None:
     ends = both_ends(read_table(task.order), read_table(task.examples, ["id", "study_id", "images", "reference"]))
-    pixels, start = {}, 0
+    pixels: dict[int, np.ndarray] = {}
+    start = 0
     for images in task.images:
         rows, count = ends["images"].explode().cast(int) - start, len(read_table(images, ["image_id"]))
         shards = [shard for shard in task.shards if shard.is_relative_to(images.parent)]

@@ -16,8 +16,10 @@ from cxr_curriculum.storage import read_json, read_table
 IMAGE_COLUMNS = ("images", "second_views", "prior_images")
 _SENTENCES = pl.List(pl.List(pl.String))
 _CHUNK = 10_000  # reports held as Python lists at a time
-PER_IMAGE = ("pooled", "regions", "grids", "pixels", "probabilities", "tower", "radiographs")
-PER_IMAGE += ("frozen_pooled", "frozen_grids", "frozen_maps")  # what a run with an encoder inside it starts from
+PER_IMAGE = (
+    *("pooled", "regions", "grids", "pixels", "probabilities", "tower", "radiographs"),
+    *("frozen_pooled", "frozen_grids", "frozen_maps"),  # what a run with an encoder inside it starts from
+)
 PER_STUDY = ("labels", "attributes")
 
 
@@ -49,7 +51,7 @@ class Stacked:
         if wanted.size and not 0 <= wanted.min() <= wanted.max() < len(self):
             raise IndexError(f"There are {len(self)} images.")
         if not wanted.ndim:  # a whole image has a shape of its own
-            number = np.searchsorted(self.starts, wanted, "right") - 1
+            number = int(np.searchsorted(self.starts, wanted, "right")) - 1
             return self.parts[number][wanted - self.starts[number]]
         found = np.empty((*wanted.shape, *self.shape[1:]), self.dtype)
         for part, start in zip(self.parts, self.starts, strict=False):
