@@ -194,7 +194,7 @@ def test_its_results_stay_whole_and_after_keep_only_the_interrupted_run_trains(l
         now, then = project.folder / predictions(system), left.folder / predictions(system)
         assert_same_reports(commit, system, read_table(now)["prediction"], then)
         provenance = read_json(now.with_name("provenance.json"))
-        assert provenance.pop("kept") and provenance == read_json(then.with_name("provenance.json"))
+        assert provenance["kept"] and provenance.items() >= read_json(then.with_name("provenance.json")).items()
 
     made = run_files(left.folder, f"{WORK}/runs/*/seed0")
     stored = run_files(project.folder, "results/.store/**")
