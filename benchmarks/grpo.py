@@ -1,4 +1,4 @@
-"""One step of GRPO on a small vision-language model with random weights, against transformers' `generate` and `forward`.
+"""One step of GRPO on a small vision-language model with random weights, against a plain loop on transformers.
 
 Both sides take the same adapter, studies, samples and rewards, and read the pixels at every step, which a real run of
 ours does only once. Random weights hardly ever end a report, so both write to the same limit.

@@ -11,12 +11,16 @@ import torch
 from torch import Tensor, nn
 
 from cxr_curriculum.data.inputs import Inputs, image_rows
+from cxr_curriculum.data.observations import ABNORMAL
+from cxr_curriculum.encoder.head import Head
+from cxr_curriculum.methods.findings.grids import ExampleGrids
 from cxr_curriculum.methods.findings.reader import FindingsReader, findings_embedding
 from cxr_curriculum.methods.lstm.batches import LstmBatch, LstmExamples, numbered_tags, tag_names
 from cxr_curriculum.methods.lstm.vocabulary import Vocabulary
 from cxr_curriculum.training.protocol import ReportModel
 
 FEATURE_SAMPLE = 8192  # evenly spaced examples, enough to estimate the features' mean and spread
+PROBABILITY_SCALE = 0.125  # one for all findings, so that those which the head cannot read stay quiet
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,12 @@ class Blueprint:
     width: int
     dropout: float
     tags: Sequence[str] = ()
-    findings_features: int = 0  # that the findings are read from, if the decoder is told them
+    findings_features: int = 0  # that the findings are read from, by the head that some decoders have
+    reads_head: bool = False  # that head's probabilities take the place of the pooled features
 
     def to_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value or key != "findings_features"}
+        optional = ("findings_features", "reads_head")
+        return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Blueprint":
@@ -50,30 +56,37 @@ class LstmModel(ReportModel):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint
-        self.register_buffer("feature_mean", torch.zeros(blueprint.views, blueprint.features))
-        self.register_buffer("feature_scale", torch.ones(blueprint.views, blueprint.features))
+        views, features = (1, len(ABNORMAL)) if blueprint.reads_head else (blueprint.views, blueprint.features)
+        self.register_buffer("feature_mean", torch.zeros(views, features))
+        self.register_buffer("feature_scale", torch.ones(views, features))
         self.image = nn.Sequential(
-            nn.Dropout(blueprint.dropout), nn.Linear(blueprint.views * blueprint.features, blueprint.width), nn.Tanh()
+            nn.Dropout(blueprint.dropout), nn.Linear(views * features, blueprint.width), nn.Tanh()
         )
         self.reader = FindingsReader(blueprint.findings_features) if blueprint.findings_features else None
-        self.told = findings_embedding(blueprint.width) if self.reader else None
+        self.told = findings_embedding(blueprint.width) if self.reader and not blueprint.reads_head else None
 
     @classmethod
     def untrained(cls, settings: Mapping[str, Any], training: pl.DataFrame, inputs: Inputs, seed: int) -> Self:
-        features = torch.from_numpy(inputs["pooled"][image_rows(training)[:: -(-len(training) // FEATURE_SAMPLE)]])
-        _, views, size = features.shape
+        some, reads_head = training.gather_every(-(-len(training) // FEATURE_SAMPLE)), settings.get("reads") == "head"
+        seen = inputs.get("regions" if reads_head else "pooled")
+        views, size = image_rows(some).shape[1], 0 if seen is None else seen.shape[-1]
         words = Vocabulary(**inputs["vocabulary"])
         tags = (inputs.get("tag_names") or tag_names(inputs["tags"])) if "tags" in inputs else []
         reader = FindingsReader.fitted(inputs)
-        shape = settings["width"], settings["dropout"], tags, reader.features if reader else 0
+        shape = settings["width"], settings["dropout"], tags, reader.features if reader else 0, reads_head
         model = cls(Blueprint(words, size, views, *shape))
         model.reader = reader
-        model.fit_features(features)
+        if reads_head:
+            model.feature_mean.copy_(torch.from_numpy(model._probabilities(some, inputs).mean(0)))
+            model.feature_scale.fill_(PROBABILITY_SCALE)
+        else:
+            model.fit_features(torch.from_numpy(inputs["pooled"][image_rows(some)]))
         model.normal_words = settings["normal_words"]
         return model
 
     def describe(self) -> dict[str, Any]:
-        kind, told = type(self), ", told the findings" if self.reader else ""
+        kind = type(self)
+        told = ", told the findings" if self.told else ", on a head's probabilities" if self.reader else ""
         return {
             "family": "lstm",
             "description": f"{kind.__name__}, width {self.blueprint.width}{told}",
@@ -89,12 +102,20 @@ class LstmModel(ReportModel):
         return {"vocabulary": asdict(self.blueprint.vocabulary), "tag_names": self.blueprint.tags}
 
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> LstmExamples:
-        read = (table, self.blueprint.vocabulary, inputs["pooled"], inputs.get("regions"))
+        read = (table, self.blueprint.vocabulary, inputs.get("pooled", np.zeros(0)), inputs.get("regions"))
         tags = numbered_tags(inputs["tags"], self.blueprint.tags) if training and "tags" in inputs else None
         examples = LstmExamples(*read, self.normal_words if training else (), tags, len(self.blueprint.tags))
-        if self.reader:
+        if self.blueprint.reads_head:
+            examples.probabilities = self._probabilities(table, inputs)
+        elif self.reader:
             examples.findings = self.reader.told(table, inputs, training)
         return examples
+
+    def _probabilities(self, table: pl.DataFrame, inputs: Inputs) -> np.ndarray:
+        """From the images alone, in training too."""
+        assert self.reader
+        head = Head(self.reader.weight.cpu().numpy(), self.reader.bias.cpu().numpy())
+        return ExampleGrids.of(table, inputs).probabilities(head)[:, None]
 
     def fit_features(self, pooled: Tensor) -> None:
         """Radiographs' pooled features are nearly alike, so the model reads how they differ from the mean."""

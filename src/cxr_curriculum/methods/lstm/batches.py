@@ -28,6 +28,7 @@ class LstmExamples(Examples):
     """Features stay memory-mapped and words stay in Arrow arrays, so memory barely grows with the dataset."""
 
     findings: np.ndarray | None = None  # (examples, 13) of bool
+    probabilities: np.ndarray | None = None  # (examples, 1, 13), in place of the pooled features
 
     def __init__(
         self,
@@ -48,7 +49,8 @@ class LstmExamples(Examples):
 
     def batch(self, rows: np.ndarray, device: torch.device) -> LstmBatch:
         images = self.images[rows]
-        batch = LstmBatch(torch.from_numpy(self.pooled[images]).to(device))
+        pooled = self.pooled[images] if self.probabilities is None else self.probabilities[rows]
+        batch = LstmBatch(torch.from_numpy(pooled).to(device))
         batch.sentences = [self.sentences[row].as_py() for row in rows]
         if self.regions is not None:
             batch.regions = torch.from_numpy(self.regions[images]).to(device).flatten(1, 2).float()

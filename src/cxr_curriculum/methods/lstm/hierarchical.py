@@ -61,7 +61,7 @@ class HierarchicalModel(LstmModel):
         super().__init__(blueprint)
         self.lexicon = Lexicon(blueprint)
         self.word_lstm = WordLstm(blueprint.width)
-        self.statements = registry.load(STATEMENTS)(blueprint.width, blueprint.vocabulary) if self.reader else None
+        self.statements = registry.load(STATEMENTS)(blueprint.width, blueprint.vocabulary) if self.told else None
 
     def plan(self, batch: LstmBatch, sentences: int) -> Plan:
         raise NotImplementedError

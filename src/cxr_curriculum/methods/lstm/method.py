@@ -36,10 +36,11 @@ class LstmMethod(Method):
         return sections["cmcl"]
 
     def needs(self, settings: LstmMethodSettings) -> tuple[str, ...]:
-        return (("pooled", "regions") if "regions" in self.fields else ("pooled",)) + settings.findings_needs
+        pooled = ("pooled",) if settings.model.reads == "pooled" else ()
+        return pooled + (("regions",) if "regions" in self.fields else ()) + settings.head.findings_needs
 
     def grid_stage(self, settings: LstmMethodSettings) -> int | None:
-        return settings.findings_stage
+        return settings.head.findings_stage
 
     def cannot_sample(self, settings: LstmMethodSettings) -> str | None:
         if not (settings.is_told and self.model in _HIERARCHICAL):
@@ -50,7 +51,7 @@ class LstmMethod(Method):
         return (STATEMENTS,) if settings.is_told else ()
 
     def prepared(self, settings: LstmMethodSettings, layout: str) -> dict[str, Prepared]:
-        files = {"vocabulary": word_vocabulary(settings.examples, layout)} | settings.findings_files
+        files = {"vocabulary": word_vocabulary(settings.examples, layout)} | settings.head.findings_files
         if "tags" in self.fields:
             # IU X-Ray has its own tags; elsewhere the observations serve.
             needs = ("studies",) if layout == "iu_xray" else ("studies", "labels")

@@ -1,8 +1,8 @@
 """The LSTM models: the section `cmcl` of config.yaml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import MethodSettings
@@ -17,14 +17,30 @@ class LstmSettings(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3  # the dropout rate
 
 
-class LstmStart(LstmSettings):
+class DecoderSettings(LstmSettings):
+    # Its view of the whole image: the `pooled` features, or a linear `head`'s probabilities of the 13 findings.
+    reads: Literal["pooled", "head"] = "pooled"
+
+
+class LstmStart(DecoderSettings):
     """What the model is built from. Users do not set this."""
 
     normal_words: tuple[str, ...]  # empty unless it learns which sentences are abnormal
 
 
 class LstmMethodSettings(ToldSettings, MethodSettings):
-    model: LstmSettings = LstmSettings()  # the decoder's shape
+    model: DecoderSettings = DecoderSettings()  # the decoder's shape
+
+    @model_validator(mode="after")
+    def _one_use_of_the_head(self) -> Self:
+        if self.is_told and self.model.reads == "head":
+            raise ValueError("`findings: prompt` and `model.reads: head` are two uses of one head. Choose one")
+        return self
+
+    @property
+    def head(self) -> ToldSettings:
+        """Gives the inputs and files of the head that reads findings, or none if the model has no use for it."""
+        return ToldSettings(findings="prompt") if self.model.reads == "head" else self
 
 
 class ModelChoice(Section):
