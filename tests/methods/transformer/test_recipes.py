@@ -4,6 +4,7 @@ import pytest
 
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.plan.checks import all_checks
 from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.plan.tables import check_design
 from cxr_curriculum.storage import read_json, read_table
@@ -45,6 +46,11 @@ def test_the_paper_preset_is_the_authors_script_for_the_dataset(name, dataset, r
     assert (training.optimiser, training.validation_beam_size, found.search.beam_size) == ("amsgrad", 3, 3)
     assert (encoder.weights, encoder.depth, encoder.train) == ("microsoft/resnet-101", "head", "all")
     assert [name for name, amount in augment if amount] == ["crop", "flip"]
+
+
+def test_a_check_for_another_paper_asks_for_no_resnet_101():
+    checks = all_checks(load_config({"dataset": "iu_xray"}))
+    assert {each.paper for each in checks if "resnet-101" in each.name or "flip" in each.name} == {"r2gen"}
 
 
 def test_a_users_values_win_over_the_recipe():
