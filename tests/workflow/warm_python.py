@@ -106,7 +106,8 @@ def exit_status(client):
         print(status, file=sys.stderr)
     threading._shutdown()
     atexit._run_exitfuncs()
-    sys.stdout.flush()
+    if not sys.stdout.closed:
+        sys.stdout.flush()
     return status if isinstance(status, int) else 1
 
 
