@@ -16,6 +16,7 @@ BENCHMARKS = {
     **{name: f"git:{name}" for name in ("git_train", "git_generate")},
     **{name: f"r2gen:{name}" for name in ("r2gen_train", "r2gen_generate")},
     "vlm_train": "vlm:vlm_train",
+    "grpo_step": "grpo:run",
     "augmented_step": "augmented:run",
     "warm_start_generate": "warm_start:warm_start_generate",
     **{name: f"{name}:run" for name in ("demo_table4", "ingest", "embed", "bootstrap", "label", "score")},

@@ -128,7 +128,7 @@ def with_cmcl(model: str) -> str:
 @cache
 def shipped(part: str) -> dict[str, Any]:
     """The papers' `experiments` or `tables`."""
-    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings", "baselines"))
+    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings", "rewards", "baselines"))
     return {name: entry for file in files for name, entry in read_shipped(file)[part].items()}
 
 
