@@ -14,7 +14,8 @@ from playwright.sync_api import Browser, CDPSession, Page, sync_playwright
 _LOCAL_SCHEMES = ("file:", "data:", "blob:", "about:")
 # Each browser's programs, Debian's first. The channel drives a stock Firefox, over WebDriver BiDi.
 _PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
-_CHANNELS = {"firefox": "moz-firefox"}
+# Firefox's panel of downloads would take the keyboard from the page.
+_OPTIONS = {"firefox": {"channel": "moz-firefox", "firefox_user_prefs": {"browser.download.alwaysOpenPanel": False}}}
 BROWSERS = tuple(_PROGRAMS)
 SCREENS = {"laptop": (1366, 768), "tablet": (820, 1180), "phone": (390, 760)}
 _open_pages: list[Page] = []
@@ -30,7 +31,7 @@ def _driver():
 
 @cache
 def _browser(name: str, program: str) -> Browser:
-    return getattr(_driver()[0], name).launch(executable_path=program, channel=_CHANNELS.get(name))
+    return getattr(_driver()[0], name).launch(executable_path=program, **_OPTIONS.get(name, {}))
 
 
 @contextmanager

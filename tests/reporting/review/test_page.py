@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from cxr_curriculum.reporting.pages.review.keys import Key, read_keys
 from cxr_curriculum.reporting.pages.review.page import as_prose, render_page
-from tests.browser import SCREENS, on_screen, open_page
+from tests.browser import BROWSERS, SCREENS, is_chromium, on_screen, open_page
 from tests.reporting.review.made_up import RELEASE, issue, saved
 
 expect.set_options(timeout=60_000)
@@ -24,14 +24,14 @@ def with_screens(key, screens):
     return Key(**key.model_dump() | {"screens": screens})
 
 
-@pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+@pytest.fixture(scope="module", params=BROWSERS)
+def opened(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     key = issue(folder, studies=range(3))
     screens = [s.model_dump() | {"left": text, "right": ""} for s, text in zip(key.screens, AWKWARD, strict=True)]
     key = with_screens(key, screens)
     (folder / "ann.html").write_text(render(key), encoding="utf-8")
-    with open_page(folder / "ann.html") as page:
+    with open_page(folder / "ann.html", request.param) as page:
         page.clock.install(time=NOON - timedelta(hours=1))
         page.clock.pause_at(NOON)
         yield key, page, page.url
@@ -41,7 +41,7 @@ def start(page, url, storage=None):
     page.evaluate("kept => { onbeforeunload = null; localStorage.clear(); Object.assign(localStorage, kept) }", storage)
     page.clock.set_system_time(NOON)
     page.goto(url)
-    page.keyboard.press("Enter")
+    rate(page, ["Enter"])
     return page
 
 
@@ -65,19 +65,20 @@ def choices(page):
 
 
 def warns_on_leaving(page):
-    asked = []
-
-    def leave(dialog):
-        asked.append(dialog.type)
-        dialog.accept()
-
-    page.on("dialog", leave)
+    """Whether the page asks the browser to warn. It is then reloaded."""
+    warns = not page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    page.evaluate("onbeforeunload = null")
     page.reload()
-    page.remove_listener("dialog", leave)
-    return asked == ["beforeunload"]
+    return warns
 
 
 def save(page, button="#save"):
+    if not is_chromium(page):  # Playwright hears nothing of a blob that Firefox downloads
+        page.evaluate(
+            "() => { const make = URL.createObjectURL; URL.createObjectURL = blob => make(window.made = blob) }"
+        )
+        page.click(button)
+        return json.loads(page.evaluate("made.text()"))
     with page.expect_download() as download:
         page.click(button)
     return json.loads(download.value.path().read_text())
@@ -102,13 +103,14 @@ def test_reports_stay_text(page):
 
 def test_choices_survive_a_reload_and_leaving_warns_until_they_are_in_a_file(page):
     assert not warns_on_leaving(page)
-    page.keyboard.press("Enter")
+    rate(page, ["Enter"])
     page.dblclick("[data-choice=left]")
     page.clock.run_for(2000)
     assert page.text_content("#unsaved") == "1 not saved to a file" and warns_on_leaving(page)
     assert page.text_content("#position") == "Study 2 of 3"
-    page.keyboard.press("Escape")
+    rate(page, ["Escape"])
     assert save(page)["choices"] == ["left", None, None]
+    page.click("#found")
     assert "Still unrated: 2" in page.text_content("#notice") and not warns_on_leaving(page)
     rate(page, ["Escape", "ArrowLeft", "2"])
     assert choices(page) == ["tie", None, None] and warns_on_leaving(page)
@@ -141,6 +143,61 @@ def test_a_held_key_rates_one_study(page, key):
     assert choices(page) == ["left", None, None]
 
 
+def test_a_quick_correction_stands_and_rates_no_other_study(page):
+    rate(page, "22")
+    for key in "13":
+        page.keyboard.press(key)
+        page.clock.run_for(200)
+    page.clock.run_for(2000)
+    assert choices(page) == ["tie", "tie", "right"] and page.is_visible("#finished")
+
+
+def test_space_after_a_click_presses_nothing(page):
+    page.click("[data-choice=left]")
+    page.clock.run_for(2000)
+    rate(page, ["Space"])
+    page.click("#back")
+    page.click("#forward")
+    rate(page, ["Space"])
+    assert choices(page) == ["left", None, None] and page.text_content("#position") == "Study 2 of 3"
+
+
+def test_a_slow_double_tap_on_the_welcome_rates_nothing_and_the_warning_clears(page):
+    asked, below = page.text_content("#question"), page.locator("[data-choice=tie]").bounding_box()
+    page.click("#help")
+    page.click("#start")
+    page.clock.run_for(900)
+    page.mouse.click(below["x"] + 9, below["y"] + 9)
+    assert choices(page) == [None] * 3 and page.text_content("#question").startswith("Too quick")
+    page.clock.run_for(2000)
+    assert page.text_content("#question") == asked
+
+
+def test_choices_are_not_saved_until_the_rater_has_found_the_file(page):
+    rate(page, "1")
+    page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {} }")  # as when a download is blocked
+    page.click("#save")
+    assert page.text_content("#unsaved") == "1 not saved to a file" and warns_on_leaving(page)
+
+
+def test_the_number_row_of_a_french_keyboard_rates(page):
+    for key, code in (("&", "Digit1"), ("é", "Digit2"), ('"', "Digit3")):
+        page.dispatch_event("body", "keydown", {"key": key, "code": code})
+        page.clock.run_for(2000)
+    assert choices(page) == ["left", "tie", "right"]
+
+
+def test_keys_and_a_double_tap_zoom(page):
+    def scale():
+        return page.locator("#images").bounding_box()["width"] / page.locator("#frame").bounding_box()["width"]
+
+    page.keyboard.press("+")
+    assert scale() == pytest.approx(1.5)
+    page.keyboard.press("-")
+    page.dblclick("#frame")
+    assert scale() == pytest.approx(2.5)
+
+
 def test_the_later_choice_stands_whether_it_is_the_files_or_the_browsers(opened, page):
     rate(page, "11")
     times = ["2025-03-01T13:00:00.000Z", "2025-03-01T11:00:00.000Z", "2025-03-01T11:00:00.000Z"]
@@ -161,7 +218,7 @@ def test_the_rater_is_asked_when_a_file_does_not_time_its_choices(opened, page, 
     rate(page, "1")
     load(page, saved(opened[0], ["tie", "tie", None]) | {"saved": "2025-03-01T13:00:00.000Z"})
     page.click(f"#dispute [value='{answer}']")
-    expect(page.locator("#notice")).to_be_visible()
+    expect(page.locator("#notice" if answer else "#refusal")).to_contain_text("a.json")
     assert choices(page)[:2] == result
 
 
@@ -172,7 +229,10 @@ def test_the_page_says_whose_it_is_and_refuses_anothers_file(opened, page):
     expect(page.locator("#welcome h1")).to_be_visible()
     assert page.text_content("#welcome h1") == "This page is for ann"
     load(page, saved(opened[0], ["tie"] * 3) | {"page": "bo-1"})
-    expect(page.locator("#notice")).to_have_text("a.json is bo's, and this page is ann's. Nothing was changed.")
+    expect(page.locator("#refusal")).to_have_text("a.json is bo's, and this page is ann's. Nothing was changed.")
+    page.clock.run_for(2000)
+    rate(page, "3")
+    assert page.is_visible("#refusal")
     assert choices(page) == ["left", None, None]
 
 
@@ -187,15 +247,17 @@ def test_the_releases_files_and_browser_storage_still_load(opened, page, tmp_pat
         assert choices(page) == json.loads((RELEASE / f"ratings/ratings-{name}.json").read_text())["choices"]
 
 
-@pytest.mark.parametrize("screen", SCREENS)
-def test_all_fits_the_screen_and_a_finger_hits_every_target(page, screen):
+@pytest.mark.parametrize(("screen", "sideways"), [*((each, False) for each in SCREENS), ("phone", True)])
+def test_all_fits_the_screen_and_a_finger_hits_every_target(page, screen, sideways):
     measure = "all => all.map(one => one.getBoundingClientRect().toJSON())"
-    with on_screen(page, screen):
+    with on_screen(page, screen, sideways):
         boxes = page.eval_on_selector_all(":is(header, main) :is(button, input, select):not(nav *), #rater", measure)
         assert page.text_content("#rater") == "Rater: ann"
-    width, height = SCREENS[screen]
+        assert page.locator("#frame").bounding_box()["height"] >= 250
+    width, height = SCREENS[screen][:: -1 if sideways else 1]
     assert all(box["left"] >= 0 and box["right"] <= width and box["bottom"] <= height for box in boxes)
-    assert screen == "laptop" or all(min(box["width"], box["height"]) >= 44 for box in boxes[1:])
+    is_touched = screen != "laptop" and is_chromium(page)
+    assert not is_touched or all(min(box["width"], box["height"]) >= 44 for box in boxes[1:])
 
 
 def test_fingers_zoom_and_pan_and_the_next_study_is_shown_whole(page):
@@ -206,6 +268,8 @@ def test_fingers_zoom_and_pan_and_the_next_study_is_shown_whole(page):
         box = page.locator("#images").bounding_box()
         return box["x"], box["width"]
 
+    if not is_chromium(page):
+        pytest.skip("only Chromium emulates fingers")
     with on_screen(page, "tablet") as session:
         assert gesture((350, 450), (250, 550)) == pytest.approx((400 - 3 * 400, 3 * 820), abs=1)
         assert gesture((400,), (500,)) == pytest.approx((-700, 3 * 820), abs=1)

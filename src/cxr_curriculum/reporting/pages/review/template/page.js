@@ -2,7 +2,8 @@ const element = (id) => document.getElementById(id);
 const { stamp, rater, studies } = JSON.parse(element("data").textContent);
 const KEYS = { 1: "left", 2: "tie", 3: "right" };
 const STORE = `ratings-${stamp.page}`;
-const PAUSE_MS = 350; // the choice stays in view this long
+const ZOOM_KEYS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
+const PAUSE_MS = 350; // the choice stays in view this long, and another corrects it
 const LOOK_MS = 700; // a study that came up by itself takes no choice for this long
 const BURST_MS = 250; // presses closer than this are one held or doubled key
 const zoom = zoomable(element("frame"), element("images"));
@@ -10,10 +11,12 @@ const blank = () => studies.map(() => null);
 
 let choices = blank();
 let times = blank(); // when each choice was made; files and browsers of earlier pages do not say
-let filed = blank(); // the choices in the file last saved or loaded
+let filed = blank(); // the choices in the file that was last loaded, or that the rater says was saved
 let position = 0;
 let advancing = null;
+let wasUnrated = false; // the study in view, before the choice that is advancing
 let looking = null;
+let scolding = null;
 let lastPress = -Infinity;
 
 const fits = (list) =>
@@ -24,8 +27,8 @@ const unrated = () => choices.filter((choice) => choice === null).length;
 const unsaved = () => choices.filter((choice, at) => choice !== null && choice !== filed[at]).length;
 const numbers = (places) => `${places.length > 1 ? "studies" : "study"} ${places.map((at) => at + 1).join(", ")}`;
 
-function notify(text) {
-  element("notice").textContent = text;
+function notify(text, ...buttons) {
+  element("notice").replaceChildren(text, ...buttons);
   element("notice").hidden = !text;
 }
 
@@ -64,16 +67,28 @@ function showChoices() {
   element("save").classList.toggle("primary", !unrated() && unsaved() > 0);
 }
 
-function openChoices() {
-  looking = null;
+function showQuestion() {
+  const { left, right } = studies[position];
+  element("question").textContent =
+    left === right ? "These two reports are the same." : "Which report describes the images better?";
+}
+
+// Takes no choice for this long.
+function hold(milliseconds) {
+  clearTimeout(looking);
+  looking = milliseconds ? setTimeout(() => hold(0), milliseconds) : null;
   showChoices();
+}
+
+// The second half of a double tap on a dialog's button lands on whatever lay below it.
+function shut(dialog) {
+  if (dialog.open) hold(PAUSE_MS + LOOK_MS);
+  dialog.close();
 }
 
 function go(to, byItself = false) {
   clearTimeout(advancing);
-  clearTimeout(looking);
   advancing = null;
-  looking = byItself ? setTimeout(openChoices, LOOK_MS) : null;
   position = Math.max(0, Math.min(studies.length - 1, to));
   const study = studies[position];
   element("images").replaceChildren(...study.images.map((src) => Object.assign(new Image(), { src, alt: "Chest X-ray" })));
@@ -81,35 +96,38 @@ function go(to, byItself = false) {
   for (const side of ["left", "right"]) {
     Object.assign(element(`${side}-report`), { textContent: study[side], scrollTop: 0 });
   }
-  element("question").textContent =
-    study.left === study.right ? "These two reports are the same." : "Which report describes the images better?";
+  showQuestion();
   element("position").textContent = `Study ${position + 1} of ${studies.length}`;
   element("jump").selectedIndex = position;
   element("back").disabled = position === 0;
   element("forward").disabled = position === studies.length - 1;
-  showChoices();
+  hold(byItself ? LOOK_MS : 0);
   remember();
 }
 
 // Not every keyboard or remote desktop marks a held key's repeats, so time decides.
-function deliberate() {
+function deliberate(choice) {
   const [now, before] = [performance.now(), lastPress];
   lastPress = now;
-  if (advancing !== null) return false;
+  if (advancing !== null) return choice !== choices[position];
   if (looking === null && now - before >= BURST_MS) return true;
   element("question").textContent = "Too quick to count. Look, then choose.";
+  clearTimeout(scolding);
+  scolding = setTimeout(showQuestion, 2 * LOOK_MS);
   return false;
 }
 
 function choose(choice) {
-  if (!deliberate()) return;
-  const wasUnrated = choices[position] === null;
+  if (!deliberate(choice)) return;
+  if (advancing === null) wasUnrated = choices[position] === null;
   choices[position] = choice;
   // A correction is later than what it corrects, even if that came from a computer whose clock is ahead.
   times[position] = new Date(Math.max(Date.now(), (Date.parse(times[position]) || 0) + 1)).toISOString();
   notify("");
+  showQuestion();
   showChoices();
   remember();
+  clearTimeout(advancing);
   advancing = setTimeout(() => {
     const atEnd = position === studies.length - 1;
     const finished = !unrated() && (wasUnrated || atEnd);
@@ -119,18 +137,24 @@ function choose(choice) {
   }, PAUSE_MS);
 }
 
+// A page is never told whether a download was blocked, cancelled or failed, so only the rater can say that it is saved.
 function save() {
   const content = JSON.stringify({ ...stamp, saved: new Date().toISOString(), choices, times }, null, 1);
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([content, "\n"], { type: "application/json" }));
   link.download = `${STORE}.json`;
   link.click();
-  element("finished").close();
+  shut(element("finished"));
+  const inFile = [...choices];
   const next = unrated() ? `Still unrated: ${unrated()}. Save again when you have finished.` : "Please send it back.";
-  notify(`Look for ${link.download} among your downloads. ${next}`);
-  filed = [...choices];
-  showChoices();
-  remember();
+  const onclick = () => {
+    filed = inFile;
+    notify(`${link.download} is saved. ${next}`);
+    showChoices();
+    remember();
+  };
+  const found = Object.assign(document.createElement("button"), { id: "found", textContent: "It is there", onclick });
+  notify(`Look for ${link.download} among your downloads. If it is missing, save again. ${next} `, found);
 }
 
 function askWhichStands(file, places) {
@@ -143,12 +167,11 @@ function askWhichStands(file, places) {
 // Where the file and the browser differ, the later choice stands. Where that is unknown, the rater decides.
 async function load(file) {
   const saved = await file.text().then(JSON.parse).catch(() => null);
-  element("welcome").close();
+  const refuse = (why) => (element("refusal").textContent = `${file.name} ${why}. Nothing was changed.`);
   if (saved?.page !== stamp.page || !fits(saved.choices)) {
     const owner = /^(\w+)-/.exec(saved?.page)?.[1] ?? rater;
     const what = owner === rater ? "does not hold ratings of this page" : `is ${owner}'s, and this page is ${rater}'s`;
-    notify(`${file.name} ${what}. Nothing was changed.`);
-    return;
+    return refuse(what);
   }
   const savedTimes = timesOf(saved);
   const differing = [...choices.keys()].filter((at) => choices[at] && saved.choices[at] && choices[at] !== saved.choices[at]);
@@ -157,7 +180,7 @@ async function load(file) {
   const unknown = differing.filter((at) => !laterHere.includes(at) && !laterThere.includes(at));
   if (unknown.length) {
     const winners = { file: laterThere, browser: laterHere }[await askWhichStands(file, unknown)];
-    if (!winners) return notify(`${file.name} was not loaded. Nothing was changed.`);
+    if (!winners) return refuse("was not loaded");
     winners.push(...unknown);
   }
   saved.choices.forEach((choice, at) => {
@@ -169,6 +192,7 @@ async function load(file) {
   const kept = laterHere.length ? ` This browser's choice stands for ${numbers(laterHere)}.` : "";
   notify(`Loaded ${file.name}.${taken}${kept}`);
   go(choices.indexOf(null));
+  shut(element("welcome"));
 }
 
 function adjust() {
@@ -199,17 +223,20 @@ element("reset").onclick = () => {
   adjust();
   zoom.reset();
 };
-element("closer").onclick = () => zoom.by(1.5);
-element("further").onclick = () => zoom.by(1 / 1.5);
+element("closer").onclick = () => zoom.by(ZOOM_KEYS["+"]);
+element("further").onclick = () => zoom.by(ZOOM_KEYS["-"]);
 element("jump").onchange = ({ target }) => {
   go(target.selectedIndex);
   target.blur();
 };
 element("back").onclick = () => go(position - 1);
 element("forward").onclick = () => go(position + 1);
-element("help").onclick = () => element("welcome").showModal();
-element("start").onclick = () => element("welcome").close();
-element("look-again").onclick = () => element("finished").close();
+element("help").onclick = () => {
+  element("refusal").textContent = "";
+  element("welcome").showModal();
+};
+element("start").onclick = element("welcome").oncancel = () => shut(element("welcome"));
+element("look-again").onclick = element("finished").oncancel = () => shut(element("finished"));
 element("save").onclick = element("save-finished").onclick = save;
 element("load").onclick = () => element("file").click();
 element("file").onchange = ({ target }) => load(target.files[0]).then(() => (target.value = ""));
@@ -218,10 +245,16 @@ document.onkeydown = (event) => {
   if (event.repeat && event.key === "Enter") event.preventDefault(); // it would press a button again and again
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
   const step = event.target.type !== "range" && { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (step || event.key in KEYS) event.preventDefault();
-  if (event.key in KEYS && !event.repeat) choose(KEYS[event.key]);
-  else if (step) go(position + step);
+  // A French or Czech number row gives its digits only with Shift.
+  const choice = KEYS[event.key] ?? (!event.shiftKey && KEYS[event.code.replace("Digit", "")]);
+  if (step || choice || ZOOM_KEYS[event.key]) event.preventDefault();
+  if (choice) {
+    if (!event.repeat) choose(choice);
+  } else if (step) go(position + step);
+  else if (ZOOM_KEYS[event.key]) zoom.by(ZOOM_KEYS[event.key]);
 };
+// A button that kept the focus after a click or tap would be pressed again by the Space that is meant to scroll.
+document.addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur(), true);
 // The same page in another tab must not undo this one's work.
 window.onstorage = (event) => {
   if (event.key !== STORE) return;

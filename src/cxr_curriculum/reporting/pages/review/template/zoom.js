@@ -1,8 +1,8 @@
-// Zooms and pans `sheet` within `frame`: by pinch, drag, wheel, or a tap that switches between close and whole.
+// Zooms and pans `sheet` within `frame`: by pinch, drag, wheel, or a tap or double tap that switches between close and whole.
 function zoomable(frame, sheet) {
-  const [TAP_SCALE, MOST_SCALE, TAP_PIXELS] = [2.5, 8, 8];
+  const [TAP_SCALE, MOST_SCALE, TAP_PIXELS, DOUBLE_TAP_MS] = [2.5, 8, 8, 500];
   const pointers = new Map();
-  let [scale, x, y, travelled] = [1, 0, 0, 0];
+  let [scale, x, y, travelled, lastTap] = [1, 0, 0, 0, -Infinity];
   const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
   function place(event) {
@@ -46,7 +46,9 @@ function zoomable(frame, sheet) {
     move(before.span ? after.span / before.span : 1, before, after);
   };
   frame.onpointerup = (event) => {
-    if (pointers.delete(event.pointerId) && travelled < TAP_PIXELS) move(scale > 1 ? 0 : TAP_SCALE, place(event));
+    if (!pointers.delete(event.pointerId) || travelled >= TAP_PIXELS) return;
+    if (performance.now() - lastTap > DOUBLE_TAP_MS) move(scale > 1 ? 0 : TAP_SCALE, place(event));
+    lastTap = performance.now();
   };
   frame.onpointercancel = (event) => pointers.delete(event.pointerId);
   frame.onwheel = (event) => {
