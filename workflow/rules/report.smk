@@ -5,7 +5,7 @@ import functools
 from cxr_curriculum.pipeline.figures import figure_files
 from cxr_curriculum.plan.curves import has_curves
 from cxr_curriculum.plan.figures import origin_of
-from cxr_curriculum.plan.report import errors_plan, report_inputs, report_plan
+from cxr_curriculum.plan.report import report_inputs, report_plan
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.tables import tables_of
 
@@ -32,22 +32,6 @@ rule write_report:
     localrule: True
     params:
         spec=lambda w: spec("write_report", plan=page_plan(w.dataset, w.page)),
-        files=named_files,
-    shell:
-        RUN
-
-
-rule write_errors:
-    input:
-        files=lambda w: errors_plan(CONFIG, w.dataset).files(),
-    output:
-        page=WORK + "/errors.html",
-    log:
-        WORK + "/logs/write_errors.log",
-    resources:
-        **RESOURCES,
-    params:
-        spec=lambda w: spec("write_errors", plan=errors_plan(CONFIG, w.dataset)),
         files=named_files,
     shell:
         RUN

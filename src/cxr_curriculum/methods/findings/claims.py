@@ -44,9 +44,8 @@ PLAIN_NORMAL = "no acute abnormality"
 # Only a finding's presence is read from the image, so its sentence may hold these words alone. Any other could give a
 # side, place, size, number or kind, which would merely be the commonest in training.
 _BARE_WORDS = frozenset(
-    " ".join(PLAIN_STATEMENTS).split()
-    + "are of and with appears seen noted identified demonstrated evidence size cardiac silhouette cardiomegaly "
-    "enlargement mediastinal widening".split()
+    f"{' '.join(PLAIN_STATEMENTS)} are of and with appears seen noted identified demonstrated evidence size cardiac "
+    "silhouette cardiomegaly enlargement mediastinal widening".split()
 )
 _DENIAL = re.compile(r"\b(?:no|without|negative|free of|clear of)\b")
 

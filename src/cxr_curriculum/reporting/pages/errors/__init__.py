@@ -1,4 +1,4 @@
-"""All that errors.html is made from, as the rule hands it to its script. Light to import."""
+"""All that errors.html and a figure of examples are made from, as rules hand it to their scripts. Light to import."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,12 @@ class ShownRun:
     seed: int
     scores: Path
     predictions: Path
+    meaning: str = ""  # a sentence that tells a reader what it is
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it is no control: it was trained, here or elsewhere, and given each study's own images."""
+        return not (self.system.startswith("control-") or self.system.endswith(".shuffled"))
 
 
 @dataclass(frozen=True)
