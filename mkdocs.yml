@@ -17,6 +17,7 @@ nav:
       - extending.md
       - cluster.md
       - report.md
+      - errors.md
       - review.md
       - compare.md
       - export.md

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from cxr_curriculum.config.reading import load_config
-from cxr_curriculum.plan.report import errors_plan, report_inputs, report_plan, withdraw_full_pages
+from cxr_curriculum.plan.errors import errors_plan
+from cxr_curriculum.plan.report import report_inputs, report_plan, withdraw_full_pages
 from cxr_curriculum.plan.specs import spec
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK

@@ -12,7 +12,7 @@ from PIL import Image
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.pipeline.figures import CMCL_FIGURES
 from cxr_curriculum.plan.figures import FULL_CMCL
-from cxr_curriculum.plan.report import errors_plan, report_plan
+from cxr_curriculum.plan.report import report_plan
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.reporting.pages.report.answers import Answer, Difference, answers_of, summaries
 from cxr_curriculum.reporting.pages.report.cautions import cautions
@@ -244,32 +244,6 @@ def test_the_image_gain_answers_whether_the_image_is_read(tmp_path, monkeypatch)
 def test_a_verdict_follows_the_metrics_direction_and_number(falls, p, verdict):
     differences = [Difference("M", falls, 0.1, 0.05, 0.15, p), Difference("N", False, 0, -0.1, 0.1, 1)]
     assert Answer(CHANGE, "A", "B", ("d", "a", "b"), 3, differences).verdict == verdict
-
-
-def test_the_errors_page_leads_from_a_finding_to_its_studies(project, page):
-    with contextlib.chdir(project):
-        script("write_errors")(errors_plan(load_config(SETTINGS), "demo"), project / "errors.html")
-    page = page.context.new_page()
-    page.goto((project / "errors.html").as_uri())
-
-    def shown(**choices):
-        page.click("#clear")
-        for name, value in choices.items():
-            field = page.locator(f"[name={name}]")
-            (field.fill if name in ("search", "shortest", "longest") else field.select_option)(value)
-        return page.locator(".study h3 span").all_inner_texts()
-
-    page.get_by_title("Baseline: Cardiomegaly missed").click()
-    assert page.locator(".study h3 span").all_inner_texts() == ["ZQ2"]
-    assert page.locator(".study .text").all_inner_texts() == [REFERENCES[2], CONSTANT[2]]
-    assert page.locator(".study .finding").all_inner_texts() == ["Cardiomegaly", "missed: Cardiomegaly"]
-    source = page.locator(".study img").first.get_attribute("src").partition(",")[2]
-    assert np.asarray(Image.open(io.BytesIO(base64.b64decode(source))))[0, 0] == 90
-    assert shown(system="CMCL", kind="missed") == shown(kind="invented") == []
-    assert shown(shortest="6", longest="6") == ["ZQ0"]
-    assert shown(system="Baseline", order="worst")[0] == shown(system="CMCL", order="ahead")[0] == "ZQ2"
-    assert shown(search="<SCRIPT>") == ["ZQ1"] and page.inner_text(".study .text").startswith(HOSTILE)
-    assert_nothing_is_cut_off(page)
 
 
 def test_provenance_has_the_data_digest_versions_and_settings(page):

@@ -7,7 +7,7 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.plan import figures
 from cxr_curriculum.plan.ingest import pixel_shards
-from cxr_curriculum.plan.report import _meaning
+from cxr_curriculum.plan.report import meaning_of
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
@@ -24,7 +24,7 @@ def errors_plan(config: Config, dataset: str) -> ErrorsPlan:
         for row in (row for row in part.rows if row.system not in runs):
             name = row.system if any(run.setting == row.setting for run in runs.values()) else row.setting
             (predictions,) = figures.first_predictions(config, dataset, (row.system,))
-            seed, meaning = known[row.system].seeds[0], _meaning(config, dataset, row.system)
+            seed, meaning = known[row.system].seeds[0], meaning_of(config, dataset, row.system)
             runs[row.system] = ShownRun(name, row.system, seed, part.scores, predictions, meaning)
     families: dict[str, list[ShownRun]] = {}
     for system, run in runs.items():

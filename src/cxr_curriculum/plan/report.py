@@ -1,4 +1,4 @@
-"""What report.html, report_shareable.html and errors.html show.
+"""What report.html and report_shareable.html show.
 
 Tables and figures that are wanted are the rule's inputs. Those that are merely found are not, since a stale one would
 then start its trainings: their digests are in the rule's param, so that the page still follows them.
@@ -27,7 +27,6 @@ from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.scores import MAIN_TABLES, table_plan
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import tables_of
-from cxr_curriculum.reporting.pages.errors import ErrorsPlan, ShownRun, TestSet
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles
 from cxr_curriculum.reporting.tables.plan import COMPARISONS, TablePlan
 from cxr_curriculum.runtime.store.entries import settings_agree
@@ -140,7 +139,7 @@ def _runs(config: Config, dataset: str, tables: Iterable[str]) -> list[RunFiles]
     ]
 
 
-def _meaning(config: Config, dataset: str, system: str) -> str:
+def meaning_of(config: Config, dataset: str, system: str) -> str:
     """A sentence that tells a reader what a table's row is."""
     if system.startswith("control-"):
         return _CONTROLS[system.split("-")[1]]
@@ -235,7 +234,7 @@ def report_plan(config: Config, dataset: str, targets: Collection[str] = (), sha
         shareable=shareable,
         compared=list(map(_bare, plans)),
         on_errors_page=[] if shareable else _systems(config, dataset, config.tables or ["controls"]),
-        meanings={row.system: _meaning(config, part.name, row.system) for part in parts for row in part.rows},
+        meanings={row.system: meaning_of(config, part.name, row.system) for part in parts for row in part.rows},
         definitions={each.title: each.definition for each in registered(config.extensions.metrics).values()},
         source=work.parent / "catalogue" / "source.json",
         stand_ins=_stand_ins(config, dataset, _systems(config, dataset, names)),
@@ -265,28 +264,3 @@ def report_inputs(config: Config, plan: ReportPlan) -> list[str]:
         files += [examples.test, examples.images, *examples.shards, *(path for _, path in examples.predictions)]
         files += [table.path for table in examples.scored if table.found_digest is None]
     return [str(file) for file in dict.fromkeys(files)]
-
-
-@stop_on_mistake()
-def errors_plan(config: Config, dataset: str) -> ErrorsPlan:
-    """The systems of the user's tables, or else of the controls, each once and with its first seed."""
-    work, known = config.work_folder(dataset), plan_of(config, dataset).systems
-    tables = [table_plan(config, name, dataset) for name in config.tables or ["controls"]]
-    runs: dict[str, ShownRun] = {}
-    for part in (part for table in tables for part in table.datasets if part.name == dataset):
-        for row in (row for row in part.rows if row.system not in runs):
-            name = row.system if any(run.setting == row.setting for run in runs.values()) else row.setting
-            (predictions,) = figures.first_predictions(config, dataset, (row.system,))
-            runs[row.system] = ShownRun(name, row.system, known[row.system].seeds[0], part.scores, predictions)
-    families: dict[str, list[ShownRun]] = {}
-    for system, run in runs.items():
-        families.setdefault(known[system].family, []).append(run)
-    return ErrorsPlan(
-        origin=figures.origin_of(config, dataset),
-        sets=[TestSet(name, work / "examples" / name / "test.parquet", own) for name, own in families.items()],
-        images=work.parent / "images.parquet",
-        shards=[Path(shard) for shard in pixel_shards(config, dataset)],
-        labeller=config.labeller.name,
-        uncertain=config.scoring.uncertain,
-        lower_is_better=tables[0].lower_is_better,
-    )
