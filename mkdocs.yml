@@ -9,11 +9,15 @@ validation:
   anchors: warn
 
 nav:
-  - Start: [index.md, tutorial.md]
+  - Start: [index.md, tutorial.md, tutorial-loss.md]
   - How to:
       - datasets.md
       - own-data.md
       - experiments.md
+      - learning.md
+      - images.md
+      - training-data.md
+      - rewards.md
       - extending.md
       - cluster.md
       - report.md
@@ -21,5 +25,6 @@ nav:
       - review.md
       - compare.md
       - export.md
+      - tracking.md
   - Reference: [settings.md, pipeline.md, ingest.md, labels.md, scoring.md, architecture.md]
-  - Methods and results: [cmcl.md, git-cxr.md, vlm.md, encoder.md, beyond.md, results.md, performance.md]
+  - Methods and results: [cmcl.md, git-cxr.md, baselines.md, warm-start.md, vlm.md, encoder.md, beyond.md, results.md, performance.md]

@@ -20,12 +20,15 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.presets import BUILT_IN_PRESETS
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.settings import CurriculumSettings, LengthCurriculumSettings
+from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.selection.settings import DataSettings
 from cxr_curriculum.data.settings import DatasetSettings
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.evaluation.settings import Scorer
 from cxr_curriculum.methods.consensus.settings import BestTraining
 from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.runtime.schema import Section
+from cxr_curriculum.training.objectives.registry import OBJECTIVES
 from cxr_curriculum.training.settings import TrainingSettings
 
 PROJECT = Path(__file__).parents[1]
@@ -42,7 +45,7 @@ These are the keys of `config.yaml`. A default is that of the preset `paper`, an
 and check the keys through `config.schema.json`.
 """
 _EXPERIMENT = """These go under `experiments.<name>`. An [experiment](experiments.md) may also set any key of
-`curriculum`, of `encoder` and of its method's section, which give the defaults. The LSTMs' section is `cmcl`."""
+`curriculum`, `encoder`, `images`, `data` and of its method's section, which give the defaults. The LSTMs' section is `cmcl`."""
 
 
 class ExperimentKeys(Section):
@@ -52,6 +55,10 @@ class ExperimentKeys(Section):
     model: str | None = None  # the model's name; as a mapping, its `name` and shape, such as `{name: nic, width: 256}`
     curriculum: CurriculumSettings = CurriculumSettings()  # its curriculum; `cmcl`, `length` and `none` are shorthands
     encoder: EncoderSettings = EncoderSettings()  # the encoder, for this experiment alone
+    images: ImageSettings = ImageSettings()  # the images' size and augmentation, for this experiment alone
+    data: DataSettings = DataSettings()  # what this experiment learns from
+    objective: str | dict[str, Any] | None = None  # what it minimises: a name, or a `name` with the keys below
+    init_from: str | None = None  # the experiment, or the export's folder, whose weights it starts from
     grid: dict[str, Any] | None = None  # a list of values for each key; each combination becomes an experiment
     pick: Literal["validation"] | None = None  # keep only the grid's best cell
 
@@ -226,7 +233,8 @@ def _experiment_rows(sections: Mapping[str, Schema]) -> Iterator[str]:
     """Only the keys that no section of config.yaml has."""
     own = _keys(schema_of(ExperimentKeys))
     own["curriculum"]["properties"] = _except(_keys(own["curriculum"]), _keys(sections["curriculum"]))
-    own["encoder"]["properties"] = {}
+    for key in ("encoder", "images", "data"):
+        own[key]["properties"] = {}
     methods = all_methods({}, {})
     own["model"] |= {"anyOf": [{"enum": list(methods)}, {"type": "string"}, {"type": "object"}]}
     yield from _rows(own, {})
@@ -245,6 +253,9 @@ def markdown() -> str:
         values = {name: getattr(config, key) for name, config in presets.items()}
         parts.append(_table(f"## `{key}`", schema["description"], _rows(_keys(schema), values)))
     parts.append(_table("## An experiment", _EXPERIMENT, _experiment_rows(sections)))
+    for name, kind in OBJECTIVES.items():
+        own = {key: value for key, value in _keys(schema_of(kind)).items() if key != "name"}
+        parts.append(_table(f"### Objective `{name}`", "These go under an experiment's `objective`.", _rows(own, {})))
     table = _keys(by_name["tables"]["additionalProperties"])
     parts.append(_table("## A table", "These go under `tables.<name>`.", _rows(table, {})))
     common = _keys(schema_of(DatasetSettings))
