@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from PIL import Image
@@ -10,7 +11,7 @@ from safetensors.torch import load_file
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.data.imaging.resize import shorter_side
-from cxr_curriculum.data.imaging.shards import write_shard
+from cxr_curriculum.data.imaging.shards import write_crops, write_shard
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.encoder.interface import load_backbone
 from cxr_curriculum.errors import UserError
@@ -273,3 +274,47 @@ def test_the_sections_of_config_yaml_reach_each_experiment_that_can_follow_them(
     assert experiments["best"].needs == ("grids",)
     [flipped] = [check for check in all_checks(config) if check.name == "flipped images"]
     assert "left from right" in flipped.run()
+
+
+def test_a_mixture_and_another_test_set_bring_their_own_images_to_this_encoder():
+    mixed = like(train="last_stage", data={"train_on": {"demo": 1, "iu_xray": 1}}) | {"images": {"size": 320}}
+    config = load_config(
+        {"experiments": {"mine": mixed}, "tables": {"far": {"rows": ["mine"], "test_on": ["iu_xray"]}}}
+    )
+    inputs, other = inputs_of(config, WORK / "runs/mine/seed0/weights.safetensors"), plan_of(config, "iu_xray")
+    assert inputs["radiographs"] == [f"results/{name}/pixels/320/whole.arrow" for name in ("demo", "iu_xray")]
+    for need in ("frozen_pooled", "frozen_maps"):
+        lent = other.recipes[inputs[need][1]].inputs
+        assert (lent["backbone"], lent["shards"][0]) == (
+            inputs["backbone"],
+            "results/iu_xray/pixels/320/shard-000.parquet",
+        )
+    tested = other.recipes[other.run_file("mine.from-demo", "predictions.parquet")].inputs
+    assert tested["radiographs"] == inputs["radiographs"][1]
+
+
+def test_a_mixtures_whole_images_keep_their_shapes(tmp_path):
+    images = [np.full((2, 3 + number), number, np.uint8) for number in range(3)]
+    for name, own in {"a": images[:1], "b": images[1:]}.items():
+        rows = [{"image_id": str(at), "stored_height": 2, "pixels": each.tobytes()} for at, each in enumerate(own)]
+        write_shard(rows[::-1], tmp_path / name)
+        write_crops([row["image_id"] for row in rows], [tmp_path / name], tmp_path / f"{name}.arrow", None)
+    stacked = Inputs.of({"radiographs": [tmp_path / "a.arrow", tmp_path / "b.arrow"]})["radiographs"]
+    assert all(np.array_equal(stacked[row], image) for row, image in enumerate(images))
+
+
+def test_attention_covers_the_regions_of_the_size_that_it_sees(project):
+    model, inputs = started(project(mine=like("spatial_attention", "all")), "mine")
+    sentences, attention = model.eval().attended(
+        inputs["train"].head(1).with_columns(prediction=pl.lit("no mass .")), inputs
+    )
+    assert (sentences, attention.shape) == (["no mass."], (1, 2 * 2**2))
+
+
+def test_a_loaded_run_encodes_each_test_image_once(project, monkeypatch):
+    builder, shown = project(mine=like(train="last_stage")), []
+    model, inputs = builder.model("mine"), started(builder, "mine")[1]
+    frame = model.shown
+    monkeypatch.setattr(model, "shown", lambda image: shown.append(image) or frame(image))
+    first, second = (model.reference_losses(table, inputs, 2) for table in (inputs["train"], inputs["train"].reverse()))
+    assert len(shown) == 14 and first == pytest.approx(second[::-1])

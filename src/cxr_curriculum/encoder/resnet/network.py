@@ -19,9 +19,11 @@ def _folded(convolution: nn.Module, norm: nn.Module, maps: Tensor) -> Tensor:
     assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
     assert norm.running_mean is not None and norm.running_var is not None
     scale, stride = norm.weight * (norm.running_var + norm.eps).rsqrt(), convolution.stride[0]
-    weight, bias = convolution.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+    # Scaled with the channels last, so that its gradient has the parameter's own strides.
+    weight = (convolution.weight.permute(0, 2, 3, 1) * scale[:, None, None, None]).permute(0, 3, 1, 2)
+    bias = norm.bias - norm.running_mean * scale
     if convolution.kernel_size == (1, 1):
-        return F.linear(maps[:, ::stride, ::stride], weight.flatten(1), bias)
+        return F.linear(maps[:, ::stride, ::stride], weight.permute(0, 2, 3, 1).flatten(1), bias)
     # Transforming the weights at every step pays only where there are many pixels for each.
     if stride == 1 and WINOGRAD_CHANNELS <= len(weight) <= maps[..., 0].numel():
         return WinogradConvolution(weight, bias)(maps)

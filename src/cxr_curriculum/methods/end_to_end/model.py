@@ -35,6 +35,7 @@ class EndToEndModel(ReportModel):
         self.design, self.stage, self._encoder_described = design, design.grid_stage or STAGES, encoder
         self._learning: tuple[nn.Module, int] | None = None  # the last stage, if it runs alone, and the stage before
         self._has_stored_start = True  # whether its frozen stages are those that made `frozen_maps`
+        self._kept: tuple[Any, dict[str, ComputedArray]] | None = None  # the latest images and features of a loaded run
 
     def _take(self, decoder: ReportModel) -> Self:
         if decoder.learner is not decoder:
@@ -77,8 +78,10 @@ class EndToEndModel(ReportModel):
 
         if hasattr(self, "encoder"):
             self.encoder.load_state_dict(of("encoder."), strict, assign)
+            self._kept = None
         else:
             self.encoder = restore_encoder(self._encoder_described, of("encoder."))
+            self._kept = None, {}
         return self.decoder.load_state_dict(of("decoder."), strict, assign)
 
     def inherited_inputs(self) -> dict[str, Any]:
@@ -96,6 +99,7 @@ class EndToEndModel(ReportModel):
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.encoder.eval()
+        self._kept = None if mode else self._kept
         return self
 
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> ImageExamples:
@@ -162,12 +166,17 @@ class EndToEndModel(ReportModel):
         return self.encoder.embedding(stage, self.encoder.test_card().device)
 
     def _with_features(self, inputs: Inputs) -> Inputs:
-        return Inputs(inputs | self._arrays(inputs["radiographs"]))
+        """A loaded run's weights stay as they are, so its reports and `image_gain` share one pass of the encoder."""
+        radiographs = inputs["radiographs"]
+        if self._kept and self._kept[0] is not radiographs:
+            self._kept = radiographs, self._arrays(radiographs)
+        return Inputs(inputs | (self._kept[1] if self._kept else self._arrays(radiographs)))
 
     def _arrays(self, radiographs: Any) -> dict[str, ComputedArray]:
         """The features as the encoder now gives them, in the form in which they would be stored."""
         card, design = self.encoder.test_card(), self.design
         encoder = ImageEncoder.of(self.encoder, card.device, design.grid_stage)
+        known: dict[int, np.ndarray] = {}  # pooled features, which are small
 
         @lru_cache(1)  # a batch asks for the pooled features, and then for the same images' regions
         def features(rows: tuple[int, ...]) -> list[np.ndarray]:
@@ -175,12 +184,15 @@ class EndToEndModel(ReportModel):
             made = [encoder([self.shown(radiographs[row]) for row in part]) for part in parts]
             return list(map(np.concatenate, zip(*made, strict=True)))
 
-        def read(kind: int, rows: np.ndarray) -> np.ndarray:
+        def read(are_regions: bool, rows: np.ndarray) -> np.ndarray:
             distinct, places = np.unique(rows, return_inverse=True)
-            return features(tuple(distinct))[kind][places.reshape(rows.shape)]
+            if not known.keys() >= set(distinct):
+                known.update(zip(distinct, features(tuple(distinct))[0], strict=True))
+            values = features(tuple(distinct))[1] if are_regions else np.stack([known[row] for row in distinct])
+            return values[places.reshape(rows.shape)]
 
         pooled, regions = (
-            ComputedArray((len(radiographs), *one.shape[1:]), one.dtype, partial(read, kind))
-            for kind, one in enumerate(encoder(list(card.cpu().numpy())))
+            ComputedArray((len(radiographs), *one.shape[1:]), one.dtype, partial(read, are_regions))
+            for are_regions, one in zip((False, True), encoder(list(card.cpu().numpy())), strict=True)
         )
         return {name: pooled if name == "pooled" else regions for name in design.features}
