@@ -71,6 +71,8 @@ class Trial:
         spec, threads, ticks = spec_and_inputs(job)[0], min(job["threads"], self.cores), []
         spec = spec | {"values": merged(spec["values"], {} if full else _ON_THE_SAMPLE.get(spec["script"], {}))}
         main, task = load_job(spec, inputs, outputs, job["machine"] | {"processes": 1}, threads)
+        for output in jobs.all_files(outputs):  # as Snakemake does
+            Path(output).parent.mkdir(parents=True, exist_ok=True)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(threads)
         started, Meter.on_tick = clock(), lambda: ticks.append(clock())
