@@ -45,7 +45,8 @@ These are the keys of `config.yaml`. A default is that of the preset `paper`, an
 and check the keys through `config.schema.json`.
 """
 _EXPERIMENT = """These go under `experiments.<name>`. An [experiment](experiments.md) may also set any key of
-`curriculum`, `encoder`, `images`, `data` and of its method's section, which give the defaults. The LSTMs' section is `cmcl`."""
+`curriculum`, `encoder`, `images`, `data` and of its method's section, which give the defaults.
+The LSTMs' section is `cmcl`."""
 
 
 class ExperimentKeys(Section):
@@ -115,7 +116,8 @@ def schema_of(kind: Any) -> Schema:
         return {"anyOf": [schema_of(parts[0]), _SHORTHAND]}
     if origin is Annotated and get_origin(parts[0]):  # around a list or union, whose parts may have shorthands
         return schema_of(parts[0])
-    return TypeAdapter(kind).json_schema()
+    schema = TypeAdapter(kind).json_schema()
+    return {"type": "object"} if "$defs" in schema else schema  # only a mapping of any JSON values has those
 
 
 def _alternatives(schema: Schema) -> list[Schema]:

@@ -23,7 +23,8 @@ EASY = {"like": "nic", "curriculum": {"scores": ["count"], "pacing": "level"}}
 
 
 @pytest.fixture(autouse=True)
-def own_code(made_up_pixels):
+def own_code(made_up_pixels, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
     Path("own_order.py").write_text(OWN)
     yield
     sys.modules.pop("own_order", None)

@@ -38,6 +38,12 @@ class ExampleSettings(Section):
         )
 
 
+def on_cmcl_examples(own: Mapping[str, Any], sections: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's defaults with the LSTMs' images for each example, unless it names its own, so that they compare."""
+    images = own["examples"]["images"] or sections["cmcl"]["examples"]["images"]
+    return {**own, "examples": own["examples"] | {"images": images}}
+
+
 class MethodSettings(Section):
     """Subclass this for a method's own keys."""
 

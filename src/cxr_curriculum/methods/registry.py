@@ -29,4 +29,5 @@ def _method_at(path: str) -> Method:
 def all_methods(own_models: Mapping[str, ModelChoice], own_methods: Mapping[str, str]) -> dict[str, Method]:
     """`own_models` are subclasses of LstmModel, and `own_methods` the import paths of whole methods."""
     lstms = {name: LstmMethod(choice) for name, choice in {**LSTM_MODELS, **own_models}.items()}
-    return lstms | {name: _method_at(path) for name, path in {**METHODS, **own_methods}.items()}
+    paths = {name: path for name, path in METHODS.items() if name not in own_models} | dict(own_methods)
+    return lstms | {name: _method_at(path) for name, path in paths.items()}

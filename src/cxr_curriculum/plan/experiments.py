@@ -38,6 +38,7 @@ from cxr_curriculum.training.objectives.settings import ObjectiveSettings
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
 PAPERS = Path(__file__).parent / "papers"
+GIVING_WAY = ("rewards", "baselines")  # users have the names in these files for things of their own, which win
 BASELINE_MODEL = "cnn_hlstm"
 DIFFICULTIES = ("d1", "d2", "d3", "d4")
 CONTROLS = ("constant", "random", "nearest")
@@ -125,11 +126,22 @@ def with_cmcl(model: str) -> str:
     return "-".join([model, *DIFFICULTIES, "dynamic"])
 
 
-@cache
-def shipped(part: str) -> dict[str, Any]:
-    """The papers' `experiments` or `tables`."""
-    files = (PAPERS / f"{name}.yaml" for name in ("cmcl", "gitcxr", "beyond", "findings", "rewards", "baselines"))
-    return {name: entry for file in files for name, entry in read_shipped(file)[part].items()}
+def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
+    """The papers' `experiments` or `tables`; given a project's config, those that stand beside its own."""
+    found = {}
+    for name in ("cmcl", "gitcxr", "beyond", "findings", *GIVING_WAY):
+        paper = read_shipped(PAPERS / f"{name}.yaml")
+        found |= (_beside_own(paper, config) if config and name in GIVING_WAY else paper)[part]
+    return found
+
+
+def _beside_own(paper: Raw, config: Config) -> Raw:
+    """Without what the user has named too, and without all that rests on that."""
+    own = {str(name).lower() for name in (*config.experiments, *config.extensions.models, *config.extensions.methods)}
+    listed = paper["experiments"]
+    experiments = {name: keys for name, keys in listed.items() if own.isdisjoint([name, keys.get("like")])}
+    tables = {name: keys for name, keys in paper["tables"].items() if name not in map(str.lower, config.tables)}
+    return {"experiments": experiments, "tables": tables if experiments == listed else {}}
 
 
 def check_names(names: list[Any], taken: list[str], key: str) -> None:
@@ -238,7 +250,7 @@ class Experiments(dict[str, Experiment]):
             f"{BASELINE_MODEL}-{name}": {"model": BASELINE_MODEL, "curriculum": {"scores": [name]}}
             for name in own.difficulties
         }
-        self._given = shipped("experiments") | automatic
+        self._given = shipped("experiments", config) | automatic
         check_names(list(config.experiments), list(self._given), "experiments")
         self._given |= config.experiments
         self._adding: list[str] = []  # each waits for the next, which it starts from
@@ -249,6 +261,12 @@ class Experiments(dict[str, Experiment]):
     def names(self) -> list[str]:
         """The names of all experiments and grids, the user's first."""
         return list(dict.fromkeys([*self.config.experiments, *self, *self.grids]))
+
+    @property
+    def giving_way(self) -> set[str]:
+        """The shipped experiments whose names, in a user's table, mean that user's predictions if there are such."""
+        names = {name for paper in GIVING_WAY for name in read_shipped(PAPERS / f"{paper}.yaml")["experiments"]}
+        return names - self.config.experiments.keys()
 
     def judge(self, experiment: Experiment) -> Experiment:
         """The experiment without a curriculum whose loss on each report is this one's difficulty score d4."""

@@ -38,7 +38,7 @@ class Row:
 @cache
 def tables_of(config: Config) -> dict[str, TableSettings]:
     """The papers', with a user's own models in Table 1 and own scores in Table 4, then the user's tables."""
-    tables = {name: TableSettings.model_validate(table) for name, table in shipped("tables").items()}
+    tables = {name: TableSettings.model_validate(table) for name, table in shipped("tables", config).items()}
     own = config.extensions
     scores = [RowSettings(name=name, system=f"{BASELINE_MODEL}-{name}") for name in own.difficulties]
     models = []
@@ -81,6 +81,9 @@ def _rows_of(plan: Plan, table: TableSettings, given: RowSettings, key: str) -> 
     """One entry of a table's `rows`, which for a grid without `pick` is a row for each cell."""
     name, base = given.name or given.system, given.system.removesuffix(".shuffled")
     grid, outside = plan.experiments.grids.get(base), plan.config.extensions.predictions
+    is_own = key.removeprefix("tables.") in plan.config.tables
+    if given.system in outside and given.system in plan.experiments.giving_way and is_own:
+        return [Row(name, f"outside-{given.system}", given.against)]
     if grid and not grid.picks:
         mark = given.system.removeprefix(base)
         before, after = (given.name, "") if given.name else (base, mark)

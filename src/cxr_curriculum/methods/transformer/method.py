@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cxr_curriculum.curriculum.settings import DifficultySettings
-from cxr_curriculum.methods.interface import LARGE_LAYOUTS, Method, Prepared
+from cxr_curriculum.methods.interface import LARGE_LAYOUTS, Method, Prepared, on_cmcl_examples
 from cxr_curriculum.methods.transformer.settings import (
     Architecture,
     Memory,
@@ -45,7 +45,7 @@ class TransformerMethod(Method):
             own["training"]["rates"] = own["training"]["rates"] | {"encoder": None}
         if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
             own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
-        return own
+        return on_cmcl_examples(own, sections)
 
     def needs(self, settings: TransformerSettings) -> tuple[str, ...]:
         return ("pooled", "regions", *settings.findings_needs)

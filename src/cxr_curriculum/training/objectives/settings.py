@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, SerializeAsAny
+from pydantic import ConfigDict, Field, NonNegativeFloat
 
 from cxr_curriculum.evaluation.settings import OwnMetric, ScoringSettings
 from cxr_curriculum.labelling.settings import LabellerSettings
@@ -16,7 +16,7 @@ class ObjectiveChoice(Section):
     """What a training job is told of its objective. Users do not set this."""
 
     path: ImportPath = f"{__package__}.interface:Objective"
-    settings: dict[str, Any] | SerializeAsAny[BaseModel] = Field(default_factory=dict)  # a job gets a dict
+    settings: Any = Field(default_factory=dict)  # a settings object or a dict; a job gets a dict
     loads: tuple[str, ...] = ()  # further import paths that it loads by name
 
 
