@@ -4,6 +4,7 @@
 experiments:
   unrewarded:
     like: cnn_hlstm
+    findings: none
     model: {reads: head, width: 128, dropout: 0.1}
     objective: {name: cross_entropy, weights: rarity}
     training: {epochs: 6, learning_rate: 5.0e-3, schedule: cosine, early_epochs: 0}
