@@ -13,11 +13,11 @@ experiments:
     init_from: unrewarded
     objective:
       name: grpo
-      rewards: {f1_abnormal: 4, f1_example: 0.3, bleu4: 1.5, no_repetition: 0.5}
+      rewards: {f1_abnormal: 4, f1_example: 0.2, bleu4: 1.5, no_repetition: 0.8}
       temperature: 0.6
       kl: 0
       cross_entropy: 0.2
-    training: {epochs: 3, learning_rate: 1.5e-3, schedule: linear}
+    training: {epochs: 3, learning_rate: 1.5e-3, schedule: linear, selection: f1_abnormal}
 
 tables:
   rewarded:
