@@ -3,6 +3,8 @@
 import asyncio
 import atexit
 import shutil
+import subprocess
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -64,7 +66,7 @@ def open_page(path: Path, browser: str = "chromium") -> Iterator[Page]:
 
 
 def is_chromium(page: Page) -> bool:
-    """Only Chromium can emulate a touch screen and the medium `print`. Both can print with `page.pdf()`."""
+    """Only Chromium can emulate a touch screen and the medium `print`. Both can give `printed_pages`."""
     return page.context.browser.browser_type.name == "chromium"
 
 
@@ -82,3 +84,14 @@ def on_screen(page: Page, screen: str, sideways: bool = False) -> Iterator[CDPSe
         if session:
             session.detach()
         page.set_viewport_size(before)
+
+
+def printed_pages(page: Page) -> list[str]:
+    """The text of each sheet of A4 that the page prints on."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext (on Debian: apt install poppler-utils)")
+    unit = "cm" if is_chromium(page) else "in"  # Playwright hands Firefox inches, which it takes for centimetres
+    margin = dict.fromkeys(("top", "right", "bottom", "left"), f"1{unit}")
+    pdf = page.pdf(width=f"21{unit}", height=f"29.7{unit}", margin=margin)
+    text = subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+    return [" ".join(unicodedata.normalize("NFKC", sheet).split()) for sheet in text.split("\f")[:-1]]

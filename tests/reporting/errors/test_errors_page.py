@@ -1,8 +1,6 @@
 import base64
 import contextlib
 import io
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ import yaml
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.browser import BROWSERS, SCREENS, on_screen, open_page
+from tests.browser import BROWSERS, SCREENS, on_screen, open_page, printed_pages
 from tests.reporting.errors.made_up import ODD_ID, configured, write_results
 from tests.reporting.made_up_results import HOSTILE
 from tests.scripts import script
@@ -144,10 +142,10 @@ def test_no_screen_cuts_anything_off(page):
             assert page.evaluate(overflow) == 0, screen
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext (on Debian: apt install poppler-utils)")
 def test_print_is_short_and_holds_the_closed_sections_and_the_filters(page):
     at(page, "system=all&order=worst")
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = false)")
-    printed = subprocess.run(["pdftotext", "-", "-"], input=page.pdf(), capture_output=True, check=True).stdout.decode()
-    assert printed.count("\f") <= 4
-    assert all(words in " ".join(printed.split()) for words in ("1 wrong side", "no curriculum", "Order: Worst first"))
+    sheets = printed_pages(page)
+    assert len(sheets) <= 4
+    for words in ("1 wrong side", "curriculum", "Order: Worst first", "generated demo data"):
+        assert words in sheets[0]

@@ -14,7 +14,7 @@ class ShownRun:
     seed: int
     scores: Path
     predictions: Path
-    meaning: str = ""  # a sentence that tells a reader what it is
+    meaning: str  # a sentence that tells a reader what it is
 
     @property
     def is_model(self) -> bool:

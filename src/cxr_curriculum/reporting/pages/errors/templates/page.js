@@ -114,10 +114,6 @@ window.onpopstate = () => {
   typingIn = null;
   show();
 };
-// Paper cannot be unfolded.
-let folded = [];
-window.onbeforeprint = () => (folded = [...document.querySelectorAll("details:not([open])")]).forEach((each) => (each.open = true));
-window.onafterprint = () => folded.forEach((each) => (each.open = false));
 document.addEventListener("DOMContentLoaded", showImages);
 
 for (const section of document.querySelectorAll("details")) section.open = !matchMedia("(max-width: 44rem)").matches;
