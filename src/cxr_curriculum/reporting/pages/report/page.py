@@ -112,7 +112,7 @@ def render_report(plan: ReportPlan) -> str:
         plan=plan,
         summaries=list(zip(summarised, first_used(summarised, names, plan), strict=True)),
         test_sets=_test_sets(stored),
-        outscored=list(dict.fromkeys(sentence for table in answered for sentence in table.outscored.values())),
+        outscored={said: plan.meanings.get(key[1], "") for table in answered for key, said in table.outscored.items()},
         advice=[text for summary in summarised for text in summary.missing],
         outdated=[each.name for each in plan.compared if each.name not in named],
         forests=[(table, png_of(figure), png_of(figure, narrow=True)) for table, figure in forests],

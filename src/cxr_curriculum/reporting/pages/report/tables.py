@@ -12,6 +12,7 @@ from cxr_curriculum.reporting.tables.paper_layout import readable
 
 _PARSER = MarkdownIt("zero").enable(["heading", "list", "table", "escape"])
 PRINTED_WIDTH = 84  # characters that fit across a sheet of paper
+_KEYS = ("Group", "Value", "Dataset", "Protocol", "Tested against", "Seed")
 _NUMBER = re.compile(r"[-−+]?\d[\d.,]*%?(?:[ *†↑↓⇑⇓].*)?|")
 
 
@@ -36,7 +37,7 @@ class PrintedGrid:
     @property
     def keys(self) -> list[int]:
         """The columns that tell the rows apart."""
-        return [at for at, title in enumerate(self.rows[0]) if at == 0 or title in ("Group", "Value", "Dataset")]
+        return [at for at, title in enumerate(self.rows[0]) if at == 0 or title in _KEYS]
 
     @property
     def blocks(self) -> list["PrintedGrid"]:
