@@ -60,3 +60,22 @@ def test_an_interrupted_job_is_carried_on_after_an_upgrade_only_if_it_was_kept(t
     if kept:
         next(Entry.all()).accept_unfinished()
     assert is_made(Before(), "new", monkeypatch) == [["state"] if kept else []]
+
+
+class Released(Section):
+    learning_rate: float = 0.1
+
+
+class Grown(Released):
+    smoothing: float = 0
+
+
+@pytest.mark.parametrize(
+    ("now", "found"), [(Grown(), ["state"]), (Grown(smoothing=0.1), []), (Grown(learning_rate=0.2), [])]
+)
+def test_an_interrupted_training_is_carried_on_with_a_new_setting_at_its_default(tmp_path, monkeypatch, now, found):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        is_made(Released(), "old", monkeypatch, interrupted=True)
+    next(Entry.all()).accept_unfinished()
+    assert is_made(now, "new", monkeypatch) == [found]

@@ -24,6 +24,7 @@ from pydantic import BaseModel, ConfigDict, InstanceOf
 
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.migrations.first_results import adopted_entry
+from cxr_curriculum.runtime.migrations.training_settings import without_later_settings
 from cxr_curriculum.runtime.progress import REUSED, forget_progress
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.runtime.store.entries import Entry, Submission, has_settings
@@ -157,7 +158,9 @@ def _run_once(main: Callable[[Any], None], task: StoredTask) -> dict[str, Any]:
             return found.record
         task.entry.note_use(outputs[0], submission.lineage)
         if not submission.forced and not task.job.spec["own_code"]:  # an interrupted job has no record of that code
-            task.entry.take_up_unfinished()
+            values, defaults = task.job.spec["values"], task.job.spec.get("defaults", ())
+            for each in (values, without_later_settings(values, defaults)):
+                task.entry.take_up_unfinished(task.key_with(each))
         read = _run(main, task, task.entry.workspace)
         task.entry.save(outputs, task.about() | {"reads": read})
         task.entry.note_use(outputs[0], submission.lineage)  # again, since a forced job's entry is a new folder

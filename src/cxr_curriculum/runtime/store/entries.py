@@ -167,9 +167,9 @@ class Entry:
         """Let this version of the package carry on from the state of an interrupted job."""
         write_json({"version": VERSION}, self.folder / "kept.json")
 
-    def take_up_unfinished(self) -> None:
-        """Copy in the state that `accept_unfinished` marked under the same key, unless there is state already."""
-        for marked in self.folder.parent.glob(f"{self.key}-*/kept.json"):
+    def take_up_unfinished(self, key: str) -> None:
+        """Copy in the state that `accept_unfinished` marked under this key, unless there is state already."""
+        for marked in self.folder.parent.glob(f"{key}-*/kept.json"):
             state = Entry(marked.parent).workspace
             if read_record(marked) == {"version": VERSION} and state.exists() and not self.workspace.exists():
                 with atomic(self.workspace) as scratch:
