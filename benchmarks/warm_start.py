@@ -49,7 +49,8 @@ def warm_start_generate(
     """Random weights end no report early, so both sides write all TOKENS, and neither runs the encoder."""
     device = choose_device()
     model = random_model(shape, TOKENS).to(device)
-    batch, reports = WarmStartBatch(torch.randn(STUDIES, regions, CVT_FEATURES).to(device), []), {}
+    batch = WarmStartBatch(torch.randn(STUDIES, regions, CVT_FEATURES).to(device), [])
+    reports: dict[str, list[str]] = {}
     result = compare(
         lambda: reports.update(ours=model.generate(batch, BEAMS)),
         lambda: reports.update(theirs=their_reports(model, batch, BEAMS)),

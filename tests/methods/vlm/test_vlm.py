@@ -33,6 +33,7 @@ from cxr_curriculum.methods.vlm.model import Vlm
 from cxr_curriculum.methods.vlm.settings import VlmStart
 from cxr_curriculum.plan.checks import all_checks
 from cxr_curriculum.plan.experiments import experiments_of
+from cxr_curriculum.plan.starts import check_fits
 from cxr_curriculum.prediction.batch import predict_studies
 from cxr_curriculum.runtime.devices import mixed_precision
 from cxr_curriculum.runtime.jobs import Job, load_script, task_of
@@ -332,6 +333,19 @@ def test_mistakes_are_refused_before_any_job(checkpoints, tmp_path, damage, keys
         damage(folder)
     with pytest.raises(UserError, match=message):
         check(model="vlm", weights=str(folder), **keys)
+
+
+def test_a_later_stage_keeps_what_learns_and_may_change_how_the_base_is_held(checkpoints, monkeypatch):
+    first = {"model": "vlm", "weights": str(checkpoints["llava"]), "train_vision": "projector"}
+    later = {"like": "first", "init_from": "first"}
+    stages = {"first": first, "small": later | {"load_in_4bit": True}, "frozen": later | {"train_vision": "none"}}
+    plans = experiments_of(load_config({"experiments": stages}))
+    check_fits(plans["small"], plans)
+    with pytest.raises(UserError, match="`train_vision` is projector there and none here"):
+        check_fits(plans["frozen"], plans)
+    monkeypatch.setattr("cxr_curriculum.methods.vlm.method.find_spec", lambda _: None)
+    with pytest.raises(UserError, match="Install the extra `qlora`"):
+        plans["small"].method.checks(plans["small"].settings)[0].run()
 
 
 def test_the_trial_passes_a_sound_checkpoint_and_finds_a_wrong_pass(checkpoints, monkeypatch):

@@ -128,7 +128,8 @@ class Vlm(ReportModel):
 
     def parts(self) -> dict[str, nn.Module]:
         projecting = {id(each) for module in self.tower.projectors for each in module.parameters()}
-        seeing, parts = set(map(id, self.tower.encoder.parameters())), defaultdict(nn.ParameterList)
+        seeing = set(map(id, self.tower.encoder.parameters()))
+        parts: dict[str, nn.ParameterList] = defaultdict(nn.ParameterList)
         for each in self.learning.values():  # Qwen's projector lies within its tower
             name = "projector" if id(each) in projecting else "encoder" if id(each) in seeing else "decoder"
             parts[name].append(each)
