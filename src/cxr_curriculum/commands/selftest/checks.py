@@ -24,6 +24,7 @@ from cxr_curriculum.commands.selftest.building import WORK, Builder, write_image
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.protocol import Plain
+from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.encoder.features import ImageEncoder
@@ -269,7 +270,7 @@ def check_encoder(device: torch.device) -> Figures:
     """The path that embeds images on this device, against the plain network in fp64 on the CPU."""
     torch.manual_seed(0)
     network = ResNet(1, 16, (64, 128, 256, 512), (1, 1, 2, 1)).eval()
-    images = np.random.default_rng(0).integers(0, 256, (2, 224, 224), dtype=np.uint8)
+    images = np.random.default_rng(0).integers(0, 256, (2, STORED_SIZE, STORED_SIZE), dtype=np.uint8)
     with torch.no_grad():
         expected = network.double()(torch.from_numpy(images).double()).flatten(2).mT
     pooled, regions = map(torch.from_numpy, ImageEncoder(ResNetEncoder(network.float()), device)(list(images)))
