@@ -113,7 +113,9 @@ def test_a_table_tests_a_mixture_on_each_dataset_and_a_control_learns_as_its_bas
         experiments={"other": {"like": "nic", "data": {"train_on": ["ours"], "fraction": 0.1}}},
         tables={"mixed": {"rows": ["other", "nearest"], "against": "other"}},
     )
-    assert [part.name for part in table_plan(builder.config, "mixed", "demo").datasets] == ["demo", "ours"]
+    parts = table_plan(builder.config, "mixed", "demo").datasets
+    assert [part.name for part in parts] == ["demo", "ours"]
+    assert {row.columns["trained_on"] for part in parts for row in part.rows} == {"ours"}
     control = table_rows(builder.config, "mixed", "demo")[1].system
     assert set(builder.predictions(control, 1)["prediction"]) == set(
         trained_from(builder, "other", 1)["train"]["reference"]
