@@ -99,7 +99,7 @@ def _row_plan(plan: Plan, row: Row, rows: list[Row], columns: dict[str, str]) ->
     files = {column: source for column, source in system.described.items() if isinstance(source, Path)}
     words = {column: source for column, source in system.described.items() if isinstance(source, str)}
     differing = next((contrasts(plan, row.system, each.system) for each in rows if each.setting == row.baseline), {})
-    columns = row.columns | words | columns
+    columns = row.columns | columns | words
     rewarded = rewarded_columns(
         {name for cell in system.cells for name in cell.rewarded}, plan.config.extensions.metrics
     )
