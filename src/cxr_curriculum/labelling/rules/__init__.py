@@ -5,8 +5,9 @@ said of, `phrases` where a clause ends, and `scopes` what the clause says of eac
 finding's side and severity.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from cxr_curriculum.data.observations import ABNORMAL, NEGATIVE, POSITIVE, UNCERTAIN, WEAKEST_FIRST, Labels
@@ -55,7 +56,8 @@ def _size_mentions(part: Finding, quality: Token) -> Iterator[Mention]:
 
 
 @lru_cache(maxsize=100_000)  # reports repeat their sentences
-def sentence_mentions(sentence: str) -> frozenset[Mention]:
+def sentence_mentions(sentence: str, qualified: bool = False) -> frozenset[Mention]:
+    """Sides and severities are read only if `qualified`, since labels alone are a fifth quicker without."""
     found: set[Mention] = set()
     for tokens in statements(sentence):
         has_part = any(token.role is Role.PART for token in tokens)
@@ -63,7 +65,8 @@ def sentence_mentions(sentence: str) -> frozenset[Mention]:
             continue
         disown(tokens)
         mark_statuses(tokens)
-        qualify(tokens)
+        if qualified:
+            qualify(tokens)
         for token in tokens:
             if token.role is Role.FINDING:
                 found.update(_mentions(token.meaning, token.status, token.side, token.severity))
@@ -74,14 +77,10 @@ def sentence_mentions(sentence: str) -> frozenset[Mention]:
     return frozenset(found)
 
 
-def _report_mentions(text: str) -> frozenset[Mention]:
-    return frozenset().union(*map(sentence_mentions, sentences(text)))
-
-
-def _labels(mentions: frozenset[Mention]) -> Labels:
+def _labels(report: Iterable[str]) -> Labels:
     named: dict[str, int | None] = {}
     signs: dict[str, int | None] = {}
-    for observation, value, indirect, _, _ in mentions:
+    for observation, value, indirect, _, _ in chain.from_iterable(map(sentence_mentions, report)):
         values = signs if indirect else named
         values[observation] = max(values.get(observation), value, key=WEAKEST_FIRST.index)
     if named.get(lexicon.EFFUSION) == POSITIVE:
@@ -96,15 +95,16 @@ def _labels(mentions: frozenset[Mention]) -> Labels:
 
 def label_report(text: str) -> Labels:
     """One report's 14 labels. Of several mentions, positive beats uncertain, which beats negative."""
-    return _labels(_report_mentions(text))
+    return _labels(sentences(text))
 
 
 def report_details(text: str) -> Details:
     """Of several mentions, the sides add up and the highest severity counts."""
-    mentions = _report_mentions(text)
-    positive = {name for name, value in zip(ABNORMAL, _labels(mentions), strict=False) if value == POSITIVE}
+    report = sentences(text)
+    positive = {name for name, value in zip(ABNORMAL, _labels(report), strict=False) if value == POSITIVE}
     sides, severities = dict.fromkeys(ABNORMAL, 0), dict.fromkeys(ABNORMAL, 0)
-    for name, value, _, side, severity in mentions:
+    stating = (each for each in report if any(mention.observation in positive for mention in sentence_mentions(each)))
+    for name, value, _, side, severity in chain.from_iterable(sentence_mentions(each, True) for each in stating):
         if value == POSITIVE and name in positive:
             sides[name] |= 0 if name in lexicon.MIDLINE else side
             severities[name] = max(severities[name], 0 if name in lexicon.UNGRADED else severity)

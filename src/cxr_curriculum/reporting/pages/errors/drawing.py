@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.backends.backend_pdf import PdfPages
@@ -23,7 +23,12 @@ from cxr_curriculum.storage import atomic
 # In points, for the whole width of a two-column page.
 WIDTH, IMAGE, GAP, SIZE, LINE = 490, 100, 8, 7, 9
 _FONT = "DejaVu Sans"  # comes with matplotlib, so the figure is the same everywhere
-_STYLE = {"text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "text.hinting": "no_hinting"}
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "text.hinting": "no_hinting",
+}
 _UNDATED = {"CreationDate": None}
 
 
