@@ -243,3 +243,16 @@ def test_the_tutorial(project):
     assert table["picked"].head(6).str.starts_with("curriculum.pacing = ").all()
     assert table["rouge_l_diff"].null_count() == 1 and "meteor" not in table.columns
     assert "NIC hard" in (project.folder / "results/tables/rarity.tex").read_text()
+
+
+def test_the_second_tutorial(project):
+    page = (PROJECT / "docs" / "tutorial-loss.md").read_text()
+    assert [len(block.splitlines()) <= 15 for block in re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)] == [True] * 2
+    project.follow(page)
+    trained = project.trained("results/tables/losses.tex")
+    assert trained == ["boosted/seed0", "boosted/seed1", "boosted/seed2", "cnn_hlstm/seed1", "cnn_hlstm/seed2"]
+    table = pl.read_csv(project.folder / "results/tables/losses.csv")
+    assert table["seeds"].to_list() == [3, 3] and "objective" in table["differs_in"][1]
+    plain, boosted = (read_table(project.folder / WORK / f"runs/{name}/seed0/trace.parquet") for name in table["system"])
+    assert boosted["loss"][0] > plain["loss"][0]
+    assert "count three times" in (project.folder / "results/tables/losses.tex").read_text()
