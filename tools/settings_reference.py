@@ -255,9 +255,11 @@ def markdown() -> str:
         values = {name: getattr(config, key) for name, config in presets.items()}
         parts.append(_table(f"## `{key}`", schema["description"], _rows(_keys(schema), values)))
     parts.append(_table("## An experiment", _EXPERIMENT, _experiment_rows(sections)))
-    for name, kind in OBJECTIVES.items():
+    for objective, kind in OBJECTIVES.items():
         own = {key: value for key, value in _keys(schema_of(kind)).items() if key != "name"}
-        parts.append(_table(f"### Objective `{name}`", "These go under an experiment's `objective`.", _rows(own, {})))
+        parts.append(
+            _table(f"### Objective `{objective}`", "These go under an experiment's `objective`.", _rows(own, {}))
+        )
     table = _keys(by_name["tables"]["additionalProperties"])
     parts.append(_table("## A table", "These go under `tables.<name>`.", _rows(table, {})))
     common = _keys(schema_of(DatasetSettings))

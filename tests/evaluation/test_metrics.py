@@ -227,7 +227,7 @@ def networks():
 @pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if "radeval" in (metric.path or "")])
 def test_the_adapter_drives_radevals_own_code_down_to_its_networks(name, monkeypatch):
     pytest.importorskip("radeval")
-    monkeypatch.setattr(radeval_adapter, "_evaluate", lambda *asked: radeval_worker.answer(*asked)["scores"])
+    monkeypatch.setattr(radeval_adapter, "_evaluate", lambda *asked: radeval_worker.answer(*asked[:2])["scores"])
     for module, names in networks().items():
         monkeypatch.setitem(sys.modules, f"radeval.metrics.{module}", Mock(**names))
     for module in ("stanza", "radeval.metrics.RaTEScore.score"):

@@ -253,6 +253,8 @@ def test_the_second_tutorial(project):
     assert trained == ["boosted/seed0", "boosted/seed1", "boosted/seed2", "cnn_hlstm/seed1", "cnn_hlstm/seed2"]
     table = pl.read_csv(project.folder / "results/tables/losses.csv")
     assert table["seeds"].to_list() == [3, 3] and "objective" in table["differs_in"][1]
-    plain, boosted = (read_table(project.folder / WORK / f"runs/{name}/seed0/trace.parquet") for name in table["system"])
+    plain, boosted = (
+        read_table(project.folder / WORK / f"runs/{name}/seed0/trace.parquet") for name in table["system"]
+    )
     assert boosted["loss"][0] > plain["loss"][0]
     assert "count three times" in (project.folder / "results/tables/losses.tex").read_text()

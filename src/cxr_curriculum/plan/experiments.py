@@ -128,7 +128,7 @@ def with_cmcl(model: str) -> str:
 
 def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
     """The papers' `experiments` or `tables`; given a project's config, those that stand beside its own."""
-    found = {}
+    found: dict[str, Any] = {}
     for name in ("cmcl", "gitcxr", "beyond", "findings", *GIVING_WAY):
         paper = read_shipped(PAPERS / f"{name}.yaml")
         found |= (_beside_own(paper, config) if config and name in GIVING_WAY else paper)[part]

@@ -118,8 +118,9 @@ class Trainings(Selections):
         return selection(name, "training.selection", config.scoring, config.labeller, config.extensions.metrics)
 
     def _check_rates(self, experiment: Experiment) -> None:
-        parts = experiment.method.parts(experiment.settings)
-        for part in experiment.training.part_rates if parts is not None else ():
+        if (parts := experiment.method.parts(experiment.settings)) is None:
+            return
+        for part in experiment.training.part_rates:
             if part not in parts:
                 raise UserError(
                     f"`experiments.{experiment.name}.training.rates`: no part `{part}` of `{experiment.model}` learns. "
@@ -217,7 +218,8 @@ class Trainings(Selections):
 
     def _export(self, experiment: Experiment, name: str) -> Recipe:
         method, settings = experiment.method, experiment.settings
-        inputs = self._model_files(experiment.name) | {"curves": self.run_file(experiment.name, "curves.parquet")}
+        inputs: dict[str, Any] = self._model_files(experiment.name)
+        inputs |= {"curves": self.run_file(experiment.name, "curves.parquet")}
         inputs |= self._sources(experiment, ["train"])
         if backbone := self._encoder_file(experiment, "backbone.safetensors"):
             inputs["backbone"] = backbone

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from functools import partial
 from inspect import unwrap
-from typing import Any
 
 import torch
 from torch.optim import Optimizer
@@ -14,7 +13,7 @@ from cxr_curriculum.training.protocol import ReportModel
 from cxr_curriculum.training.settings import LoopSettings
 
 
-def _plain(kind: type[Optimizer]) -> type[Any]:
+def _plain(kind: type[Optimizer]) -> Callable[..., Optimizer]:
     """Torch's own, less the wrappers for `torch.compile`. They import the compiler, a third of a small run's time."""
     methods = {name: unwrap(getattr(kind, name)) for name in ("add_param_group", "zero_grad")}
     return type(kind.__name__, (kind,), methods | {"step": torch.no_grad()(unwrap(kind.step))})
@@ -33,7 +32,7 @@ OPTIMISERS: dict[str, Callable[..., Optimizer]] = {
 def optimiser_of(model: ReportModel, settings: LoopSettings) -> Optimizer:
     """With a group for each rate, which keeps that rate as its `peak`."""
     parts = {name: part for name, part in model.parts().items() if any(p.requires_grad for p in part.parameters())}
-    rates = {}
+    rates: dict[torch.nn.Parameter, float] = {}
     for name, rate in settings.part_rates.items():
         if name not in parts:
             raise UserError(

@@ -174,7 +174,7 @@ class ReportModel(nn.Module):
 
 def _word_lists(described: Mapping[str, Any]) -> dict[str, list[str]]:
     """The vocabularies, and other lists of words, at any depth of a model's description."""
-    found = {}
+    found: dict[str, list[str]] = {}
     for key, value in described.items():
         if isinstance(value, Mapping):
             found |= {f"{key}.{name}": words for name, words in _word_lists(value).items()}

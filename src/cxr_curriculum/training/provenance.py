@@ -13,7 +13,7 @@ UNSET = "none"
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Each setting under its dotted key, with its value as one would write it in YAML."""
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{key}.")

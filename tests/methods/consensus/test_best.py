@@ -98,7 +98,7 @@ def test_a_report_depends_on_no_other_study_and_on_no_global_seed(run):
 
 def test_samples_follow_the_drafters_probabilities(run):
     drafter = loaded(run).drafter
-    texts = drafter.sample([False] * 13, 200, 1.0, torch.Generator().manual_seed(0))
+    texts = drafter.drafts([False] * 13, 200, 1.0, torch.Generator().manual_seed(0))
     assert not {START, UNKNOWN} & {token for text in texts for token in text}
     shares = np.array(["spine" in drafter.vocabulary.decode(text) for text in texts]).reshape(4, -1).mean(1)
     assert shares @ loaded(run).blueprint.style_shares == pytest.approx(0.7, abs=0.15)

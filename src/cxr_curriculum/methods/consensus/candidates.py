@@ -142,8 +142,8 @@ def find_candidates(
     """Search for reports that state exactly the `findings`. They depend on those and the seed, not on any study."""
     vocabulary, random = drafter.vocabulary, Random(f"{seed} {as_bits(findings)}")
     generator = torch.Generator().manual_seed(random.getrandbits(63))
-    references = PseudoReferences(drafter.sample(findings, settings.drafts, 1.0, generator), len(style_shares))
-    sampled = drafter.sample(findings, settings.drafts, DRAFT_TEMPERATURE, generator)
+    references = PseudoReferences(drafter.drafts(findings, settings.drafts, 1.0, generator), len(style_shares))
+    sampled = drafter.drafts(findings, settings.drafts, DRAFT_TEMPERATURE, generator)
     drafts = [split(vocabulary.decode(text)) for text in sampled]
     pool = SentencePool(drafts, as_bits(findings))
 

@@ -87,7 +87,7 @@ class Drafter(ReportModel):
         return {"score": float(np.exp(-nll.sum() / tokens.sum()))}
 
     @torch.inference_mode()
-    def sample(
+    def drafts(
         self, findings: Sequence[bool], each: int, temperature: float, generator: torch.Generator
     ) -> list[list[int]]:
         """`each` texts in the first style, then as many in the second, and so on."""

@@ -15,7 +15,7 @@ from cxr_curriculum.training.protocol import ReportModel
 
 class Loss(NamedTuple):
     value: Tensor  # the scalar to minimise
-    count: Tensor  # how many things it is the mean over, by which the pieces of a batch are weighed
+    weight: Tensor  # how many things it is the mean over, by which the pieces of a batch are weighed
     figures: Mapping[str, Tensor] = MappingProxyType(
         {}
     )  # detached means over the piece's examples, for the trace and the curves
