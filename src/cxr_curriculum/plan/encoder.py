@@ -18,6 +18,8 @@ CHEXPERT = "chexpert"
 
 def encoder_variant(config: Config, experiment: Experiment) -> str:
     """The suffix of its encoder's folder, `encoder<variant>/`. It is empty for the encoder of config.yaml itself."""
+    if experiment.encoder is config.encoder and experiment.images == config.images and not config.images.augment:
+        return ""  # as for most experiments, and this is asked a thousand times
     own, usual = (
         each.model_dump(mode="json", exclude={"gpu_batch_size", "train"}, exclude_defaults=True)
         for each in (encoder_of(config, experiment), sized(config, config.encoder, config.images.size))

@@ -75,7 +75,8 @@ class Recipes(dict[str, Recipe]):
     def claim(self, template: str, recipe: Recipe) -> str:
         """Add the recipe, and give its path. The first has `{variant}` empty, so the papers' files have plain names."""
         path = template.replace("{variant}", "")
-        if self.setdefault(path, recipe).digest() != recipe.digest():
+        first = self.setdefault(path, recipe)
+        if first != recipe and first.digest() != recipe.digest():
             # Without the defaults, so that a release that adds a setting renames no file.
             path = template.replace("{variant}", f"-{recipe.digest(exclude_defaults=True)[:8]}")
             self.setdefault(path, recipe)
