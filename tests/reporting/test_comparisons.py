@@ -115,6 +115,8 @@ def test_a_collapse_of_length_or_variety_in_one_seed_is_noted():
 
     assert collapse_notes(scores, scores) == notes("prediction_key", pl.col("prediction_key") % 8) == []
     assert notes("prediction_key", pl.col("prediction_key") % 8, scores) == [f"{SHRUNK} distinct reports"]
+    short = scores.with_columns(pl.when(first).then(5).otherwise("prediction_length").alias("prediction_length"))
+    assert collapse_notes(short, short) == [OFF_LENGTH]  # the rewards did not shorten it
     assert notes("prediction_length", 500, scores) == [OFF_LENGTH]
     assert notes("prediction_length", 5, scores) == [OFF_LENGTH, f"{SHRUNK} length"]
 

@@ -11,7 +11,7 @@ from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.plan.tables import table_rows
-from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL, Grid, Layout, lay_out
+from cxr_curriculum.reporting.tables.layout import UNMARKED_INTERVAL, Grid, Layout, lay_out, listed_notes
 from cxr_curriculum.reporting.tables.markdown import to_markdown
 from cxr_curriculum.reporting.tables.measured import measured_table
 from cxr_curriculum.reporting.tables.plan import DatasetPlan, RowPlan, TablePlan
@@ -170,6 +170,11 @@ def test_print_marks_differences_and_sets_published_figures_apart(measured):
     assert theirs.rows[7][theirs.header.index("BLEU-4")] == "0.155"
     assert "Dataset: mine; Preset: cpu; Protocol: gitcxr" in layout.circumstances
     assert "Collapsed output: stuck." in layout.notes
+
+
+def test_a_note_names_the_dataset_where_it_does_not_hold_on_all():
+    rows = {"setting": list("abab"), "dataset": list("xxyy"), "note": ["one", "two", "one; demo", "demo"]}
+    assert listed_notes(pl.DataFrame(rows)) == ["One: a.", "Two: b on x.", "Demo: all rows on y."]
 
 
 def test_users_text_stays_text_in_markdown():

@@ -9,16 +9,18 @@ OFF_LENGTH = "reports of a seed are under half or over twice as long as the refe
 SHRUNK = "with its rewards, a seed has under half its baseline's"
 
 
+def _length(run: pl.DataFrame) -> float:
+    return run["prediction_length"].to_numpy().mean()
+
+
 def collapse_notes(scores: pl.DataFrame, baseline: pl.DataFrame | None = None) -> list[str]:
     """Notes from one system's rows of a scores file. A rewarded system is also held to the `baseline` model's."""
     runs, wanted = scores.partition_by("seed"), scores["reference_length"].to_numpy().mean()
-    lengths = [run["prediction_length"].to_numpy().mean() for run in runs]
     notes = {
         COLLAPSED: any(map(is_collapsed, runs)),
-        OFF_LENGTH: any(not wanted / 2 <= length <= 2 * wanted for length in lengths),
+        OFF_LENGTH: any(not wanted / 2 <= _length(run) <= 2 * wanted for run in runs),
     }
     if baseline is not None:
-        variety = min(map(distinct_share, baseline.partition_by("seed")))
-        notes[f"{SHRUNK} distinct reports"] = min(map(distinct_share, runs)) < variety / 2
-        notes[f"{SHRUNK} length"] = min(lengths) < baseline["prediction_length"].to_numpy().mean() / 2
+        for what, measure in (("distinct reports", distinct_share), ("length", _length)):
+            notes[f"{SHRUNK} {what}"] = min(map(measure, runs)) < min(map(measure, baseline.partition_by("seed"))) / 2
     return [note for note, applies in notes.items() if applies]

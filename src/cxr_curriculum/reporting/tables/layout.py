@@ -21,6 +21,7 @@ from cxr_curriculum.reporting.tables.columns import (
 from cxr_curriculum.reporting.tables.pairs import CONSTANT, IMAGE
 
 Row = dict[str, Any]
+RowKey = tuple[str, str | None]  # a setting and a dataset
 
 # These get no intervals, unless chosen.
 MINOR = ("bleu1", "bleu2", "bleu3", "f1_macro", "f1_micro", "f1_micro5", "f1_example", *COUNTS)
@@ -210,19 +211,29 @@ def with_small_marked(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(value=pl.when("small").then(pl.col("value") + SMALL).otherwise("value"))
 
 
+def _row_name(row: RowKey, noted: Collection[RowKey], rows: Sequence[RowKey]) -> str:
+    """A row as a note names it: with its dataset only where the note does not hold on the others."""
+    setting, dataset = row
+    if dataset is None or all(each in noted for each in rows if each[0] == setting):
+        return setting
+    return f"{'all rows' if all(each in noted for each in rows if each[1] == dataset) else setting} on {dataset}"
+
+
 def listed_notes(table: pl.DataFrame, whose: str = "") -> list[str]:
     """Each note once, with the rows that it is about unless that is all of them."""
     if not filled(table, ["note"]):
         return []
-    settings: dict[str, list[str]] = {}
-    for setting, notes in table.select("setting", "note").drop_nulls().iter_rows():
-        for note in notes.split("; "):
-            settings.setdefault(note[0].upper() + note[1:], []).append(setting)
+    datasets = table["dataset"].to_list() if filled(table, ["dataset"]) else [None] * table.height
+    rows = list(zip(table["setting"], datasets, strict=True))
+    noted: dict[str, list[RowKey]] = {}
+    for row, notes in zip(rows, table["note"], strict=True):
+        for note in notes.split("; ") if notes else ():
+            noted.setdefault(note[0].upper() + note[1:], []).append(row)
     listed = []
-    for note, rows in settings.items():
-        names = list(dict.fromkeys(rows))
-        between = "; " if any("," in name for name in names) else ", "
-        listed.append(whose + note + ("." if len(rows) == table.height else f": {between.join(names)}."))
+    for note, own in noted.items():
+        named = list(dict.fromkeys(_row_name(row, set(own), rows) for row in own))
+        between = "; " if any("," in name for name in named) else ", "
+        listed.append(whose + note + ("." if len(own) == table.height else f": {between.join(named)}."))
     return listed
 
 

@@ -44,8 +44,9 @@ class Tested:
 
     def reversed(self) -> "Tested":
         found = self.difference
-        ends = {"diff_low": 0 - found.diff_high, "diff_high": 0 - found.diff_low}
-        return replace(self, difference=replace(found, diff=0 - found.diff, **ends))
+        # Subtracting, since negating 0 would print as -0.
+        turned = replace(found, diff=0 - found.diff, diff_low=0 - found.diff_high, diff_high=0 - found.diff_low)
+        return replace(self, difference=turned)
 
 
 def corrected(family: Sequence[Difference], fixed: Sequence[int | None], times: int = 1) -> list[Tested]:
@@ -54,13 +55,13 @@ def corrected(family: Sequence[Difference], fixed: Sequence[int | None], times: 
     A test with a `fixed` count is also made by other tables, among other p-values. So that it has one p-value in all,
     it gets that count's worst case under Holm, which is Bonferroni's.
     """
-    raw = {name: np.array([getattr(each, name) for each in family]) for name in ("p", "p_patients", "p_seeds")}
+    raw = np.array([[each.p, each.p_patients, each.p_seeds] for each in family]).reshape(-1, 3).T
     counts = np.array([count or 0 for count in fixed])
-    p = {name: np.minimum(1, times * np.where(counts, counts * values, holm(values))) for name, values in raw.items()}
-    made = max(1, int(np.isfinite(raw["p"]).sum()))
+    adjusted = (np.minimum(1, times * np.where(counts, counts * p, holm(p))).tolist() for p in raw)
+    made = max(1, int(np.isfinite(raw[0]).sum()))
     return [
-        Tested(replace(each, **{name: float(values[at]) for name, values in p.items()}), times * (fixed[at] or made))
-        for at, each in enumerate(family)
+        Tested(replace(each, p=p, p_patients=p_patients, p_seeds=p_seeds), times * (count or made))
+        for each, count, p, p_patients, p_seeds in zip(family, fixed, *adjusted, strict=True)
     ]
 
 
@@ -94,7 +95,7 @@ class Tests:
 
     def columns(self, row: RowPlan) -> Record:
         """A row's metrics, each with its interval and its difference from the baseline."""
-        pair, record = self.pair_of(row), {}
+        pair, record = self.pair_of(row), Record()
         for name in self.metrics:
             tested = self.tested[pair.key, name] if pair else Tested(Difference(np.nan))
             tested = tested.reversed() if pair and pair.row.system != row.system else tested

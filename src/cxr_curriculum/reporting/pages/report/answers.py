@@ -219,7 +219,7 @@ def answers_of(table: StoredTable, names: Names | None = None) -> TableAnswers:
     """What one table answers, with its own names for the rows unless the page has others."""
     plan, formatter, called = table.plan, CellFormatter(table.plan.lower_is_better), names or Names([table])
     several = table.rows["dataset"].n_unique() > 1
-    rows = {
+    rows: dict[tuple[str, str], Row] = {
         (row["dataset"], row["system"]): row
         | {"name": called.of(row["system"]) + (f" on {row['dataset']}" if several else "")}
         for row in whole_set(table.rows).unique(["dataset", "system"], keep="first", maintain_order=True).to_dicts()
