@@ -7,8 +7,9 @@ import pytest
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.engine.run import table_lines
 from cxr_curriculum.errors import UserError
+from cxr_curriculum.plan.report import meaning_of
 from cxr_curriculum.plan.tables import check_design
-from cxr_curriculum.reporting.pages.report.answers import answers_of
+from cxr_curriculum.reporting.pages.report.answers import answers_of, summaries
 from cxr_curriculum.reporting.tables.collapse import OFF_LENGTH, SHRUNK, collapse_notes
 from cxr_curriculum.reporting.tables.disclosure import shareable_groups
 from tests.reporting.made_up_results import STUDIES, build_table, graded_scores, write_attributes
@@ -105,6 +106,16 @@ def test_a_table_of_rewarded_columns_alone_gives_no_verdict():
     mine = {"rows": ["nic", "first"], "against": "nic", "metrics": ["f1_abnormal"]}
     (answer,) = answers_of(build_table(configured(REWARDED, mine=mine), "mine", {"first": 0})).answers
     assert answer.verdict.startswith("Cannot tell") and "F1 abnormal +" in answer.sentences
+
+
+def test_a_shared_bound_does_not_speak_for_a_rewarded_score():
+    config = configured(REWARDED, mine={"rows": ["nic", "first", "cnn_hlstm"], "against": "nic"})
+    change, *_ = summaries([answers_of(build_table(config, "mine"))])
+    assert {models[0]: "F1" in verdict for verdict, models in change.verdicts.items()} == {
+        "First": False,
+        "CNN-HLSTM": True,
+    }
+    assert "started from first, rewarded on f1_example and bleu2" in meaning_of(config, "demo", "second")
 
 
 def test_a_collapse_of_length_or_variety_in_one_seed_is_noted():

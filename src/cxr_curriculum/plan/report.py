@@ -150,7 +150,9 @@ def meaning_of(config: Config, dataset: str, system: str) -> str:
     scores, direction = "+".join(curriculum.scores), "hardest first" if curriculum.reverse else ""
     order = ", ".join(filter(None, [scores, "" if route == "single" else f"{route} route", direction]))
     said = f"The model {experiment.model} with " + (f"a curriculum ({order})" if route else "no curriculum")
-    if system.removesuffix(".shuffled") in config.experiments or experiment.cell:
+    said += f", started from {experiment.init_from.name}" if experiment.init_from else ""
+    said += f", rewarded on {' and '.join(experiment.rewarded)}" if experiment.rewarded else ""
+    if experiment.name in config.experiments or experiment.cell:
         said += ", and your own settings"
     return f"{said}, given other studies' images." if system.endswith(".shuffled") else f"{said}."
 

@@ -181,15 +181,16 @@ class Summary:
     @property
     def verdicts(self) -> dict[str, list[str]]:
         """Each verdict, with the models that got it."""
-        kinds: dict[str, list[Answer]] = {}
+        kinds: dict[tuple[str, ...], list[Answer]] = {}
         for answer in self.answers:
-            kinds.setdefault(answer.kind, []).append(answer)
-        return {
-            _no_larger_than(each for one in own for each in one.deciding) if kind == _SAME else kind: list(
-                dict.fromkeys(answer.model for answer in own)
-            )
-            for kind, own in kinds.items()
-        }
+            # Models share a bound only if it is of the same metrics.
+            bounded = [each.metric for each in answer.deciding] if answer.kind == _SAME else []
+            kinds.setdefault((answer.kind, *bounded), []).append(answer)
+        models: dict[str, list[str]] = {}
+        for (kind, *_), own in kinds.items():
+            verdict = _no_larger_than(each for one in own for each in one.deciding) if kind == _SAME else kind
+            models[verdict] = list(dict.fromkeys(answer.model for answer in own))
+        return models
 
 
 def _difference(line: Row, formatter: CellFormatter) -> Difference:
