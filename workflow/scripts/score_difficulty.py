@@ -35,6 +35,7 @@ class ScoreDifficulty(StoredTask):
     score: Score
     options: dict[str, Any]
     judge: Judge | None = None
+    held_out: Judge | None = None
     tuning: dict[str, Any] | None = None  # the training on rewards, and the import path of what draws its `rewards`
     seed: int = 0
     described: Path | None = None
@@ -44,7 +45,7 @@ class ScoreDifficulty(StoredTask):
 
     def may_be_kept(self) -> bool:
         """A GPU does not give the very same losses twice. An edited score, though, is another experiment."""
-        return bool(self.judge or self.tuning) and self.score in SCORES.values()
+        return bool(self.judge or self.held_out or self.tuning) and self.score in SCORES.values()
 
     def contents(self, inputs: Files) -> object:
         return contents_for(inputs, ("train",))
@@ -66,6 +67,11 @@ def main(task: ScoreDifficulty) -> None:
     if task.judge:
         losses = registry.load(task.judge.losses)
         inputs["losses"] = losses(task.judge.model, task.described, task.weights, inputs, task.piece_size)
+    if task.held_out:
+        losses = registry.load(task.held_out.losses)
+        inputs["held_out"] = losses(task.held_out.model, inputs, task.seed, task.piece_size)
+    if "history" in inputs:  # a run's trace
+        inputs["history"] = np.array(inputs["history"]["history"].drop_nulls().to_list())
     if task.tuning:
         inputs["rewards"] = registry.load(task.tuning["rewards"])(task.tuning, inputs, task.seed, task.piece_size)
     needed = {need: (inputs | task.options)[need] for need in score.needs if not score.file}

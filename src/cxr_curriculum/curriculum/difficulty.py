@@ -93,6 +93,21 @@ def reward_spread(examples: pl.DataFrame, rewards: np.ndarray) -> np.ndarray:
     return rewards.std(1)
 
 
+def held_out_loss(examples: pl.DataFrame, held_out: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """A report's loss per token under a model that never saw its patient."""
+    return model_loss(examples, held_out, "mean")
+
+
+def lack_of_confidence(examples: pl.DataFrame, history: np.ndarray) -> np.ndarray:
+    """One minus the mean over a run of a report's probability per token (Swayamdipta et al. 2020)."""
+    return 1 - np.exp(-history).mean(0)
+
+
+def variability(examples: pl.DataFrame, history: np.ndarray) -> np.ndarray:
+    """The standard deviation over a run of a report's probability per token."""
+    return np.exp(-history).std(0)
+
+
 def token_counts(examples: pl.DataFrame) -> list[int]:
     return [len(r2gen_tokens(reference)) for reference in examples["reference"]]
 

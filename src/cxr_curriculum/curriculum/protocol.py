@@ -15,9 +15,11 @@ class Draw:
     rows: np.ndarray  # positions in the training set
     trace: dict[str, Any] = field(default_factory=dict)  # logged with the step; the same keys at every step
     weights: np.ndarray | None = None  # of each row, for a loss that should not feel the curriculum's choice
+    emphasis: np.ndarray | None = None  # what each row's loss on its report is multiplied by
 
     def first(self, count: int) -> "Draw":
-        return Draw(self.rows[:count], self.trace, None if self.weights is None else self.weights[:count])
+        weights, emphasis = (None if each is None else each[:count] for each in (self.weights, self.emphasis))
+        return Draw(self.rows[:count], self.trace, weights, emphasis)
 
 
 class Curriculum(Protocol):
@@ -45,13 +47,19 @@ class Plain:
             self._shuffled = epoch, np.random.default_rng([self.seed, epoch]).permutation(self.examples)
         return self._shuffled[1]
 
-    def draw(self, perplexity: Perplexity) -> Draw:
+    def upcoming(self, count: int) -> np.ndarray:
+        """The next rows, and no more than an epoch has."""
         epoch, start = divmod(self.drawn, self.examples)
-        rows = self._order(epoch)[start : start + self.batch_size]
-        if missing := self.batch_size - len(rows):
-            rows = np.concatenate([rows, self._order(epoch + 1)[:missing]])
-        self.drawn += self.batch_size
-        return Draw(rows)
+        rows = self._order(epoch)[start : start + count]
+        missing = min(count, self.examples) - len(rows)
+        return np.concatenate([rows, self._order(epoch + 1)[:missing]]) if missing else rows.copy()
+
+    def take(self, count: int) -> np.ndarray:
+        self.drawn += len(rows := self.upcoming(count))
+        return rows
+
+    def draw(self, perplexity: Perplexity) -> Draw:
+        return Draw(self.take(self.batch_size))
 
     def state_dict(self) -> dict[str, Any]:
         return {"drawn": self.drawn}

@@ -1,4 +1,4 @@
-"""A curriculum's settings, and the difficulty scores and pacing functions that it can name."""
+"""A curriculum's settings, and the difficulty scores, pacing functions and routes that it can name."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, JsonValue, PositiveFloat, PositiveI
 from cxr_curriculum.runtime.demands import Demands
 from cxr_curriculum.runtime.schema import ImportPath, Name, Section, listed
 
-Route = Literal["single", "dynamic", "fuse", "random", "sequential", "fair", "length"]
+# Their orders are fixed before training. Those that follow the model are in ROUTES.
+ORDERED_ROUTES = ("single", "dynamic", "fuse", "random", "sequential", "fair", "length")
 
 
 def _word(value: object) -> str:
@@ -25,6 +26,7 @@ class DifficultySettings(Section):
     # d3 counts the sentences that hold none of these words.
     normal_words: Annotated[tuple[Word, ...], Field(min_length=1)] = ("no", "normal", "clear", "stable")
     d4: Literal["mean", "sum"] = "mean"  # whether d4 is a report's mean or summed loss over its tokens
+    folds: Annotated[int, Field(ge=2, le=20)] = 2  # of the training patients, for `held_out_loss`; each costs a run
 
 
 class ScheduleSettings(Section):
@@ -42,7 +44,7 @@ class LengthCurriculumSettings(Section):
 class CurriculumDefaults(LengthCurriculumSettings):
     """The section `curriculum` of config.yaml, for the curricula of every method."""
 
-    difficulty: DifficultySettings = DifficultySettings()  # options of the scores d3 and d4
+    difficulty: DifficultySettings = DifficultySettings()  # options of d3, d4 and `held_out_loss`
     schedule: ScheduleSettings = ScheduleSettings()  # how the share of examples in use grows
     duration: PositiveInt | None = None  # T in steps; null takes it from the baseline's validation curve
     # On the route `fuse`: whether scores are scaled to [0, 1] before their sum.
@@ -52,21 +54,24 @@ class CurriculumDefaults(LengthCurriculumSettings):
 class CurriculumSettings(CurriculumDefaults):
     """An experiment's. With neither scores nor a route, there is no curriculum."""
 
-    # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), `reward_spread`, or your own.
+    # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), `confidence`, `variability`,
+    # `held_out_loss`, `reward_spread`, or your own.
     scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     # How scores take turns; null means `single` for one and `dynamic` for several; `length` is GIT-CXR's curriculum.
-    route: Route | None = None
+    # Or `fuse`, `random`, `sequential`, `fair`, and without scores `self_paced`, `superloss`, `reducible` or your own.
+    route: str | None = None
     reverse: bool = False  # start with the hardest examples
     pacing: str = "root"  # `root` (CMCL's), `linear`, `geometric`, `steps` (four equal rises), or your own
     reweighted: bool = False  # on the route `length`: weight GIT's classifier loss to undo the label shift
-    # Values for the `settings` of your own scores and pacing function, by their names.
+    # Values for the `settings` of the route, and of your own scores and pacing function, by their names.
     settings: dict[Name, dict[Name, JsonValue]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(set(self.scores)) < len(self.scores):
             raise ValueError("list each of the `scores` once")
-        if not self.scores and self.route != "length" and (self.route or self.reverse or self.pacing != "root"):
+        needs_scores = self.route in (None, *ORDERED_ROUTES) and self.route != "length"
+        if not self.scores and needs_scores and (self.route or self.reverse or self.pacing != "root"):
             raise ValueError("name the `scores` that order the examples")
         if self.route == "single" and len(self.scores) > 1:
             raise ValueError(
@@ -79,7 +84,7 @@ class CurriculumSettings(CurriculumDefaults):
         return self
 
     @property
-    def chosen_route(self) -> Route | None:
+    def chosen_route(self) -> str | None:
         return self.route or (None if not self.scores else "single" if len(self.scores) == 1 else "dynamic")
 
 
@@ -91,6 +96,34 @@ class CurriculumChoice(Section):
     pacing: ImportPath = "cxr_curriculum.curriculum.pacing:competence"
     pacing_settings: dict[str, JsonValue] = Field(default_factory=dict)
     reweighted: bool = False
+    function: ImportPath | None = None  # of a route that follows the model
+    settings: dict[str, JsonValue] = Field(default_factory=dict)  # that function's
+    left_out: tuple[int, int] | None = None  # the fold of patients that it does not learn from, and the number of folds
+
+
+class Probe(CurriculumSettings):
+    """Of a run without a curriculum that exists to give difficulty scores. Users do not set this."""
+
+    choice: CurriculumChoice
+
+
+class Route(Section):
+    """`function(step, **settings)`, which returns the rows to learn from and their weights."""
+
+    path: ImportPath  # the function, as `module:function`
+    # Its keyword arguments that an experiment may set, with their defaults.
+    settings: dict[Name, JsonValue] = Field(default_factory=dict)
+    scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()  # the difficulty scores that it reads
+    paced: bool = False  # whether it reads `step.competence`, which follows `pacing` and `duration`
+
+
+class SuperLossSettings(Section):
+    regularisation: PositiveFloat = 1  # λ: the higher, the nearer all weights stay to 1
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9  # how slowly the running mean of the loss forgets
+
+
+class ReducibleSettings(Section):
+    share: Annotated[float, Field(ge=0.01, le=1)] = 0.1  # of the measured examples, that is learnt from
 
 
 class Score(Demands):
@@ -118,12 +151,15 @@ class Score(Demands):
     def is_quick(self) -> bool:
         """Whether it takes seconds, by what it needs and declares."""
         asks = self.device == "gpu" or self.memory_mb or self.minutes
-        return not asks and set(self.needs).isdisjoint(("regions", "grids", "pixels", "losses", "rewards"))
+        return not asks and set(self.needs).isdisjoint(("regions", "grids", "pixels", *FROM_RUNS))
 
 
 # `losses` are each report's negative log-likelihood and tokens under the model trained without a curriculum.
 # `rewards` are (examples, samples): those of reports drawn from the model that `scst` or `grpo` starts with.
-SCORE_NEEDS = ("pooled", "regions", "pixels", "probabilities", "labels", "losses", "rewards")
+# `held_out` are as `losses`, under models that never saw the patient.
+# `history` is (times, examples): each report's loss per token, twice an epoch, in a run without a curriculum.
+FROM_RUNS = ("losses", "rewards", "held_out", "history")
+SCORE_NEEDS = ("pooled", "regions", "pixels", "probabilities", "labels", *FROM_RUNS)
 SCORES = {
     "d0": Score(path=f"{__package__}.difficulty:all_equal"),
     "d1": Score(path=f"{__package__}.difficulty:visual_distance", needs=("pooled", "labels")),
@@ -132,7 +168,21 @@ SCORES = {
     "d4": Score(path=f"{__package__}.difficulty:model_loss", needs=("losses", "d4")),
     "d5": Score(path=f"{__package__}.difficulty:report_length"),
     "reward_spread": Score(path=f"{__package__}.difficulty:reward_spread", needs=("rewards",)),
+    "held_out_loss": Score(path=f"{__package__}.difficulty:held_out_loss", needs=("held_out",)),
+    "confidence": Score(path=f"{__package__}.difficulty:lack_of_confidence", needs=("history",)),
+    "variability": Score(path=f"{__package__}.difficulty:variability", needs=("history",)),
 }
+RESERVED_SCORES = SCORES.keys() - {"confidence", "variability"}  # a user's own score of one of these two names wins
+ROUTE_SETTINGS: dict[str, type[Section]] = {"superloss": SuperLossSettings, "reducible": ReducibleSettings}
+ROUTES = {
+    "self_paced": Route(path=f"{__package__}.by_loss:self_paced", paced=True),
+    "superloss": Route(path=f"{__package__}.by_loss:superloss", settings=dict(SuperLossSettings())),
+    "reducible": Route(
+        path=f"{__package__}.by_loss:reducible", settings=dict(ReducibleSettings()), scores=("held_out_loss",)
+    ),
+}
+RECORDING = f"{__package__}.by_loss:recording"
+SCORE_INPUT = "difficulty_"  # with a score's name, a training's input file of that score
 PACINGS = {
     "root": f"{__package__}.pacing:competence",
     "linear": f"{__package__}.pacing:linear",

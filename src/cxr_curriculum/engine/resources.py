@@ -87,6 +87,7 @@ def _declared(config: Config, spec: Mapping[str, Any]) -> list[Demands]:
         declared += [score for score in experiments_of(config).scores.values() if score.path in loads]
     if (
         "judge" in values
+        or "held_out" in values
         or "tuning" in values
         or (spec["script"] == "prepare" and _prepared_on_a_gpu(config).intersection(loads))
     ):

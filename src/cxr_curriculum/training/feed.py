@@ -6,7 +6,7 @@ rehearsed, and what was made for it is used if the real draw is the same.
 
 import copy
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.protocol import Curriculum, Draw
 from cxr_curriculum.training.processes import ProcessGroup
 from cxr_curriculum.training.protocol import Examples, pieces
 
 AHEAD_ON = ("cuda",)  # a CPU has no idle time to fill
+MOST_AHEAD = 32  # pieces that are made ahead for measuring; more might not fit on the card
 
 
 @dataclass
@@ -27,14 +29,17 @@ class MicroBatch:
     batch: Any
     rows: np.ndarray  # of the training set
     counts: bool = True
+    emphasis: np.ndarray | None = None  # what each row's loss on its report is multiplied by
 
 
-def possible_draws(curriculum: Curriculum) -> tuple[list[np.ndarray], list[Draw]]:
+def possible_draws(curriculum: Curriculum | Following) -> tuple[list[np.ndarray], list[Draw]]:
     """The rows whose perplexity the next draw will ask for, and what it may then draw.
 
     The dynamic route measures one new batch, and takes either that or the hardest of those that wait. Answering
     with the highest and the lowest perplexity finds both.
     """
+    if isinstance(curriculum, Following):
+        return curriculum.expected()
     asked: list[np.ndarray] = []
     before, draws = curriculum.state_dict(), []
 
@@ -58,7 +63,7 @@ class BatchLoader:
         enter = partial(torch.cuda.set_device, device) if device.type == "cuda" else None
         self._thread = ThreadPoolExecutor(1, initializer=enter) if device.type in AHEAD_ON else None
 
-    def to_measure(self, rows: np.ndarray) -> list[Any]:
+    def to_measure(self, rows: np.ndarray) -> Iterable[Any]:
         """Batches of this process's share of `rows`, as in evaluation."""
         made = self._made.get(rows.tobytes())
         return made.result() if made else self._plain_batches(rows)
@@ -71,14 +76,22 @@ class BatchLoader:
         self._made.clear()
         own, moved = made.result() if made else self._training_pieces(draw, rng)
         rng.bit_generator.state = moved.bit_generator.state
+        if draw.emphasis is not None:  # it is known only now, so it is no part of what was made ahead
+            start = self.group.shard(len(draw.rows)).start
+            for piece in own:
+                piece.emphasis = draw.emphasis[start : start + len(piece.rows)] if piece.counts else None
+                start += len(piece.rows)
         return own
 
-    def look_ahead(self, curriculum: Curriculum, rng: np.random.Generator, left: int) -> None:
+    def look_ahead(self, curriculum: Curriculum | Following, rng: np.random.Generator, left: int) -> None:
         """Start on what the next step may need. `left` is how many examples the budget still holds."""
         if self._thread is None or left <= 0:
             return
         asked, draws = possible_draws(curriculum)
-        work: dict[Hashable, Callable[[], Any]] = {rows.tobytes(): partial(self._plain_batches, rows) for rows in asked}
+        most = MOST_AHEAD * self.piece_size * self.group.size
+        work: dict[Hashable, Callable[[], Any]] = {
+            rows.tobytes(): partial(list, self._plain_batches(rows)) for rows in asked if len(rows) <= most
+        }
         for draw in (each.first(left) for each in draws):
             work[_key(draw)] = partial(self._training_pieces, draw, copy.deepcopy(rng))
         self._made = {key: self._thread.submit(make) for key, make in work.items()}
@@ -87,9 +100,9 @@ class BatchLoader:
         if self._thread:
             self._thread.shutdown(cancel_futures=True)
 
-    def _plain_batches(self, rows: np.ndarray) -> list[Any]:
+    def _plain_batches(self, rows: np.ndarray) -> Iterator[Any]:
         own = rows[self.group.shard(len(rows))]
-        return [self.examples.batch(own[piece], self.device) for piece in pieces(len(own), self.piece_size)]
+        return (self.examples.batch(own[piece], self.device) for piece in pieces(len(own), self.piece_size))
 
     def _training_pieces(self, draw: Draw, rng: np.random.Generator) -> tuple[list[MicroBatch], np.random.Generator]:
         examples, count, made = self.examples, len(draw.rows), []

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from cxr_curriculum.curriculum.protocol import Curriculum
+from cxr_curriculum.curriculum.following import Following
+from cxr_curriculum.curriculum.protocol import Curriculum, Draw
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
@@ -53,7 +54,7 @@ def validation_points(examples: int, settings: TrainingSettings) -> list[int]:
 
 def start_training(
     model: ReportModel,
-    curriculum: Curriculum,
+    curriculum: Curriculum | Following,
     settings: TrainingSettings,
     seed: int,
     workspace: Path,
@@ -80,6 +81,17 @@ def _measure(state: TrainingState, rows: np.ndarray) -> tuple[np.ndarray, np.nda
     assert state.feed
     nll, tokens = zip(*state.group.gather(batch_losses(state.model, state.feed.to_measure(rows))), strict=True)
     return np.concatenate(nll), np.concatenate(tokens)
+
+
+def _draw(state: TrainingState) -> Draw:
+    def per_token(rows: np.ndarray) -> np.ndarray:
+        if not np.isfinite(losses := np.divide(*_measure(state, rows))).all():
+            raise _diverged(state, f"a report's loss is not finite after step {state.progress.step}")
+        return losses
+
+    if isinstance(state.curriculum, Following):
+        return state.curriculum.follow(per_token)
+    return state.curriculum.draw(lambda rows: batch_perplexity(*_measure(state, rows)))
 
 
 def _backward(state: TrainingState, pieces: list[MicroBatch], device: torch.device) -> dict[str, Tensor]:
@@ -109,7 +121,7 @@ def take_step(state: TrainingState, examples: Examples, settings: TrainingSettin
     model, progress, device = state.model, state.progress, next(state.model.parameters()).device
     if state.feed is None or state.feed.examples is not examples:
         state.feed = BatchLoader(examples, device, settings.piece_size, state.group)
-    draw = state.curriculum.draw(lambda rows: batch_perplexity(*_measure(state, rows))).first(budget - progress.seen)
+    draw = _draw(state).first(budget - progress.seen)
     pieces = state.feed.to_learn(draw, state.rng)
     state.feed.look_ahead(state.curriculum, state.rng, budget - progress.seen - len(draw.rows))
 
@@ -163,7 +175,8 @@ def _read_losses(state: TrainingState) -> None:
         progress.first_loss = loss if progress.first_loss is None else progress.first_loss
         progress.losses.append(loss)
         progress.latest_losses = [*progress.latest_losses, loss][-EXPLOSION_STEPS:]
-        if len(progress.latest_losses) == EXPLOSION_STEPS:
+        # A route that chooses and weighs by loss may raise a batch's loss manyfold in a sound run.
+        if len(progress.latest_losses) == EXPLOSION_STEPS and not isinstance(state.curriculum, Following):
             _check_loss(state, progress.first_loss, statistics.median(progress.latest_losses), f"by step {row['step']}")
 
 
@@ -213,7 +226,7 @@ def _out_of_patience(progress: Progress, points: list[int], examples: int, patie
 
 def train(
     model: ReportModel,
-    curriculum: Curriculum,
+    curriculum: Curriculum | Following,
     training: Examples,
     validation: Examples,
     settings: TrainingSettings,

@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
+from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
@@ -56,7 +57,7 @@ def _is_whole(part: Path, checksums: dict[str, int]) -> bool:
 class TrainingState:
     model: ReportModel
     optimizer: torch.optim.Optimizer
-    curriculum: Curriculum
+    curriculum: Curriculum | Following
     rng: np.random.Generator
     folder: Path
     group: ProcessGroup
@@ -127,13 +128,14 @@ class TrainingState:
 
     def _read_trace(self) -> pl.DataFrame:
         parts = [read_table(self._trace_part(part)) for part in range(self.progress.trace_parts)]
-        return pl.concat(parts or [_NO_STEPS], how="vertical_relaxed", rechunk=True)
+        return pl.concat(parts or [_NO_STEPS], how="diagonal_relaxed", rechunk=True)
 
     def _flush_trace(self) -> None:
         """The trace goes to disk in parts, so that a checkpoint does not grow with the steps taken."""
         if self.recent_trace:
             if self.group.is_main:
-                trace, part = pl.DataFrame(self.recent_trace), self._trace_part(self.progress.trace_parts)
+                trace = pl.DataFrame(self.recent_trace, infer_schema_length=None)
+                part = self._trace_part(self.progress.trace_parts)
                 with writing(part):
                     write_table(trace, part)
                 self.progress.trace_checksums[part.name] = zlib.crc32(part.read_bytes())

@@ -37,7 +37,9 @@ OUTPUTS: dict[str, dict[str, Any]] = {
     "export_model": {"export": "", "card": "README.md"},
 }
 FIRST_OUTPUT = {"val.parquet": "train.parquet", "test.parquet": "train.parquet"}
-FIRST_OUTPUT |= dict.fromkeys(["model.json", "curves.parquet", "provenance.json"], "weights.safetensors")
+FIRST_OUTPUT |= dict.fromkeys(
+    ["model.json", "curves.parquet", "trace.parquet", "provenance.json"], "weights.safetensors"
+)
 
 
 def outputs_of(script: str, first: Path) -> jobs.Files:
