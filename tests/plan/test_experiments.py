@@ -75,7 +75,7 @@ def test_an_heir_can_clear_or_fix_what_it_inherits():
         ("experiments: {x: {like: nic, curriculum: {scores: [d9]}}}", "x.curriculum.scores`: `d9`"),
         ("experiments: {x: {like: nic, curriculum: {reverse: true}}}", "name the `scores`"),
         ("experiments: {x: {like: cnn_hlstm-d1, curriculum: {pacing: liner}}}", "mean `linear`"),
-        ("experiments: {x: {like: cnn_hlstm-d1, curriculum: {route: dinamic}}}", "x.curriculum.route`.*'dynamic'"),
+        ("experiments: {x: {like: cnn_hlstm-d1, curriculum: {route: dinamic}}}", "x.curriculum.route`.*dynamic"),
         ("experiments: {../x: {like: nic}}", "no safe folder name.*`x`"),
         ("experiments: {no: {like: nic}}", "no safe folder name"),
         ("experiments: {NIC: {like: nic}}", "`NIC` is taken"),

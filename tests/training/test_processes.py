@@ -27,12 +27,13 @@ EXPERIMENTS = {
         "training": THREES | {"epochs": 4},
     }
     | STILL,
+    "weighed": {"like": "nic", "curriculum": {"route": "superloss"}, "training": THREES | {"epochs": 4}} | STILL,
     "views": {"like": "git-mv-c-cl", "small": {"dropout": 0}, "training": THREES | {"epochs": 4}},
     "drafts": {"like": "best"} | STILL,
     "adapted": {"model": "vlm", "weights": "llava", "text": {"report_tokens": 6}, "training": THREES | {"epochs": 2}},
     "dropping": {"like": "nic", "training": THREES | {"epochs": 4}},
 }
-ALIKE = ["dual", "routed", "views", "drafts", "adapted"]
+ALIKE = ["dual", "routed", "weighed", "views", "drafts", "adapted"]
 
 
 def under(run, name):

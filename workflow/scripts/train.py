@@ -40,9 +40,8 @@ class Train(StoredTask, RunSettings):
         from cxr_curriculum.training.runs import Run
 
         spec = self.job.spec
-        told = {
-            key: value for key, value in spec["values"].items() if key != "curriculum" or "order" in self.job.inputs
-        }
+        is_plain = not ("order" in self.job.inputs or self.curriculum.function or self.curriculum.left_out)
+        told = {key: value for key, value in spec["values"].items() if key != "curriculum" or not is_plain}
         origin = {"settings": told, "code_digest": spec["code"], "fingerprint": self.entry.folder.name}
         origin["pretrained"] = spec["content"].get("files", [])
         origin |= self._with_duration()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, NonNegativeInt, PositiveInt, model_validator
 
-from cxr_curriculum.curriculum.settings import PACINGS, SCORES, Score
+from cxr_curriculum.curriculum.settings import ORDERED_ROUTES, PACINGS, RESERVED_SCORES, ROUTES, Route, Score
 from cxr_curriculum.encoder.registry import KINDS
 from cxr_curriculum.evaluation.settings import OwnMetric
 from cxr_curriculum.methods.lstm.method import LSTM_MODELS
@@ -55,6 +55,8 @@ class Extensions(Section):
     encoders: dict[Name, Annotated[OwnCode, _given_as("path")]] = Field(default_factory=dict)  # subclasses of `Encoder`
     difficulties: dict[Name, Annotated[Score, _given_as("path")]] = Field(default_factory=dict)  # difficulty scores
     pacing: dict[Name, Annotated[OwnFunction, _given_as("path")]] = Field(default_factory=dict)  # pacing functions
+    # Routes that follow the model, as functions of a step.
+    routes: dict[Name, Annotated[Route, _given_as("path")]] = Field(default_factory=dict)
     # Losses, as functions of a batch's tokens.
     objectives: dict[Name, Annotated[OwnObjective, _given_as("path")]] = Field(default_factory=dict)
     metrics: dict[Name, OwnMetric] = Field(default_factory=dict)  # metrics of your own
@@ -63,10 +65,11 @@ class Extensions(Section):
     @model_validator(mode="after")
     def _free_names(self) -> Self:
         """These would be mistaken for the paper's scores and rows, or for other kinds of run."""
-        taken = self.difficulties.keys() & {*SCORES, "cl", "baseline", *"abcdefghij"}
+        taken = self.difficulties.keys() & {*RESERVED_SCORES, "cl", "baseline", *"abcdefghij"}
         taken |= {*self.models, *self.methods} & {"git", "best", "control", "outside"}
         taken |= self.methods.keys() & LSTM_MODELS
         taken |= self.encoders.keys() & KINDS
+        taken |= self.routes.keys() & {*ORDERED_ROUTES, *ROUTES, *self.pacing, *self.difficulties, "none"}
         taken |= self.objectives.keys() & OBJECTIVES
         for name in sorted(taken | (self.pacing.keys() & PACINGS) | (self.methods.keys() & self.models)):
             raise ValueError(f"the name `{name}` is taken; choose another")

@@ -53,6 +53,7 @@ def _own_code_and_scores(config: Config) -> None:
         *own.difficulties.values(),
         *own.models.values(),
         *own.pacing.values(),
+        *own.routes.values(),
         *own.metrics.values(),
         *own.objectives.values(),
     ):

@@ -18,6 +18,7 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.parsing import nested, read_shipped
 from cxr_curriculum.curriculum.settings import (
     PACINGS,
+    ROUTES,
     SCORE_NEEDS,
     SCORES,
     CurriculumSettings,
@@ -33,6 +34,7 @@ from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.images import with_images
 from cxr_curriculum.plan.objectives import keys_kept, objective_of
+from cxr_curriculum.plan.routes import with_route
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.objectives.settings import ObjectiveSettings
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
@@ -233,6 +235,7 @@ class Experiments(dict[str, Experiment]):
         self.methods = all_methods(own.models, {name: method.path for name, method in own.methods.items()})
         self.scores: dict[str, Score] = SCORES | own.difficulties
         self.pacings = PACINGS | {name: pacing.path for name, pacing in own.pacing.items()}
+        self.routes = ROUTES | own.routes
         self.grids: dict[str, Grid] = {}
         for name, score in own.difficulties.items():
             for need in set(score.needs) - set(known := [*SCORE_NEEDS, *DifficultySettings.model_fields]):
@@ -373,6 +376,7 @@ class Experiments(dict[str, Experiment]):
     def _curriculum(self, given_as: str, values: Any) -> CurriculumSettings:
         key = f"experiments.{given_as}.curriculum"
         curriculum = validated(CurriculumSettings, values, ["experiments", given_as, "curriculum"])
+        curriculum = with_route(curriculum, self.routes, given_as)
         for score in curriculum.scores:
             if score not in self.scores:
                 advice = f"{nearest(score, self.scores)} Your own go under `extensions.difficulties`."
@@ -383,14 +387,15 @@ class Experiments(dict[str, Experiment]):
             advice = f"{nearest(curriculum.pacing, self.pacings)} Your own go under `extensions.pacing`."
             raise UserError(f"`{key}.pacing`: `{curriculum.pacing}` is no pacing function. {advice}")
         own = self.config.extensions
-        defaults = {name: each.settings for name, each in (own.pacing | own.difficulties).items() if each.settings}
+        named = self.routes | own.pacing | own.difficulties
+        defaults = {name: each.settings for name, each in named.items() if each.settings}
         for name, given in curriculum.settings.items():
             for setting in sorted(given.keys() - defaults.get(name, {}).keys()):
                 raise UserError(
-                    f"`{key}.settings.{name}.{setting}` is unknown. List it under the `settings` of that score or "
-                    "pacing function in `extensions`."
+                    f"`{key}.settings.{name}.{setting}` is unknown. List it under the `settings` of that score, "
+                    "route or pacing function in `extensions`."
                 )
-        used = [name for name in (*curriculum.scores, curriculum.pacing) if name in defaults]
+        used = [name for name in (*curriculum.scores, curriculum.pacing, curriculum.route) if name in defaults]
         settings = {name: defaults[name] | curriculum.settings.get(name, {}) for name in used}
         return curriculum.model_copy(update={"settings": settings})
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cxr_curriculum.curriculum.settings import SCORES, DifficultySettings
+from cxr_curriculum.curriculum.settings import DifficultySettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS
 from cxr_curriculum.plan.digests import own_digest
 from cxr_curriculum.plan.experiments import Experiment, Experiments
+from cxr_curriculum.plan.routes import is_paced
 from cxr_curriculum.plan.specs import modules_of
 from cxr_curriculum.runtime.schema import merged
 
@@ -32,11 +33,13 @@ def _curriculum_keys(experiment: Experiment, experiments: Experiments) -> dict[s
         "scores",
         "reverse",
         "settings",
-        *(("bins", "fraction", "reweighted") if by_length else ("pacing", "schedule", "duration")),
+        *(("bins", "fraction", "reweighted") if by_length else ()),
+        *(("pacing", "schedule", "duration") if is_paced(curriculum, experiments.routes) else ()),
     ]
     if curriculum.chosen_route == "fuse" or (by_length and len(curriculum.scores) > 1):
         keys.append("fuse")
     needs = {need for score in curriculum.scores for need in experiments.scores[score].needs}
+    needs |= {"folds"} if "held_out" in needs else set()
     return dict.fromkeys(keys, True) | {"difficulty": needs & set(DifficultySettings.model_fields)}
 
 
@@ -48,7 +51,8 @@ def _own_code(experiment: Experiment, experiments: Experiments) -> dict[str, str
         own.encoders.get(experiment.encoder.kind or ""),
         own.methods.get(experiment.model),
         *(own.metrics.get(name) for name in (str(experiment.training.selection), *experiment.objective.rewarded)),
-        *(experiments.scores[name] for name in curriculum.scores if name not in SCORES),
+        *(experiments.scores[name] for name in curriculum.scores),
+        own.routes.get(curriculum.route or ""),
     ]
     paths = [
         experiments.methods[experiment.model].model,

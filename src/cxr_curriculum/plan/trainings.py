@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.curriculum.settings import CurriculumChoice, DifficultySettings, Score
+from cxr_curriculum.curriculum.settings import FROM_RUNS, SCORE_INPUT, DifficultySettings, Score
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import selection
 from cxr_curriculum.evaluation.settings import Selection, selection_modules
@@ -12,9 +12,11 @@ from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.images import export_facts
+from cxr_curriculum.plan.probes import HELD_OUT, fold_runs, history_run
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.rewards import STAGE_KEYS, STARTING_REWARDS, check_rewards
+from cxr_curriculum.plan.routes import choice_of, is_paced
 from cxr_curriculum.plan.selections import Selections
 from cxr_curriculum.plan.starts import check_fits
 from cxr_curriculum.runtime.schema import hardware_of
@@ -62,7 +64,7 @@ class Trainings(Selections):
         score = score.model_copy(update={"settings": experiment.curriculum.settings.get(name, {})})
         options = {key: value for key, value in experiment.curriculum.difficulty if key in score.needs}
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
-        inputs = self._sources(experiment, ["train", *(need for need in needs if need not in ("losses", "rewards"))])
+        inputs = self._sources(experiment, ["train", *(need for need in needs if need not in FROM_RUNS)])
         values: dict[str, Any] = {"score": score, "options": options}
         loads, hardware, file = [score.path] if score.path else [], {}, ".parquet"
         if "losses" in needs:
@@ -73,6 +75,17 @@ class Trainings(Selections):
             loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
             hardware = {"piece_size": judge.training.piece_size}
         reads, labeller = Pretrained(str(score.file), ()) if score.file else None, None
+        if "history" in needs:
+            run, file = self._train(history_run(experiment), named=False), "/seed{seed}.parquet"
+            inputs["history"] = self.run_file(run, "trace.parquet")
+        if "held_out" in needs:
+            method, file = experiment.method, "/seed{seed}.parquet"
+            folds = [self._model_files(self._train(each, named=False)) for each in fold_runs(experiment)]
+            inputs |= self._training_sources(experiment)
+            inputs |= {f"fold_{key}": [each[key] for each in folds] for key in folds[0]}
+            values["held_out"] = {"model": method.model, "losses": HELD_OUT}
+            loads += [method.model, *method.loads(experiment.settings), HELD_OUT]
+            hardware = {"piece_size": experiment.training.piece_size}
         if "rewards" in needs:  # it reads what the training reads, and draws from the model that this starts with
             stage = self.recipes[self.run_file(self._train(experiment.plain, named=False), "weights.safetensors")]
             inputs |= {key: path for key, path in stage.inputs.items() if key != "after"}
@@ -83,9 +96,8 @@ class Trainings(Selections):
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
         recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, hardware=hardware)
-        recipe = replace(
-            recipe, rechecked=rechecked, quick=score.is_quick, seeded="tuning" in values, labeller=labeller
-        )
+        seeded = "tuning" in values or "held_out" in values
+        recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick, seeded=seeded, labeller=labeller)
         family = self.family(experiment)
         folder = "difficulty" if family == next(iter(self._families), "") else f"difficulty/{family}"
         path = self._within(experiment, f"{name}{{variant}}{file}")
@@ -139,14 +151,14 @@ class Trainings(Selections):
         check_rewards(experiment, self.experiments)
         inputs = self._training_sources(experiment) | self._sources(experiment, ["val"])
         loads = [method.model, *method.loads(settings), *selection_modules(training.selection)]
-        # Settings that the experiment does not use stay at their defaults, so that changing them retrains nothing.
-        choice = CurriculumChoice(reweighted=curriculum.reweighted)
-        if route and route != "length":
-            pacing = self.experiments.pacings[curriculum.pacing]
-            own = curriculum.settings.get(curriculum.pacing, {})
-            choice = CurriculumChoice(route=route, schedule=curriculum.schedule, pacing=pacing, pacing_settings=own)
+        choice = choice_of(curriculum, self.experiments.routes, self.experiments.pacings[curriculum.pacing])
+        if is_paced(curriculum, self.experiments.routes):
             inputs["duration"] = self._duration(experiment)
-            loads.append(pacing)
+            loads.append(choice.pacing)
+        if choice.function:
+            loads.append(choice.function)
+            for name in curriculum.scores:
+                inputs[SCORE_INPUT + name] = self._difficulty(experiment, name, self.experiments.scores[name])
         blueprint = method.blueprint(settings, curriculum.difficulty)
         hardware = {
             "search": hardware_of(experiment.search),  # validation has a beam size of its own
@@ -171,7 +183,7 @@ class Trainings(Selections):
         reads = method.pretrained(settings)
         recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
         recipe = replace(recipe, labeller=config.labeller if config.labeller.module in objective.loads else None)
-        order = self._order(experiment) if route else None
+        order = self._order(experiment) if route and not choice.function else None
         first = self._first_run.setdefault(recipe.digest() + (order.digest() if order else ""), experiment.name)
         if (first != experiment.name and not named) or experiment.name in self.trained:
             return first

@@ -11,6 +11,8 @@ import polars as pl
 import torch
 from safetensors.torch import load_file, save
 
+from cxr_curriculum.curriculum.folds import outside_fold
+from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.ordering import curriculum_of
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
@@ -103,7 +105,10 @@ class Run(RunSettings):
     origin: Mapping[str, Any]  # for provenance.json
 
     def inputs(self) -> Inputs:
-        return Inputs.of({name: file for name, file in self.files.items() if name not in ("order", "duration")})
+        inputs = Inputs.of({name: file for name, file in self.files.items() if name not in ("order", "duration")})
+        if self.curriculum.left_out:
+            inputs["train"] = outside_fold(inputs["train"], *self.curriculum.left_out, self.seed)
+        return inputs
 
     def starting_model(self, inputs: Inputs) -> ReportModel:
         return starting_model(self.model, self.blueprint, self.start, inputs, self.seed)
@@ -115,7 +120,9 @@ class Run(RunSettings):
         context = Context(dict(self.objective.settings), inputs["train"], inputs, self.seed)
         trained = train(
             model.learner,
-            curriculum_of(self.curriculum, order, duration, examples.ids, self.training.batch_size, self.seed),
+            Following(self.curriculum, inputs, duration, self.training.batch_size, self.seed)
+            if self.curriculum.function
+            else curriculum_of(self.curriculum, order, duration, examples.ids, self.training.batch_size, self.seed),
             examples,
             model.examples(inputs["val"], inputs),
             self.training,

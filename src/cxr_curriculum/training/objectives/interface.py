@@ -9,6 +9,8 @@ import polars as pl
 from torch import Tensor, nn
 
 from cxr_curriculum.data.inputs import Inputs
+from cxr_curriculum.errors import UserError
+from cxr_curriculum.runtime.devices import send
 from cxr_curriculum.training.feed import MicroBatch
 from cxr_curriculum.training.protocol import ReportModel
 
@@ -45,4 +47,11 @@ class Objective(nn.Module):
 
     def forward(self, piece: MicroBatch) -> Loss:
         losses = self.model(piece.batch)
-        return Loss(losses.objective, losses.token_counts.sum())
+        value, count, nll = losses.objective, losses.token_counts.sum(), losses.report_nll
+        if piece.emphasis is not None:
+            if not nll.requires_grad:
+                raise UserError(
+                    f"The route weighs each report, so {type(self.model).__name__} must not detach `report_nll`."
+                )
+            value = value + losses.token_weight * (send(piece.emphasis - 1, nll.device) * nll).sum() / count
+        return Loss(value, count)

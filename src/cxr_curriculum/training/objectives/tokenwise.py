@@ -37,6 +37,8 @@ class Tokenwise(Objective):
         own = self.token_losses(tokens, piece.rows)
         if self.weights is not None:
             own = own * send(self.weights[piece.rows], own.device)[tokens.reports]
+        if piece.emphasis is not None:
+            own = own * send(piece.emphasis, own.device)[tokens.reports]
         return Loss(losses.objective + losses.token_weight * (own - tokens.nll).sum() / count, count)
 
 

@@ -84,10 +84,12 @@ class PolicyGradient(Objective):
             losses = losses + self.settings["kl"] * kl
             figures["kl"] = (kl.detach() / owners.bincount()[owners]).sum() / len(advantages)
 
+        if piece.emphasis is not None:
+            losses = losses * send(piece.emphasis, owners.device)[owners // count]
         loss = losses.sum() / count
         if share := self.settings["cross_entropy"]:
-            usual = model(batch)
-            loss = (1 - share) * loss + share * usual.objective * usual.token_counts.sum()
+            usual, tokens, _ = super().forward(piece)
+            loss = (1 - share) * loss + share * usual * tokens
         return Loss(loss / (examples * self.usual_length), owners.new_tensor(examples), figures)
 
     def _figures(self, rewards: np.ndarray, groups: list[list[str]], device: torch.device) -> dict[str, Tensor]:

@@ -58,6 +58,8 @@ def _starved(runs: Sequence[RunFiles], called: Names) -> Iterator[str]:
         # A curriculum that was never chosen shows only in the perplexities, which the dynamic route alone logs.
         columns = pl.scan_parquet(path, glob=False).collect_schema().names()
         names = [column.removeprefix("perplexity_") for column in columns if column.startswith("perplexity_")]
+        if not names:
+            continue
         chosen = read_table(path, ["curriculum"])["curriculum"]
         steps = {name: int((chosen == name).sum()) for name in names}
         if few := [f"{name} got {n:,}" for name, n in steps.items() if n < STARVED_BELOW * len(chosen) / len(names)]:
