@@ -71,6 +71,7 @@ def r2gen_generate(rounds: int = 1, studies: int = 32) -> dict[str, Any]:
 
     def baseline() -> None:
         regions = examples.batch(np.arange(studies), choose_device()).regions
+        assert regions is not None
         written["plain"] = list(map(model.vocabulary.decode, plain.write(regions, BEAMS, MAX_TOKENS)))
 
     timing = compare(ours, baseline, rounds)

@@ -5,6 +5,7 @@ reads the whole prefix again at every token.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,20 +16,20 @@ from cxr_curriculum.methods.transformer.vocabulary import BOUNDARY
 
 
 class PlainTransformer(nn.Module):
-    def __init__(self, network) -> None:
+    def __init__(self, network: Any) -> None:
         super().__init__()
-        self.network = network
+        self.network: Any = network
 
-    def _drop(self, values: Tensor, like=None) -> Tensor:
+    def _drop(self, values: Tensor, like: Any = None) -> Tensor:
         return functional.dropout(values, (like or self.network.dropout).p, self.training)
 
-    def _norm(self, norm, states: Tensor, memory: Tensor | None = None) -> Tensor:
+    def _norm(self, norm: Any, states: Tensor, memory: Tensor | None = None) -> Tensor:
         gain, bias = norm.gain, norm.bias
         if memory is not None:
             gain, bias = gain + norm.gain_shift(memory), bias + norm.bias_shift(memory)
         return gain * (states - states.mean(-1, keepdim=True)) / (states.std(-1, keepdim=True) + 1e-6) + bias
 
-    def _attend(self, layer, asking: Tensor, asked: Tensor, causal: bool = False, nearest: int = 0) -> Tensor:
+    def _attend(self, layer: Any, asking: Tensor, asked: Tensor, causal: bool = False, nearest: int = 0) -> Tensor:
         queries, keys, values = map(layer.split, (layer.query(asking), layer.key(asked), layer.value(asked)))
         scores = queries @ keys.mT / math.sqrt(keys.shape[-1])
         if causal:
@@ -37,7 +38,7 @@ class PlainTransformer(nn.Module):
             scores = scores.masked_fill(scores < scores.topk(nearest).values[..., -1:], -torch.inf)
         return layer.output((self._drop(scores.softmax(-1)) @ values).transpose(1, 2).flatten(2))
 
-    def _feed_forward(self, layer, states: Tensor) -> Tensor:
+    def _feed_forward(self, layer: Any, states: Tensor) -> Tensor:
         return layer.feed_forward[3](self._drop(layer.feed_forward[0](states).relu()))
 
     def _positioned(self, states: Tensor) -> Tensor:
@@ -96,7 +97,8 @@ class PlainTransformer(nn.Module):
         """Beam search to the full length. The finished text with the best total log-probability wins."""
         encoded, count = self.encode(regions), len(regions)
         texts = torch.full((count, 1, 1), BOUNDARY, device=regions.device)
-        totals, finished = regions.new_zeros(count, 1), [[] for _ in range(count)]
+        totals = regions.new_zeros(count, 1)
+        finished: list[list[tuple[float, list[int]]]] = [[] for _ in range(count)]
         for length in range(1, max_length + 1):
             states = self.decode(encoded.repeat_interleave(texts.shape[1], 0), texts.flatten(0, 1))[:, -1]
             candidates = totals[..., None] + self.network.output(states).log_softmax(-1).unflatten(0, (count, -1))

@@ -86,9 +86,13 @@ class PackedTexts:
             np.cumsum(np.equal(fed, FULL_STOP) & np.not_equal(text, BOUNDARY))
             for fed, text in zip(inputs, targets, strict=True)
         ]
-        arrays = (*map(np.concatenate, (inputs, targets, positions, sentences)), texts, lengths)
         return cls(
-            *(send(array, device) for array in arrays),
+            inputs=send(np.concatenate(inputs), device),
+            targets=send(np.concatenate(targets), device),
+            positions=send(np.concatenate(positions), device),
+            sentences=send(np.concatenate(sentences), device),
+            texts=send(texts, device),
+            lengths=send(lengths, device),
             by_text=Groups.of(texts, len(targets), device),
             by_study=Groups.of(studies, study_count, device),
             prefixes=Prefixes.of(inputs, device),
