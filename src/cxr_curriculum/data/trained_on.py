@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.storage import read_json, write_json
+from cxr_curriculum.storage import read_csv, read_json, write_json
 
 STUDIES_FILE = "trained_on.json"
 
@@ -56,3 +56,15 @@ def check_unseen(export: Path, test: pl.DataFrame, dataset: str) -> None:
             f"`init_from`: {export} has learnt from {len(patients)} patients of {dataset}'s test split, such as "
             f"{patients[0]}. Split the dataset as it was split then, or start from another model.{namesakes}"
         )
+
+
+def check_stages_apart(overlap: Path, pairs: Sequence[tuple[str, str]]) -> None:
+    """Refuse a start that has learnt from patients of a pair's first dataset whom its second holds out."""
+    for learnt, added in pairs:
+        held_out = pl.col("reason").str.ends_with(f" split of {added}")
+        if patients := len(read_csv(overlap).filter(held_out, dataset=learnt)):
+            raise UserError(
+                f"`init_from`: an earlier stage has learnt from {learnt}, {patients} of whose patients {added} holds "
+                f"out: see {overlap}. List their studies under `datasets.{learnt}.exclude`, or add {added} to that "
+                "stage's `data.train_on`."
+            )

@@ -18,6 +18,7 @@ class Exported:
     digests: dict[str, str]  # of its files
     settings: dict[str, Any]  # of the experiment that made it
     rewarded: tuple[str, ...]
+    examples: dict[str, Any]  # the values that its examples were made with
 
     @classmethod
     def at(cls, folder: Path, key: str) -> Self:
@@ -26,11 +27,12 @@ class Exported:
         if not all((folder / file).is_file() for file in (STUDIES_FILE, "provenance.json")):
             raise UserError(
                 f"`{key}`: {folder} does not record the studies that it learnt from, so they might be in your test "
-                "split. Export its run again with this version."
+                "split. Export its run again with this version. What `cxr import` made cannot be a start."
             )
         made = read_json(folder / "provenance.json")
         name = f"the export of {export['system']} on {export['dataset']}, seed {export['seed']}"
-        return cls(folder, name, export["model"], export["sha256"], made["experiment"], tuple(made["rewarded"]))
+        learnt = made["experiment"], tuple(made["rewarded"]), export["examples"]["values"]
+        return cls(folder, name, export["model"], export["sha256"], *learnt)
 
     def encoder(self, configured: EncoderSettings) -> EncoderSettings:
         """The export's own, since its decoder can read no other's features."""

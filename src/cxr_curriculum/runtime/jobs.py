@@ -49,6 +49,7 @@ class Job:
     inputs: Files = field(default_factory=dict)
     outputs: Files = field(default_factory=dict)
     threads: int = 1
+    cell: int | None = None  # of a grid with `pick`, the one whose job this is
 
 
 class Task(BaseModel):
@@ -187,15 +188,17 @@ def _paths(files: Mapping[str, str | list[str]]) -> Files:
 
 
 def job_of(spec: dict[str, Any], inputs: Mapping[str, Any], outputs: Mapping[str, Any], threads: int = 1) -> Job:
+    chosen = None
     if "cells" in spec:  # a grid with `pick`, whose job is that of the cell that validation chose
         chosen = read_json(Path(inputs["choice"]))["cell"]
         spec, inputs = spec["cells"][chosen], spec["inputs"][chosen]
     inputs = {name: files for name, files in inputs.items() if files and name != "after"}
-    return Job(spec, _paths(inputs), _paths(outputs), threads)
+    return Job(spec, _paths(inputs), _paths(outputs), threads, chosen)
 
 
 def task_of(main: Callable[..., None], job: Job, machine: Mapping[str, Any]) -> Task:
     kind: type[Task] = get_type_hints(main)["task"]
+    machine = machine["cells"][job.cell] if job.cell is not None and "cells" in machine else machine
     given = merged(job.spec["values"], machine)
     for name, files in (job.inputs | job.outputs).items():
         listed = name in kind.model_fields and get_origin(kind.model_fields[name].annotation) is list
