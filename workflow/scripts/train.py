@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cxr_curriculum.data.inputs import contents_for
+from cxr_curriculum.data.trained_on import check_stages_apart
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.storage import read_json, read_table, write_json
@@ -19,6 +20,8 @@ class Train(StoredTask, RunSettings):
     processes: int = 1
     made_with: dict[str, Any]  # for provenance.json
     duration: Path | None = None
+    overlap: Path | None = None
+    unguarded: tuple[tuple[str, str], ...] = ()  # datasets: one of an earlier stage, and one that this stage adds
     curves: Path
     provenance: Path
 
@@ -52,4 +55,6 @@ class Train(StoredTask, RunSettings):
 def main(task: Train) -> None:
     from cxr_curriculum.training.processes import in_processes
 
+    if task.overlap:
+        check_stages_apart(task.overlap, task.unguarded)
     in_processes(task.run(), task.processes)

@@ -1,12 +1,12 @@
 """Which settings differ between two systems, in the words of config.yaml."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel
 
 from cxr_curriculum.plan.experiments import Experiment, as_word
+from cxr_curriculum.plan.folders import last_parts
 from cxr_curriculum.plan.systems import Plan
 from cxr_curriculum.reporting.tables.plan import Contrast
 
@@ -48,12 +48,9 @@ def _differing(ours: Iterable[Experiment], theirs: Iterable[Experiment]) -> dict
 
 
 def _without_folders(contrast: Contrast) -> Contrast:
-    """Tables are passed on, so a path keeps only its last part, numbered where that would make two alike."""
     words = dict.fromkeys(word for word in (*contrast.ours, *contrast.theirs) if word)
-    short: dict[str | None, str] = {word: PurePath(word).name for word in words}
-    if len(set(short.values())) < len(short):
-        short = {word: f"{name} no. {number}" for number, (word, name) in enumerate(short.items(), 1)}
-    return Contrast(*([short.get(word, word) for word in side] for side in (contrast.ours, contrast.theirs)))
+    short = last_parts(words)
+    return Contrast(*([word and short[word] for word in side] for side in (contrast.ours, contrast.theirs)))
 
 
 def contrasts(plan: Plan, system: str, baseline: str) -> dict[str, Contrast]:

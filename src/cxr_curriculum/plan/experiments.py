@@ -32,6 +32,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
 from cxr_curriculum.plan.exported import Exported
+from cxr_curriculum.plan.folders import is_local, last_parts
 from cxr_curriculum.plan.images import with_images
 from cxr_curriculum.plan.objectives import keys_kept, objective_of
 from cxr_curriculum.plan.routes import with_route
@@ -74,7 +75,7 @@ class Experiment:
     @property
     def training(self) -> TrainingSettings:
         training = self.method.training(self.settings)
-        lengths = {key: value for key, value in training if key in ("epochs", "patience") and value}
+        lengths = {key: value for key, value in training if key in ("epochs", "patience", "step_epochs") and value}
         longer = {key: round(value / self.data.fraction) for key, value in lengths.items()}
         return training.model_copy(update=longer) if self.data.same_steps else training
 
@@ -347,6 +348,7 @@ class Experiments(dict[str, Experiment]):
         if (size := math.prod(map(len, grid.values()))) > MAX_GRID_CELLS:
             raise UserError(f"`{key}.grid` has {size:,} cells, and the limit is {MAX_GRID_CELLS}. Use fewer values.")
         cells: list[Experiment] = []
+        short = last_parts(value for setting, values in grid.items() for value in values if is_local(setting, value))
         for values in itertools.product(*grid.values()):
             cell = dict(zip(grid, values, strict=True))
             said = {setting: as_word(value) for setting, value in cell.items()}
@@ -354,6 +356,7 @@ class Experiments(dict[str, Experiment]):
             cell_name = re.sub(r"[^A-Za-z0-9_.-]+", "_", "-".join([name, *parts]))[:150].rstrip(".")
             if cell_name in self or cell_name in self._given or _TAKEN_NAME.fullmatch(cell_name):
                 cell_name = f"{name}-cell{len(cells) + 1}"
+            said = {setting: short.get(word, word) for setting, word in said.items()}
             self[cell_name] = replace(self._resolved(cell_name, name, _laid_over(raw, _normalised(cell))), cell=said)
             cells.append(self[cell_name])
         self.grids[name] = Grid(cells, picks=bool(pick))

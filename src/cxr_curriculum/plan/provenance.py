@@ -11,19 +11,19 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS
 from cxr_curriculum.plan.digests import own_digest
 from cxr_curriculum.plan.experiments import Experiment, Experiments
+from cxr_curriculum.plan.folders import is_local
 from cxr_curriculum.plan.routes import is_paced
 from cxr_curriculum.plan.specs import modules_of
 from cxr_curriculum.runtime.schema import merged
 
 
 def _without_folders(value: Any, key: str = "") -> Any:
-    """Of weights on this machine only the name stays, since provenance travels with exports and pages."""
+    """Of a file on this machine only the name stays, since provenance travels with exports and pages."""
     if isinstance(value, dict):
         return {name: _without_folders(each, name) for name, each in value.items()}
-    is_local = (
-        key == "weights" and isinstance(value, str) and (value.startswith(("/", "~", ".")) or value.count("/") > 1)
-    )
-    return Path(value).name if is_local else value
+    if isinstance(value, list):
+        return [_without_folders(each, key) for each in value]
+    return Path(value).name if is_local(key, value) else value
 
 
 def _curriculum_keys(experiment: Experiment, experiments: Experiments) -> dict[str, Any]:

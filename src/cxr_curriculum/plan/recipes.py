@@ -46,7 +46,7 @@ class Recipe:
     def machine(self) -> dict[str, Any]:
         """All that the job is told outside its fingerprint."""
         if self.cells:
-            return self.cells[0].machine
+            return self.cells[0].machine | {"cells": [cell.machine for cell in self.cells]}
         return _as_json(merged(hardware_of(self.values), self.hardware), mode="json")
 
     def files(self, seed: int) -> dict[str, str | list[str]]:

@@ -75,7 +75,9 @@ class Plan(Trainings):
     def _add(self, name: str, recipe: Recipe, like: Experiment, home: "Plan", **system: Any) -> None:
         """Add a system and the job that writes its reports. `like` is an experiment with the same examples."""
         self.recipes[self.run_file(name, "predictions.parquet")] = recipe
-        if (datasets := list(like.data.shares(home.dataset))) != [home.dataset]:
+        stages = like.stages if "cells" in system else [like]  # a control has no earlier stage
+        datasets = list(dict.fromkeys(dataset for stage in stages for dataset in stage.data.shares(home.dataset)))
+        if datasets != [home.dataset]:
             system["described"] = system["described"] | {"trained_on": " + ".join(datasets)}
         self._describe(name, like, home, **system)
 

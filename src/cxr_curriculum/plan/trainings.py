@@ -18,7 +18,7 @@ from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.rewards import STAGE_KEYS, STARTING_REWARDS, check_rewards
 from cxr_curriculum.plan.routes import choice_of, is_paced
 from cxr_curriculum.plan.selections import Selections
-from cxr_curriculum.plan.starts import check_fits
+from cxr_curriculum.plan.starts import check_fits, unguarded_datasets
 from cxr_curriculum.runtime.schema import hardware_of
 from cxr_curriculum.training.objectives.settings import ObjectiveChoice
 from cxr_curriculum.training.settings import Start
@@ -180,6 +180,9 @@ class Trainings(Selections):
         elif start:
             values["start"] = Start(model=start.method.model)
             inputs |= {f"start_{name}": file for name, file in self._model_files(self._train(start, False)).items()}
+        if pairs := unguarded_datasets(experiment, self.dataset):
+            values["unguarded"] = pairs
+            inputs["overlap"] = self._overlap([self._member(name) for pair in pairs for name in pair])
         reads = method.pretrained(settings)
         recipe = Recipe("train", inputs, values, tuple(loads), seeded=True, reads=reads, hardware=hardware)
         recipe = replace(recipe, labeller=config.labeller if config.labeller.module in objective.loads else None)

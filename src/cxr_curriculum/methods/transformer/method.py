@@ -29,7 +29,7 @@ class TransformerMethod(Method):
     Settings: ClassVar[type[Section]] = TransformerSettings
     paper = "r2gen"
     has_stand_ins = True
-    free_between_stages = ("dropout", "region_dropout", "ranking")
+    free_between_stages = ("dropout", "region_dropout", "ranking", "examples.images")
     memory: Memory = "none"
     section = "r2gen"
     # As the authors trained on IU X-Ray, and on MIMIC-CXR.

@@ -22,7 +22,7 @@ class WarmStartMethod(Method):
     model = f"{__package__}.model:WarmStart"
     Settings = WarmStartSettings
     has_stand_ins = True
-    free_between_stages = ("dropout", "min_word_count")
+    free_between_stages = ("dropout", "min_word_count", "examples.images")
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
         own = dict(sections["warm_start"])
