@@ -51,9 +51,11 @@ _CONTROLS = {
 _PAIR = f"(?:{figures.PAIR_PATTERN})"
 _PLOTS = [name for name in CMCL_FIGURES if name not in EXTREMES]
 # Only what is listed here as holding no text, image or id of a study reaches a shareable page.
-_AGGREGATE_FIGURES = re.compile("|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]", r"[\w-]+_curve"]))
+_AGGREGATE_FIGURES = re.compile(
+    "|".join([*_PLOTS, LABEL_MIX, f"{_PAIR}_figure[34]", r"(?!extremes_|attention_)[\w-]+_(curve|validation|schedule)"])
+)
 _STUDY_TABLES = re.compile(f"{_PAIR}_examples")
-_STUDY_FIGURES = re.compile("|".join([*EXTREMES, r"attention_[\w.-]+(?<!\.paper)"]))
+_STUDY_FIGURES = re.compile(r"(extremes|attention)_[\w.-]+(?<!\.paper)")
 
 
 def _aggregate_tables(config: Config) -> re.Pattern[str]:
