@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 from cxr_curriculum.data.trained_on import check_unseen, patients_file
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.storage import read_json, read_table, write_table
+from cxr_curriculum.storage import read_json, read_table, write_csv, write_json, write_table
 from cxr_curriculum.training.protocol import ReportModel
 from tests.building import DATA, WORK, Builder
 
@@ -95,3 +95,56 @@ def test_an_export_that_has_seen_the_test_patients_is_refused(made_up_pixels):
     (copy / "trained_on.json").unlink()
     with pytest.raises(UserError, match="Export its run again"):
         Builder(experiments={"y": {"like": "git-sv", "init_from": "copy"}})
+
+
+def test_checkpoints_in_folders_of_one_name_are_told_apart():
+    first = {"like": "warm_start", "weights": "/a/checkpoint"}
+    with pytest.raises(UserError, match="`weights` is /a/checkpoint there and /b/checkpoint here"):
+        Builder(experiments={"first": first, "x": {"like": "first", "init_from": "first", "weights": "/b/checkpoint"}})
+
+
+def export_from_single_images(model):
+    """As from MIMIC-CXR, where an `examples.images` of null means `single`."""
+    (WORK / "encoder/backbone.safetensors").touch()
+    builder = Builder(experiments={"first": {"like": model, "examples": {"images": "single"}, "training": STILL}})
+    start = builder.make(WORK / "exports/first/seed0/export.json").parent
+    made = read_json(start / "provenance.json")
+    made["experiment"]["examples"]["images"] = None
+    write_json(made, start / "provenance.json")
+    return {"like": model, "init_from": str(start), "training": STILL}
+
+
+def test_an_export_of_another_dataset_is_held_to_the_images_that_its_examples_had(made_up_pixels):
+    later = export_from_single_images("nic")
+    Builder(experiments={"x": later | {"examples": {"images": "single"}}})
+    with pytest.raises(UserError, match=r"`examples\.images` is single there and pair here"):
+        Builder(experiments={"x": later})
+
+
+@pytest.mark.parametrize("model", ["transformer", "warm_start"])
+def test_a_decoder_that_attends_to_any_number_of_views_goes_on_from_single_images(made_up_pixels, model):
+    first = {"like": model, "examples": {"images": "single"}, "training": STILL}
+    later = {"like": "first", "init_from": "first", "examples": {"images": "pair"}}
+    builder = Builder(experiments={"first": first, "x": later})
+    trained = (builder.make(WORK / f"runs/{name}/seed0/weights.safetensors").parent for name in ("x", "first"))
+    torch.testing.assert_close(*map(weights, trained), atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize(("dataset", "holder"), [("demo", "ours"), ("ours", "demo")])
+def test_a_stage_is_refused_a_dataset_that_holds_out_patients_of_the_stage_before(made_up_pixels, dataset, holder):
+    shutil.copytree(DATA, "results/ours")
+    shutil.copytree(WORK / "encoder", "results/ours/demo/encoder.from-demo")
+    overlap = {
+        "dataset": [dataset],
+        "patient_id": ["s0"],
+        "reason": [f"the same image is in the test split of {holder}"],
+    }
+    write_csv(pl.DataFrame(overlap), WORK / "selections/overlap-demo+ours.csv")
+    later = {"like": "nic", "init_from": "nic", "data": {"train_on": ["ours"]}}
+    builder = Builder(datasets={"ours": {"layout": "folder", "root": "."}}, experiments={"x": later})
+    assert builder.plan.systems["x"].described["trained_on"] == "demo + ours"
+    if holder == "demo":  # the mixture leaves that patient out
+        assert len(builder.predictions("x")) == 3
+    else:
+        with pytest.raises(UserError, match="learnt from demo, 1 of whose patients ours holds out"):
+            builder.run("x")
