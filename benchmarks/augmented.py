@@ -74,7 +74,8 @@ def _plain_steps(
         [each for each in (*resnet.parameters(), *decoder.parameters()) if each.requires_grad]
     )
     optimiser.param_groups[0]["lr"] = TrainingSettings().learning_rate
-    workers = {"num_workers": 4, "persistent_workers": True, "pin_memory": True} if device.type == "cuda" else {}
+    on_gpu = {"num_workers": 4, "persistent_workers": True, "pin_memory": True}
+    workers: dict[str, Any] = on_gpu if device.type == "cuda" else {}
     batches = chain.from_iterable(repeat(DataLoader(files, batch_size, True, collate_fn=_collated, **workers)))
     mean, std = (torch.tensor(each, device=device)[:, None, None] for each in (IMAGENET_MEAN, IMAGENET_STD))
 

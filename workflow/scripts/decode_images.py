@@ -43,8 +43,8 @@ class DecodeImages(StoredTask):
 def main(task: DecodeImages) -> None:
     write_shard(decode_shard(task.root, task.listed.rows(), task.recipe, task.size), task.pixels)
     if task.size > STORED_SIZE and not task.shard:
-        sides = read_table(task.pixels, ["height", "width"]).min_horizontal()
-        if small := (sides < task.size).mean():
+        sides = read_table(task.pixels, ["height", "width"]).min_horizontal().drop_nulls().to_numpy()
+        if small := (sides < task.size).sum():
             message = "%.0f%% of the first shard's image files are smaller than %d pixels, so that size adds no detail."
-            log.warning(message, 100 * small, task.size)
+            log.warning(message, 100 * small / len(sides), task.size)
     log.info("Decoded %d images.", len(task.listed))
