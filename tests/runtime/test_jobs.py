@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
+from snakemake.shell import shell
 
 from cxr_curriculum import storage
+from cxr_curriculum.engine.rules import RUN_WITH_MACHINE
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.jobs import parse_command, run_job
 
@@ -29,6 +32,29 @@ def test_a_full_disk_leaves_no_file_and_says_so(tmp_path, monkeypatch, caplog):
     assert run_job(*parse_command()) == 1
     assert "The disk is full" in caplog.text
     assert list((tmp_path / "results").iterdir()) == []
+
+
+ECHOES = """
+import pathlib
+from cxr_curriculum.runtime import jobs
+
+class Echo(jobs.Task):
+    text: str
+    more: str
+
+def main(task: Echo):
+    pathlib.Path("echo").write_text(task.text + task.more)
+"""
+
+
+def test_a_job_gets_values_that_are_longer_than_an_argument_may_be(tmp_path, monkeypatch):
+    (tmp_path / "echo.py").write_text(ECHOES)
+    monkeypatch.chdir(tmp_path)
+    text = 'it\'s 100%s "$HOME" (`x` \\n ' * 6000
+    spec = json.dumps({"script": "echo", "values": {"text": text}, "own_code": ""})
+    params = SimpleNamespace(spec=spec, files="[{}, {}]", machine=json.dumps({"more": text}))
+    shell(RUN_WITH_MACHINE, PYTHON=sys.executable, SCRIPTS=str(tmp_path), params=params, log="log", threads=1)
+    assert len(text) > 2**17 and (tmp_path / "echo").read_text() == 2 * text
 
 
 def test_a_kill_during_a_write_leaves_the_earlier_file_whole(tmp_path):

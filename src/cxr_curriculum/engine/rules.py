@@ -21,12 +21,13 @@ from cxr_curriculum.plan.selections import BY_STUDY
 from cxr_curriculum.plan.systems import plan_of
 
 # PYTHON and SCRIPTS are filled in when a job starts, so that moving or reinstalling the project reruns nothing.
+# The JSON goes through pipes, since an argument holds 128 kB at most, and a large grid's spec is longer.
 RUN = (
-    "{PYTHON:q} -m cxr_curriculum.runtime.jobs {SCRIPTS:q} --spec {params.spec:q} --files {params.files:q} "
-    "--log {log:q} --threads {threads}"
+    "{PYTHON:q} -m cxr_curriculum.runtime.jobs {SCRIPTS:q} --spec <(printf %s {params.spec:q}) "
+    "--files <(printf %s {params.files:q}) --log {log:q} --threads {threads}"
 )
 # For a rule with the param `machine`. A param whose function takes `input` is one that Snakemake does not compare.
-RUN_WITH_MACHINE = RUN + " --machine {params.machine:q}"
+RUN_WITH_MACHINE = RUN + " --machine <(printf %s {params.machine:q})"
 _SAME_HASHES = "PYTHONHASHSEED=0"  # so that a user's code goes through a set of words in the same order every time
 
 

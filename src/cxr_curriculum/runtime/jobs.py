@@ -206,12 +206,17 @@ def task_of(main: Callable[..., None], job: Job, machine: Mapping[str, Any]) -> 
     return kind.model_validate(given | {"job": job})
 
 
+def _json(given: str) -> Any:
+    """From the text itself, or from the file that it names."""
+    return json.loads(given if given.startswith(("{", "[")) else Path(given).read_bytes())
+
+
 def parse_command() -> tuple[argparse.Namespace, Job]:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("scripts", type=Path)
-    parser.add_argument("--spec", type=json.loads, required=True, help="the script, its code digest and its values")
-    parser.add_argument("--files", type=json.loads, required=True, help="the inputs and the outputs, by name")
-    parser.add_argument("--machine", type=json.loads, default={}, help="values that cannot change the result")
+    parser.add_argument("--spec", type=_json, required=True, help="the script, its code digest and its values")
+    parser.add_argument("--files", type=_json, required=True, help="the inputs and the outputs, by name")
+    parser.add_argument("--machine", type=_json, default={}, help="values that cannot change the result")
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--threads", type=int, default=1)
     flags = parser.parse_args()
