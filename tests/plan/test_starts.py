@@ -39,6 +39,16 @@ def test_a_later_stage_on_fewer_words_keeps_the_first_stages_vocabulary(made_up_
     assert read_json(later / "model.json") == read_json(start / "model.json")
 
 
+def test_best_goes_on_from_its_drafter_with_heads_of_its_own_data(made_up_pixels):
+    own = {"like": "best", "data": {"fraction": 0.7}, "examples": {"min_word_count": 3}, "training": STILL}
+    stages = {"own": own, "first": own | {"data": {}}, "later": own | {"init_from": "first"}}
+    builder = Builder(experiments=stages)
+    own, first, later = (load_file(builder.make(WORK / f"runs/{name}/seed0/weights.safetensors")) for name in stages)
+    assert not torch.equal(own["styles.weight"], first["styles.weight"])
+    for name, value in later.items():
+        torch.testing.assert_close(value, (first if name.startswith("drafter.") else own)[name], atol=1e-9, rtol=0)
+
+
 def test_a_model_that_cannot_inherit_its_vocabulary_refuses_another_of_the_same_size():
     class Chooser(ReportModel):
         def __init__(self, reports):

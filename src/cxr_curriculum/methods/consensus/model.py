@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -116,6 +117,13 @@ class BestModel(ReportModel):
     @property
     def learner(self) -> Drafter:
         return self.drafter
+
+    def inherited_inputs(self) -> dict[str, Any]:
+        return {"vocabulary": asdict(self.blueprint.vocabulary)}
+
+    def start_from(self, earlier: ReportModel) -> None:
+        """The heads stay its own, since its data and seed have given the styles other meanings."""
+        self.drafter.load_state_dict(earlier.learner.state_dict())
 
     def examples(self, table: pl.DataFrame, inputs: Inputs, training: bool = False) -> DraftExamples:
         return DraftExamples(_with_targets(table, inputs), self.blueprint.vocabulary)
