@@ -290,6 +290,17 @@ class Experiments(dict[str, Experiment]):
             self._adding.append(name)
             self._add(name, self._inherited(name))
             self._adding.pop()
+            self._check_read(name)
+
+    def _check_read(self, name: str) -> None:
+        """Refuse a key of its own that none of its runs reads. One that came by `like` may lie idle."""
+        own = {key.removeprefix("grid.") for key in _dotted(_normalised(self._given[name]))}
+        cells = self.grids[name].cells if name in self.grids else [self[name]]
+        for key, remedy in cells[0].training.unread.items():
+            if f"training.{key}" in own and all(key in cell.training.unread for cell in cells):
+                raise UserError(
+                    f"`experiments.{name}.training.{key}` does nothing without {remedy}. Set both, or neither."
+                )
 
     def _start(self, key: str, given: Any) -> Experiment | Exported | None:
         """What `init_from` names: an experiment, a cell of a grid, or an export's folder."""

@@ -32,6 +32,8 @@ def encoder_kind(config: Config, encoder: EncoderSettings) -> Kind:
 
 def encoder_name(encoder: EncoderSettings) -> str:
     name = Path(encoder.start).name
+    if encoder.kind == "export":  # whose folder is called after its seed
+        return "the starting export's encoder"
     if encoder.kind and encoder.kind not in KINDS:
         return encoder.kind if encoder.start == RESNET_50 else f"{encoder.kind} {name}"
     return name

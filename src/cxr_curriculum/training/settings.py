@@ -45,6 +45,12 @@ class LoopSettings(Section):
         return {part: rate for part, rate in self.rates.items() if rate}
 
     @property
+    def unread(self) -> dict[str, str]:
+        """The keys that do nothing under the others, each with what would make it count."""
+        steps = {} if self.schedule == "step" else dict.fromkeys(("step_epochs", "step_factor"), "`schedule: step`")
+        return steps | ({"betas": "one of the Adams"} if self.optimiser in ("sgd", "adafactor") else {})
+
+    @property
     def epochs_per_step(self) -> int:
         return self.step_epochs or max(1, (self.epochs + 1) // 2)
 

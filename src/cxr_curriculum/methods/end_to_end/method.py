@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import BaseModel, SerializeAsAny
+from pydantic import BaseModel
 
 from cxr_curriculum.curriculum.settings import DifficultySettings
 from cxr_curriculum.data.imaging.settings import ImageSettings
@@ -26,7 +26,7 @@ class Design(BaseModel):
 
 class EndToEndStart(BaseModel):
     design: Design
-    blueprint: dict[str, Any] | SerializeAsAny[BaseModel]  # the decoder's
+    blueprint: Any  # the decoder's: a settings object or a dict
 
 
 @dataclass(frozen=True)

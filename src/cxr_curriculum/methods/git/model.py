@@ -78,7 +78,7 @@ class GitCxr(ReportModel):
             side = start.images.size or small.image_size
             size = f"{small.vision_layers}+{small.layers} layers, width {small.width}, {side} px"
             if grids is not None:
-                size = f"{small.layers} layers, width {small.width}, on the frozen encoder's grids"
+                size = f"{small.layers} layers, width {small.width}, on the encoder's grids"
             description = f"small GIT from scratch ({size})"
         else:
             shape = source.read_architecture(start.weights)
