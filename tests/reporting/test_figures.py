@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.settings import ScoringSettings
-from cxr_curriculum.plan.figures import trained_rows
+from cxr_curriculum.plan.figures import extremes_inputs, no_such_figure, table_runs, trained_rows
 from cxr_curriculum.reporting.figures.attention import Attended, attention_maps
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,
@@ -21,10 +21,11 @@ from cxr_curriculum.reporting.figures.canvas import (
     styled,
 )
 from cxr_curriculum.reporting.figures.correlation import score_correlation
-from cxr_curriculum.reporting.figures.extremes import both_ends, extremes
+from cxr_curriculum.reporting.figures.extremes import both_ends, extremes, mean_scores
 from cxr_curriculum.reporting.figures.label_mix import label_mix
 from cxr_curriculum.reporting.figures.lengths import report_lengths, scores_by_length
 from cxr_curriculum.reporting.figures.placing import place_text
+from cxr_curriculum.reporting.figures.schedules import Schedule, schedules
 from cxr_curriculum.reporting.figures.shown import shown_examples, stored_images
 from cxr_curriculum.reporting.figures.training import curriculum_schedule, validation_curves, window_shares
 from tests.reporting import made_up_results as made_up
@@ -59,7 +60,8 @@ def test_rows_are_labelled_with_their_scores_and_route():
 
 
 def test_validation_curves_mark_the_selected_checkpoint_and_the_curriculum_length():
-    figure = validation_curves({"baseline": [made_up.curve(0.3)], "a: d1": [made_up.curve(0.15)]}, [7], DEMO)
+    curves = {"baseline": [made_up.curve(0.3)], "a": [made_up.curve(0.15)]}
+    figure = validation_curves(curves, {"a": [7]}, {"a": "baseline"}, DEMO)
     lines = [line.get_xydata().tolist() for line in figure.axes[1].lines]
     assert lines[1] == [[80, 0.3]]
     assert lines[2:] == [[[40, 0.1], [80, 0.15], [120, 0.2]], [[120, 0.2]], [[7, 0], [7, 1]]]
@@ -78,6 +80,45 @@ def test_the_schedule_shows_a_curriculum_that_was_never_chosen():
     steps, values = competence.lines[0].get_data()
     assert list(steps) == [*range(1, 32, 3), 120]
     assert values[0] == pytest.approx(0.01) and values[1] == pytest.approx(0.31637, abs=1e-5) and values[-1] == 1
+
+
+def with_rows(trace):
+    return trace.with_columns(rows=pl.concat_list(pl.col("step") // 2, 0))
+
+
+def test_any_runs_schedule_counts_the_examples_seen_and_averages_turns_over_seeds():
+    seeds = [Schedule.of(with_rows(made_up.trace(("d1", "mine"), route))) for route in ("sequential", "random")]
+    plain = Schedule.of(with_rows(pl.DataFrame({"step": range(1, 1001)})))
+    seen, pace, turns, plain_seen, *hidden = schedules({"own": seeds, "plain": [plain]}, DEMO).axes
+    assert seen.lines[1].get_ydata()[:5].tolist() == [1, 2, 2, 3, 3]
+    assert plain_seen.lines[0].get_xydata()[-1].tolist() == [1000, 501]
+    assert (pace.get_ylabel(), len(pace.lines)) == ("Competence", 4)
+    assert turns.patches[0].get_data().values[0] == pytest.approx((0.5 + np.mean(seeds[1].chosen[:10] == "d1")) / 2)
+    assert not any(axes.get_visible() for axes in hidden)
+
+
+def test_a_score_is_averaged_over_the_seeds_that_have_the_same_pair():
+    first = pl.DataFrame({"id": ["a", "b"], "reference": ["x", "y"], "score": [1.0, 2.0]})
+    second = pl.DataFrame({"id": ["b", "a", "c"], "reference": ["swapped", "x", "z"], "score": [9.0, 4.0, 9.0]})
+    assert mean_scores([first, second])["id", "score"].rows() == [("a", 2.5), ("b", 2.0)]
+
+
+def test_any_table_and_score_has_its_figures_and_a_wrong_name_gets_the_list():
+    experiments = {
+        "mapped": {"like": "nic", "curriculum": {"scores": ["d3", "confidence"]}},
+        "picked": {"like": "nic", "curriculum": {"route": "reducible"}},
+    }
+    table = {"rows": ["mapped", "nic", "nic.shuffled", "constant"], "against": "nic"}
+    config = load_config({"seeds": [4, 5], "experiments": experiments, "tables": {"ours": table}})
+    assert [(row.label, row.baseline) for row in table_runs(config, "ours", "demo")] == [
+        ("mapped", "nic"),
+        ("nic", None),
+    ]
+    for drawn, score in (("confidence", "confidence"), ("held_out_loss-picked", "held_out_loss")):
+        files = extremes_inputs(config, "demo", drawn)["scores"]
+        assert files == [f"results/demo/demo/difficulty/{score}/seed{seed}.parquet" for seed in (4, 5)]
+    message = str(no_such_figure(config, "ours_valdation"))
+    assert "Did you mean `ours_validation`?" in message and "extremes_confidence" in message
 
 
 def test_correlations_are_spearmans():
@@ -99,7 +140,7 @@ def test_extremes_set_each_report_beside_its_images_as_plain_text(tmp_path):
     examples = made_up.examples([*REFERENCES, "Fifth.", "Sixth.", "Seventh."])
     ends = both_ends(made_up.index(examples["id"]), examples)
     assert ends.filter(curriculum="d2")["id"].to_list() == ["ZQ6", "ZQ5", "ZQ4", "ZQ2", "ZQ1", "ZQ0"]
-    figure = extremes("d2", ends, {row: np.full((4, 4), row) for row in range(14)}, 0, DEMO)
+    figure = extremes("d2", ends, {row: np.full((4, 4), row) for row in range(14)}, "seed 0", DEMO)
     save_figure(figure, [tmp_path / "extremes.png"])  # as mathtext, HOSTILE would raise
     assert [axes.images[0].get_array()[0, 0] for axes in figure.axes] == [12, 13, 10, 11, 8, 9, 4, 5, 2, 3, 0, 1]
     heading = "Hard: rank 6 of 7, d2 = -0.1. Study ZQ1"
@@ -175,10 +216,13 @@ def every_figure(pair):
     study = Attended("s", [pixels[0], pixels[1]], REFERENCES * 2, np.arange(8 * 98).reshape(8, 98) % 9)
     pair = pair.with_columns(pl.col("system") + "-d1-d2-d3-d4-sequential" * 2)
     return {
-        "validation": lambda: validation_curves({"baseline": [made_up.curve()], "a": [made_up.curve()]}, [7], DEMO),
+        "validation": lambda: validation_curves(
+            {"baseline": [made_up.curve()], "a": [made_up.curve()]}, {"a": [7]}, {"a": "baseline"}, DEMO
+        ),
         "schedule": lambda: curriculum_schedule({"g: d1–d4": (FOUR, made_up.trace(FOUR, "dynamic"))}, 0, DEMO),
+        "schedules": lambda: schedules({"dynamic": [Schedule.of(with_rows(made_up.trace(FOUR, "dynamic")))]}, DEMO),
         "correlation": lambda: score_correlation(index.filter(pl.col("curriculum") < "d3"), 0, DEMO),
-        "extremes": lambda: extremes("d1", both_ends(index, examples), pixels, 0, DEMO),
+        "extremes": lambda: extremes("d1", both_ends(index, examples), pixels, "seed 0", DEMO),
         "attention": lambda: attention_maps([study], "model", 0, DEMO),
         "by_length": lambda: scores_by_length(pair, FEW_RESAMPLES, "rules", DEMO),
         "lengths": lambda: report_lengths(pair, DEMO),
@@ -187,7 +231,18 @@ def every_figure(pair):
 
 
 @pytest.mark.parametrize(
-    "name", ["validation", "schedule", "correlation", "extremes", "attention", "by_length", "lengths", "label_mix"]
+    "name",
+    [
+        "validation",
+        "schedule",
+        "schedules",
+        "correlation",
+        "extremes",
+        "attention",
+        "by_length",
+        "lengths",
+        "label_mix",
+    ],
 )
 def test_the_papers_version_fits_a_column_in_legible_embedded_type(name, pair, tmp_path, monkeypatch):
     written, draw = {}, Text.draw

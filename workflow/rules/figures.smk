@@ -26,6 +26,17 @@ def curves_spec(wildcards):
     return figure_spec("draw_curves", wildcards, title=table.title or wildcards.table, curves=curves, metrics=table.metrics)
 
 
+def run_files(*names):
+    """An input function for these files of every run behind a table."""
+    return lambda w: [file for row in drawn.table_runs(CONFIG, w.table, w.dataset) for name in names for file in row.files(name)]
+
+
+def score_extremes_spec(wildcards):
+    score, experiment = drawn.drawn_scores(CONFIG)[wildcards.drawn]
+    note = f"{experiment}, mean of the seeds {', '.join(map(str, CONFIG.seeds))}"
+    return figure_spec("draw_score_extremes", wildcards, name=score, note=note)
+
+
 def learnt_from(system, need):
     """An input function for one of the files that this system's shown seed is trained on."""
     return lambda w: plan_of(CONFIG, w.dataset).training_file(system, need).format(seed=SHOWN_SEED)
@@ -66,6 +77,59 @@ rule draw_training:
         RUN
 
 
+rule draw_validation:
+    input:
+        runs=run_files("curves.parquet", "provenance.json"),
+    output:
+        figure=figure_files(WORK, "{table}_validation"),
+    log:
+        WORK + "/logs/draw_validation/{table}.log",
+    wildcard_constraints:
+        table=one_of(tables_of(CONFIG)),
+    localrule: True
+    params:
+        spec=lambda w: figure_spec("draw_validation", w, rows=drawn.table_runs(CONFIG, w.table, w.dataset)),
+        files=named_files,
+    shell:
+        RUN
+
+
+rule draw_schedules:
+    input:
+        runs=run_files("trace.parquet"),
+    output:
+        figure=figure_files(WORK, "{table}_schedule"),
+    log:
+        WORK + "/logs/draw_schedules/{table}.log",
+    wildcard_constraints:
+        # `curriculum_schedule` is Table 4's.
+        table=one_of(tables_of(CONFIG).keys() - {"curriculum"}),
+    localrule: True
+    params:
+        spec=lambda w: figure_spec("draw_schedules", w, rows=drawn.table_runs(CONFIG, w.table, w.dataset)),
+        files=named_files,
+    shell:
+        RUN
+
+
+rule draw_score_extremes:
+    input:
+        unpack(lambda w: drawn.extremes_inputs(CONFIG, w.dataset, w.drawn)),
+    output:
+        figure=figure_files(WORK, "extremes_{drawn}"),
+    log:
+        WORK + "/logs/draw_extremes/{drawn}.log",
+    wildcard_constraints:
+        drawn=one_of(drawn.drawn_scores(CONFIG)),
+    resources:
+        **RESOURCES,
+    params:
+        spec=score_extremes_spec,
+        files=named_files,
+    shell:
+        RUN
+
+
 rule draw_correlation:
     input:
         order=FULL_INDEX,
@@ -83,10 +147,9 @@ rule draw_correlation:
 
 rule draw_extremes:
     input:
+        unpack(lambda w: drawn.image_files(CONFIG, CONFIG.data.shares(w.dataset))),
         order=FULL_INDEX,
         examples=learnt_from(drawn.FULL_CMCL, "train"),
-        images=lambda w: [f"results/{name}/images.parquet" for name in CONFIG.data.shares(w.dataset)],
-        shards=lambda w: [shard for name in CONFIG.data.shares(w.dataset) for shard in pixel_shards(CONFIG, name)],
     output:
         figures=[file for name in EXTREMES for file in figure_files(WORK, name)],
     log:

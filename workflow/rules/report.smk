@@ -1,10 +1,12 @@
 # The pages of results, and copies of the current dataset's and preset's results under results/.
 
 import functools
+import os
 
+from cxr_curriculum.errors import stop_on_mistake
 from cxr_curriculum.pipeline.figures import figure_files
 from cxr_curriculum.plan.curves import has_curves
-from cxr_curriculum.plan.figures import origin_of
+from cxr_curriculum.plan.figures import no_such_figure, origin_of
 from cxr_curriculum.plan.report import report_inputs, report_plan
 from cxr_curriculum.plan.scores import table_plan
 from cxr_curriculum.plan.tables import tables_of
@@ -103,9 +105,19 @@ rule publish_other_table:
         RUN
 
 
+@stop_on_mistake()
+def drawn_figure(wildcards):
+    """The rules say which figures exist, since a project's own Snakefile may add some."""
+    sources = figure_files(CURRENT, wildcards.name)
+    files, others = sources + figure_files("results", wildcards.name), (each for each in workflow.rules if each.name != "publish_figure")
+    if not any(each.is_producer(file) for each in others for file in files) and not any(map(os.path.exists, files)):
+        raise no_such_figure(CONFIG, wildcards.name)
+    return sources
+
+
 rule publish_figure:
     input:
-        sources=figure_files(CURRENT, "{name}"),
+        sources=drawn_figure,
     output:
         copies=figure_files("results", "{name}"),
     log:

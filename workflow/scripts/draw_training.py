@@ -20,8 +20,8 @@ class DrawTraining(Task):
 
 def main(task: DrawTraining) -> None:
     curves = {row.label: [read_table(path) for path in row.curves] for row in task.rows}
-    save_figure(
-        validation_curves(curves, [read_json(path)["steps"] for path in task.durations], task.origin), task.validation
-    )
+    baseline, *others = curves
+    durations = dict.fromkeys(others, tuple(read_json(path)["steps"] for path in task.durations))
+    save_figure(validation_curves(curves, durations, dict.fromkeys(others, baseline), task.origin), task.validation)
     traces = {row.label: (row.difficulties, read_table(row.trace, TRACE_COLUMNS)) for row in task.rows if row.chooses}
     save_figure(curriculum_schedule(traces, task.seed, task.origin), task.schedule)

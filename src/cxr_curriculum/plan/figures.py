@@ -1,13 +1,19 @@
 """The files that each figure is drawn from."""
 
+from collections.abc import Collection
 from pathlib import Path
 
+from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
+from cxr_curriculum.curriculum.settings import SCORE_INPUT
 from cxr_curriculum.errors import UserError, stop_on_mistake
-from cxr_curriculum.plan.experiments import BASELINE_MODEL, with_cmcl
+from cxr_curriculum.pipeline.figures import CMCL_FIGURES, EXTREMES, GIT_FIGURES, LABEL_MIX
+from cxr_curriculum.plan.curves import has_curves
+from cxr_curriculum.plan.experiments import BASELINE_MODEL, experiments_of, with_cmcl
+from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.systems import plan_of
-from cxr_curriculum.plan.tables import table_rows
-from cxr_curriculum.reporting.figures.plans import Origin, TrainedRow
+from cxr_curriculum.plan.tables import table_rows, tables_of
+from cxr_curriculum.reporting.figures.plans import Origin, RowRuns, TrainedRow
 
 FULL_CMCL = with_cmcl(BASELINE_MODEL)
 GIT_PAIR = ("git-mv-c", "git-mv-c-cl")
@@ -32,6 +38,70 @@ def trained_rows(config: Config, dataset: str) -> list[TrainedRow]:
         curves, traces = ([folder / f"{file}.parquet" for folder in folders] for file in ("curves", "trace"))
         rows.append(TrainedRow(label, names, route, curves, traces[0]))
     return rows
+
+
+@stop_on_mistake()
+def table_runs(config: Config, table: str, dataset: str) -> list[RowRuns]:
+    """The rows that are trained here. A shuffled twin has no run of its own."""
+    trained, runs = plan_of(config, dataset).trained, config.work_folder(dataset) / "runs"
+    rows = {row.setting: row for row in table_rows(config, table, dataset) if row.system in trained}
+    if not rows:
+        raise UserError(f"No row of the table {table} is a trained experiment, so it has no training to draw.")
+    return [
+        RowRuns(
+            setting,
+            [runs / row.system / f"seed{seed}" for seed in config.seeds],
+            row.baseline if row.baseline in rows else None,
+        )
+        for setting, row in rows.items()
+    ]
+
+
+def drawn_scores(config: Config) -> dict[str, tuple[str, str]]:
+    """What follows `extremes_` in a figure's name, to its score and experiment.
+
+    A score alone stands for the first experiment that uses it, and the user's come first.
+    """
+    experiments = experiments_of(config)
+    every = sorted(experiments, key=lambda name: name not in config.experiments and not experiments[name].cell)
+    used = [(score, name) for name in every for score in experiments[name].curriculum.scores]
+    alone = {score: (score, name) for score, name in reversed(used) if f"extremes_{score}" not in EXTREMES}
+    return alone | {f"{score}-{name}": (score, name) for score, name in used}
+
+
+def extremes_inputs(config: Config, dataset: str, drawn: str) -> dict[str, list[str]]:
+    (score, name), plan = drawn_scores(config)[drawn], plan_of(config, dataset)
+    inputs, experiment = plan.recipes[plan.run_file(name, "weights.safetensors")].inputs, plan.experiments[name]
+    if "order" in inputs:
+        scores = plan.recipes[str(inputs["order"])].inputs["scores"][experiment.curriculum.scores.index(score)]
+    else:
+        scores = str(inputs[SCORE_INPUT + score])
+    by_seed = {"scores": scores, "examples": str(inputs["train"])}
+    files = {key: [file.format(seed=seed) for seed in config.seeds] for key, file in by_seed.items()}
+    return files | image_files(config, experiment.data.shares(dataset))
+
+
+def image_files(config: Config, datasets: Collection[str]) -> dict[str, list[str]]:
+    shards = [shard for name in datasets for shard in pixel_shards(config, name)]
+    return {"images": [f"results/{name}/images.parquet" for name in datasets], "shards": shards}
+
+
+def no_such_figure(config: Config, name: str) -> UserError:
+    tables, scores = tables_of(config), [each for each in drawn_scores(config) if "-" not in each]
+    plain = [*CMCL_FIGURES, *(f"extremes_{score}" for score in sorted(scores)), *GIT_FIGURES, LABEL_MIX]
+    plain += [f"{table}_curve" for table in tables if has_curves(config, table)]
+    kinds, attending = ("forest", "validation", "schedule"), attention_systems(config)
+    known = [*plain, *(f"{table}_{kind}" for table in tables for kind in kinds)]
+    known += [*(f"extremes_{each}" for each in drawn_scores(config)), *(f"attention_{each}" for each in attending)]
+    advice = nearest(name, known)
+    return UserError(
+        f"There is no figure `{name}`.{f' {advice}' if advice.endswith('?') else ''} These exist:\n"
+        f"  {', '.join(plain)}\n"
+        f"  {', '.join(f'TABLE_{kind}' for kind in kinds)}, for the tables {', '.join(tables)}\n"
+        "  extremes_SCORE-EXPERIMENT, for each score of an experiment's curriculum\n"
+        f"  attention_SYSTEM, for {', '.join(attending)}\n"
+        "  SYSTEM+SYSTEM_figure3 and SYSTEM+SYSTEM_figure4"
+    )
 
 
 def pair_systems(pair: str) -> tuple[str, ...]:

@@ -70,6 +70,10 @@ _PAPER_STYLE: dict[Any, Any] = _STYLE | {
 T = TypeVar("T")
 
 
+def score_title(name: str) -> str:
+    return f"{name}: {SCORE_MEANINGS[name]}" if name in SCORE_MEANINGS else name
+
+
 def in_paper() -> bool:
     """Whether the version that is being drawn is the paper's."""
     return matplotlib.rcParams["figure.figsize"][0] == COLUMN_WIDTH

@@ -1,16 +1,22 @@
 """The easiest and the hardest training examples under a score, as their images and reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.reporting.figures.canvas import BLUE, RED, SCORE_MEANINGS, Canvas, fitted, styled
+from cxr_curriculum.reporting.figures.canvas import BLUE, RED, Canvas, fitted, score_title, styled
 from cxr_curriculum.reporting.figures.placing import place_image, place_text
 from cxr_curriculum.reporting.figures.plans import Origin
 
 AT_EACH_END = 3
 GAP = 0.1  # inches
+
+
+def mean_scores(seeds: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The first seed's examples, each with its mean `score` over the seeds that have it with the same report."""
+    means = pl.concat(seeds).group_by("id", "reference").agg(pl.mean("score"))
+    return seeds[0].drop("score").join(means, ["id", "reference"], maintain_order="left")
 
 
 def both_ends(index: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
@@ -21,13 +27,13 @@ def both_ends(index: pl.DataFrame, examples: pl.DataFrame) -> pl.DataFrame:
 
 
 @styled
-def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], seed: int, origin: Origin) -> Canvas:
+def extremes(name: str, ends: pl.DataFrame, pixels: Mapping[int, np.ndarray], note: str, origin: Origin) -> Canvas:
     """`pixels` has the examples' images by their row in images.parquet."""
     examples = ends.filter(curriculum=name).rows(named=True)
-    title = f"The easiest and hardest training examples under {name}: {SCORE_MEANINGS[name]}"
+    title = f"The easiest and hardest training examples under {score_title(name)}"
     side, margin, row = fitted((1.3, 0.12, 1.4), (0.62, 0.02, 1.2))
     height = fitted(0.95, 0.3) + len(examples) * row
-    figure = Canvas(title, height, origin, f"seed {seed}", laid_out=False)
+    figure = Canvas(title, height, origin, note, laid_out=False)
     right = figure.get_figwidth() - margin
     left = margin + max(len(set(example["images"])) for example in examples) * (side + GAP / 2) + fitted(GAP, 0)
     # In a column, the heading takes two lines above the images.

@@ -28,6 +28,18 @@ class TrainedRow:
 
 
 @dataclass(frozen=True)
+class RowRuns:
+    """A trained row of any table."""
+
+    label: str
+    folders: list[Path]  # of each seed's run
+    baseline: str | None  # the label of the row that it is drawn over
+
+    def files(self, name: str) -> list[Path]:
+        return [folder / name for folder in self.folders]
+
+
+@dataclass(frozen=True)
 class Curve:
     key: str  # the setting along the x axis
     label: str

@@ -1,4 +1,4 @@
-"""Which test examples are shown, whatever the models wrote, and their stored images."""
+"""Which test examples are shown, whatever the models wrote, and examples' stored images."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
@@ -37,3 +37,16 @@ def stored_images(rows: Iterable[int], images: Path, shards: Sequence[Path]) -> 
                     for image in table.take(places).to_pylist():
                         pixels = np.frombuffer(image["pixels"], np.uint8).reshape(image["stored_height"], -1)
                         yield wanted[image["image_id"]], pixels
+
+
+def training_images(rows: pl.Series, images: Sequence[Path], shards: Sequence[Path]) -> dict[int, np.ndarray]:
+    """The pixels of these rows of several datasets' images.parquet, laid end to end as in a mixture."""
+    pixels: dict[int, np.ndarray] = {}
+    start = 0
+    for table in images:
+        own, count = rows.cast(int) - start, len(read_table(table, ["image_id"]))
+        own_shards = [shard for shard in shards if shard.is_relative_to(table.parent)]
+        stored = stored_images(own.filter(own.is_between(0, count - 1)), table, own_shards)
+        pixels |= {start + row: image for row, image in stored}
+        start += count
+    return pixels

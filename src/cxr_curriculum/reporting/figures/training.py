@@ -1,6 +1,7 @@
-"""How Table 4's runs went: their validation curves, and how they moved through their curricula."""
+"""How runs went: their validation curves, and how Table 4's moved through their curricula."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,40 +16,52 @@ from cxr_curriculum.reporting.figures.canvas import (
     GREY,
     ORANGE,
     SCORE_COLOURS,
-    SCORE_MEANINGS,
     Canvas,
     fitted,
     in_paper,
+    score_title,
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
 
 
+def _measure(curves: Sequence[pl.DataFrame]) -> str:
+    """A model that is not validated on its reports has only the score that selects its checkpoint."""
+    return "bleu4" if "bleu4" in curves[0].columns else "score"
+
+
 def _draw_seeds(axes: Axes, curves: Sequence[pl.DataFrame], colour: str) -> None:
+    column = _measure(curves)
     for curve in curves:
-        axes.plot(curve["step"], curve["bleu4"], color=colour, linewidth=fitted(1.4, 1.1) if len(curves) == 1 else 0.9)
+        axes.plot(curve["step"], curve[column], color=colour, linewidth=fitted(1.4, 1.1) if len(curves) == 1 else 0.9)
         selected = curve.row(curve["score"].arg_max() or 0, named=True)
-        axes.plot(selected["step"], selected["bleu4"], "o", color=colour, markersize=fitted(5, 4), mec="white", mew=0.5)
+        axes.plot(selected["step"], selected[column], "o", color=colour, markersize=fitted(5, 4), mec="white", mew=0.5)
 
 
 @styled
-def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: Sequence[int], origin: Origin) -> Canvas:
-    """`curves` has each row's curve for each seed, the baseline first. `durations` has each seed's T."""
-    baseline = next(iter(curves.values()))
-    columns = fitted(4, 2)
+def validation_curves(
+    curves: Mapping[str, Sequence[pl.DataFrame]],
+    durations: Mapping[str, Sequence[int]],
+    baselines: Mapping[str, str],
+    origin: Origin,
+) -> Canvas:
+    """By row: each seed's curve, each seed's T, and the row that it is drawn over."""
+    columns = min(fitted(4, 2), len(curves) + 1)
     rows = math.ceil((len(curves) + 1) / columns)
     height = fitted(2 * rows + 1.1, 0.95 * rows + 0.4)
-    figure = Canvas("Validation BLEU-4 during training", height, origin, "one line for each seed")
-    *panels, key = figure.subplots(rows, columns, sharex=True, sharey=True).flat
+    all_bleu = {_measure(seeds) for seeds in curves.values()} == {"bleu4"}
+    title = f"Validation {'BLEU-4' if all_bleu else 'scores'} during training"
+    figure = Canvas(title, height, origin, "one line for each seed")
+    *panels, key = figure.subplots(rows, columns, sharex=True, sharey=all_bleu).flat
     for place, (axes, (label, seeds)) in enumerate(zip(panels, curves.items(), strict=False)):
-        _draw_seeds(axes, baseline, "#a0a0a0" if place else GREY)
-        if place:
-            _draw_seeds(axes, seeds, BLUE)
-            for duration in set(durations):
-                axes.axvline(duration, color=ORANGE, linestyle="--", linewidth=1)
-        axes.set_title(label, size=fitted(9, 7))
-        if place % columns == 0:
-            axes.set_ylabel("BLEU-4")
+        if label in baselines and _measure(baseline := curves[baselines[label]]) == _measure(seeds):
+            _draw_seeds(axes, baseline, "#a0a0a0")
+        _draw_seeds(axes, seeds, GREY if label not in baselines and label in baselines.values() else BLUE)
+        for duration in set(durations.get(label, ())):
+            axes.axvline(duration, color=ORANGE, linestyle="--", linewidth=1)
+        axes.set_title(textwrap.fill(label, fitted(32, 26)), size=fitted(9, 7))
+        if place % columns == 0 or not all_bleu:
+            axes.set_ylabel("BLEU-4" if _measure(seeds) == "bleu4" else "Selection score")
         if place + columns >= len(curves):
             axes.set_xlabel("Step")
         axes.tick_params(labelbottom=True)
@@ -56,14 +69,14 @@ def validation_curves(curves: Mapping[str, Sequence[pl.DataFrame]], durations: S
     key.xaxis.set(major_locator=MaxNLocator(4, integer=True), major_formatter=EngFormatter(sep=""))
     for axes in (*panels[len(curves) :], key):
         axes.set_axis_off()
-    shortest, longest = min(durations), max(durations)
-    lengths = str(shortest) if shortest == longest else f"{shortest} to {longest}"
     entries = [
-        Line2D([], [], color="#a0a0a0", label="no curriculum"),
-        Line2D([], [], color=BLUE, label="this curriculum"),
+        *([Line2D([], [], color="#a0a0a0", label="its baseline")] if baselines else []),
+        Line2D([], [], color=BLUE, label="this row"),
         Line2D([], [], color=GREY, marker="o", markersize=fitted(5, 4), linestyle="", label="selected checkpoint"),
-        Line2D([], [], color=ORANGE, linestyle="--", linewidth=1, label=f"T = {lengths} steps"),
     ]
+    if every := sorted({steps for seeds in durations.values() for steps in seeds}):
+        lengths = str(every[0]) if len(every) == 1 else f"{every[0]} to {every[-1]}"
+        entries.append(Line2D([], [], color=ORANGE, linestyle="--", linewidth=1, label=f"T = {lengths} steps"))
     key.legend(handles=entries, loc="center").set_in_layout(False)
     return figure
 
@@ -143,6 +156,6 @@ def curriculum_schedule(runs: Mapping[str, tuple[Sequence[str], pl.DataFrame]], 
     else:
         for axes, label in zip(panels[:, 0], ("Competence", "Share of steps", "Steps in all"), strict=True):
             axes.set_ylabel(label)
-    entries = [Patch(color=_colour(name), label=f"{name}: {SCORE_MEANINGS[name]}") for name in every_name]
+    entries = [Patch(color=_colour(name), label=score_title(name)) for name in every_name]
     figure.legend_below(entries, columns=fitted(4, 1))
     return figure
