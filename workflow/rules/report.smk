@@ -72,6 +72,7 @@ def curve_beside(wildcards):
 rule publish_table:
     input:
         sources=[f"{CURRENT}/{file}" for file in (*TABLE_FILES, COMPARISONS)],
+        curve=curve_beside,
     output:
         copies=[f"results/{file}" for file in (*TABLE_FILES, COMPARISONS)],
     log:
@@ -90,7 +91,6 @@ rule publish_table:
 rule publish_other_table:
     input:
         sources=[f"{CURRENT}/{file}" for file in TABLE_FILES],
-        curve=curve_beside,
     output:
         copies=[f"results/{file}" for file in TABLE_FILES],
     log:
