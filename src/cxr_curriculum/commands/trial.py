@@ -36,6 +36,7 @@ _BY_IMAGE = (
     *("find_overlap", "select_probabilities"),
 )
 _BY_EXAMPLE = {"generate": "test", "label_reports": "test", "score_difficulty": "train", "prepare": "train"}
+_BY_EXAMPLE |= {"weigh_pairs": "train"}
 _WEIGHTS = ("prepare_backbone", "import_head", "tune_encoder", "fit_head")  # their real results serve the sample too
 # The rest take little more than their start, and some write outside results/.
 _TIMED = (*_BY_IMAGE, *_BY_EXAMPLE, *_WEIGHTS, "train", "score")

@@ -27,6 +27,7 @@ OUTPUTS: dict[str, dict[str, Any]] = {
     "select_probabilities": {"probabilities": ""},
     "prepare": {"output": ""},
     "score_difficulty": {"scores": ""},
+    "weigh_pairs": {"evidence": ""},
     "set_duration": {"duration": ""},
     "order_examples": {"order": ""},
     "train": {"weights": "", "described": "model.json", "provenance": "provenance.json"}
