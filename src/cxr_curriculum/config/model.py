@@ -24,6 +24,7 @@ from cxr_curriculum.methods.warm_start.settings import WarmStartSection
 from cxr_curriculum.reporting.pages.errors.settings import ExampleFigure
 from cxr_curriculum.reporting.pages.report.settings import ReportSettings
 from cxr_curriculum.reporting.pages.review.settings import ReviewSettings
+from cxr_curriculum.reporting.pages.suspects.settings import SuspectSettings
 from cxr_curriculum.reporting.tracking.settings import TrackingSettings
 from cxr_curriculum.runtime.schema import Hardware, Name, Section, listed
 
@@ -60,6 +61,7 @@ class Config(Section):
     report: ReportSettings = ReportSettings()  # the HTML report
     example_figures: dict[Name, ExampleFigure] = Field(default_factory=dict)  # figures of chosen test studies, by name
     review: ReviewSettings = ReviewSettings()  # the blind comparison by clinicians
+    suspect_pairs: SuspectSettings = SuspectSettings()  # the search for reports that belong to another image
     tracking: Hardware[TrackingSettings] = TrackingSettings()  # where runs are logged, beside results/
     extensions: Extensions = Extensions()  # your own code and predictions, by name
 

@@ -16,7 +16,7 @@ from cxr_curriculum.methods.interface import TOWER, Pretrained
 from cxr_curriculum.plan.experiments import CONTROLS, Experiment
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.selections import further_datasets
-from cxr_curriculum.plan.trainings import Trainings
+from cxr_curriculum.plan.suspects import Suspects
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class System:
         return self.cells[0] if self.cells else None
 
 
-class Plan(Trainings):
+class Plan(Suspects):
     """All jobs on one dataset that depend on the experiments."""
 
     def __init__(self, config: Config, dataset: str) -> None:
@@ -47,6 +47,7 @@ class Plan(Trainings):
         self._add_systems(self)
         if dataset in further_datasets(config):
             self._add_systems(plan_of(config, config.dataset))
+        self._add_suspects()  # last, since its runs write no test reports
 
     def system(self, name: str, key: str = "The target") -> System:
         if name not in self.systems:
