@@ -159,6 +159,12 @@ def test_another_file_is_not_taken_for_the_annotation(text, tmp_path):
         run()
 
 
+def test_an_annotation_in_another_encoding_is_refused_since_its_words_would_be_misread():
+    write_annotation(encoding="utf-16")
+    with pytest.raises(UserError, match="not UTF-8"):
+        run()
+
+
 def test_a_folder_with_files_is_left_alone(tmp_path):
     save()
     (tmp_path / "out/mine").mkdir(parents=True)

@@ -59,7 +59,9 @@ class _Annotation(BaseModel):
 
 def _training_studies(annotation: Path) -> list[_Study]:
     try:
-        return _Annotation.model_validate_json(annotation.read_text("utf-8-sig", errors="replace")).train
+        return _Annotation.model_validate_json(annotation.read_text("utf-8-sig")).train
+    except UnicodeError:
+        raise UserError(f"{annotation} is not UTF-8 text. Give the file as it was downloaded.") from None
     except ValidationError as error:
         first = error.errors()[0]
         raise UserError(
