@@ -14,6 +14,7 @@ nav:
       - datasets.md
       - own-data.md
       - experiments.md
+      - curricula.md
       - learning.md
       - images.md
       - training-data.md
