@@ -39,7 +39,7 @@ def with_route(curriculum: CurriculumSettings, routes: Mapping[str, Route], expe
 def is_paced(curriculum: CurriculumSettings, routes: Mapping[str, Route]) -> bool:
     """Whether it has a pacing function, and so a length T."""
     name = curriculum.chosen_route
-    return routes[name].paced if name in routes else name not in (None, "length")
+    return routes[name].paced if name and name in routes else name not in (None, "length")
 
 
 def choice_of(curriculum: CurriculumSettings, routes: Mapping[str, Route], pacing: str) -> CurriculumChoice:
