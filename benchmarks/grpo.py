@@ -52,7 +52,7 @@ def write_small_model(folder: Path) -> VlmStart:
         pad_token_id=tokenizer.pad_token_id,
         scale_factor=4,
     )
-    images = {"image_processor_type": "Idefics3ImageProcessor", "max_image_size": {"longest_edge": 256}}
+    images: dict[str, Any] = {"image_processor_type": "Idefics3ImageProcessor", "max_image_size": {"longest_edge": 256}}
     images |= {"size": {"longest_edge": 256}, "do_image_splitting": False}
     miniature.write_network(folder, config, images, {"image_seq_len": 16})
     text = {"instruction": INSTRUCTION, "report_tokens": TOKENS}
