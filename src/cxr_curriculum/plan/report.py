@@ -211,7 +211,7 @@ def _example_files(config: Config, dataset: str, wanted: Collection[str]) -> Exa
 
 
 def _bare(plan: TablePlan) -> TablePlan:
-    """Without what the page reads from the table itself: its plan is one argument of a command, of 128 kB at most."""
+    """Without what the page reads from the table itself."""
     return replace(plan, datasets=[replace(part, rows=[], shared={}) for part in plan.datasets])
 
 
