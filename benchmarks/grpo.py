@@ -53,7 +53,7 @@ def write_small_model(folder: Path) -> VlmStart:
         scale_factor=4,
     )
     images: dict[str, Any] = {"image_processor_type": "Idefics3ImageProcessor", "max_image_size": {"longest_edge": 256}}
-    images |= {"size": {"longest_edge": 256}, "do_image_splitting": False}
+    images.update(size={"longest_edge": 256}, do_image_splitting=False)
     miniature.write_network(folder, config, images, {"image_seq_len": 16})
     text = {"instruction": INSTRUCTION, "report_tokens": TOKENS}
     return VlmStart.model_validate({"weights": str(folder), "precision": "fp32", "text": text})

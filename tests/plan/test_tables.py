@@ -108,3 +108,8 @@ def test_several_files_of_outside_predictions_are_seeds(tmp_path):
     Path(files[1]).write_text(files[0])
     with pytest.raises(UserError, match="identical"):
         check_outside_predictions(config(*files))
+
+
+def test_a_row_whose_encoder_learns_does_not_pass_for_frozen():
+    config = load_config({"experiments": {"tuned": {"like": "nic", "encoder": {"train": "all"}}}})
+    assert plan_of(config, "demo").systems["tuned"].described["encoder"] == "resnet-50, trained with the decoder"

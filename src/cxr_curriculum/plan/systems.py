@@ -14,6 +14,7 @@ from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.settings import selection_modules
 from cxr_curriculum.methods.interface import TOWER, Pretrained
 from cxr_curriculum.plan.experiments import CONTROLS, Experiment
+from cxr_curriculum.plan.images import encoder_name
 from cxr_curriculum.plan.recipes import Recipe
 from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.suspects import Suspects
@@ -101,6 +102,8 @@ class Plan(Suspects):
             described: dict[str, str | Path] = {
                 self._column(first): Path(card or home.run_file(name, "model.json").format(seed=seeds[0]))
             }
+            if all(cell.encoder.train != "none" for cell in cells):  # or a frozen row's encoder would stand for it
+                described["encoder"] = f"{encoder_name(first.encoder)}, trained with the decoder"
             if first.method.has_stand_ins:
                 described["description"] = Path(home.run_file(name, "model.json").format(seed=seeds[0]))
             described |= {"picked": Path(home._choice_file(name))} if picks else {}
