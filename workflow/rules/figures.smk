@@ -23,12 +23,16 @@ def attention_spec(wildcards):
 
 def curves_spec(wildcards):
     table, curves = tables_of(CONFIG)[wildcards.table], curves_of(CONFIG, wildcards.table, wildcards.dataset)
-    return figure_spec("draw_curves", wildcards, title=table.title or wildcards.table, curves=curves, metrics=table.metrics)
+    return figure_spec(
+        "draw_curves", wildcards, title=table.title or wildcards.table, curves=curves, metrics=table.metrics
+    )
 
 
 def run_files(*names):
     """An input function for these files of every run behind a table."""
-    return lambda w: [file for row in drawn.table_runs(CONFIG, w.table, w.dataset) for name in names for file in row.files(name)]
+    return lambda w: [
+        file for row in drawn.table_runs(CONFIG, w.table, w.dataset) for name in names for file in row.files(name)
+    ]
 
 
 def score_extremes_spec(wildcards):

@@ -109,7 +109,9 @@ rule publish_other_table:
 def drawn_figure(wildcards):
     """The rules say which figures exist, since a project's own Snakefile may add some."""
     sources = figure_files(CURRENT, wildcards.name)
-    files, others = sources + figure_files("results", wildcards.name), (each for each in workflow.rules if each.name != "publish_figure")
+    files, others = sources + figure_files("results", wildcards.name), (
+        each for each in workflow.rules if each.name != "publish_figure"
+    )
     if not any(each.is_producer(file) for each in others for file in files) and not any(map(os.path.exists, files)):
         raise no_such_figure(CONFIG, wildcards.name)
     return sources
