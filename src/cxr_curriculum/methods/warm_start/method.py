@@ -20,6 +20,7 @@ def check_decoder(weights: str, max_tokens: int) -> None:
 
 class WarmStartMethod(Method):
     model = f"{__package__}.model:WarmStart"
+    paper = "cvt2distilgpt2"
     Settings = WarmStartSettings
     has_stand_ins = True
     free_between_stages = ("dropout", "min_word_count", "examples.images")
