@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.timing import compare
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.shards import decode_shard
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 
 WIDTH, HEIGHT, IMAGES = 2544, 3056, 8
 NOISE = 1.7  # grey levels; a file then takes 1.5 MB, about the mean of MIMIC-CXR-JPG

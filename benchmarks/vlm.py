@@ -20,7 +20,7 @@ from PIL import Image
 
 from benchmarks.timing import summary
 from cxr_curriculum.curriculum.protocol import Plain
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.methods.vlm import miniature
 from cxr_curriculum.methods.vlm.adapter import adapter_config
 from cxr_curriculum.methods.vlm.loading import is_held_in_bf16, is_quick_in_bf16, load_processor

@@ -101,9 +101,9 @@ def run_files(project, folders):
     return {file.read_bytes() for file in files if file.is_file()}
 
 
-def assert_same_reports(commit, system, written, file):
+def assert_same_reports(system, written, file):
     expected = read_table(file)["prediction"]
-    if (commit, system) == (FIRST, "best"):  # it vets its sentences with today's rule labeller, which differs
+    if system == "best":  # it vets its sentences with today's rule labeller, which also refuses sides and severities
         assert (stated_findings(written) == stated_findings(expected)).all()
     else:
         assert written.to_list() == expected.to_list()
@@ -175,7 +175,7 @@ def test_its_exports_write_what_it_wrote(left, commit, system, monkeypatch, tmp_
         writer.write(left.folder / "data/mimic_cxr" / paths[rows[0]], context)
         for rows, context in zip(test["images"], contexts, strict=True)
     ]
-    assert_same_reports(commit, system, pl.Series(written), left.folder / predictions(system))
+    assert_same_reports(system, pl.Series(written), left.folder / predictions(system))
 
 
 def test_its_results_stay_whole_and_after_keep_only_the_interrupted_run_trains(left, commit, tmp_path):
@@ -192,7 +192,7 @@ def test_its_results_stay_whole_and_after_keep_only_the_interrupted_run_trains(l
     assert "Resuming" in (project.folder / WORK / "logs/train/nic/seed0.log").read_text()
     for system in runs:
         now, then = project.folder / predictions(system), left.folder / predictions(system)
-        assert_same_reports(commit, system, read_table(now)["prediction"], then)
+        assert_same_reports(system, read_table(now)["prediction"], then)
         provenance = read_json(now.with_name("provenance.json"))
         assert provenance["kept"] and provenance.items() >= read_json(then.with_name("provenance.json")).items()
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.shards import write_crops
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.runtime.jobs import StoredTask
 from cxr_curriculum.storage import read_table
 

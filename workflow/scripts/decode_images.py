@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.shards import decode_shard, write_shard
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.reading.files import LISTING_MEMORY, remembered_digests
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.runtime.jobs import Files, StoredTask

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.data.needs import PER_IMAGE
 from cxr_curriculum.data.text.words import sentence_words
 from cxr_curriculum.runtime.store.files import content_of, remembered
 from cxr_curriculum.storage import read_json, read_table
@@ -16,10 +17,6 @@ from cxr_curriculum.storage import read_json, read_table
 IMAGE_COLUMNS = ("images", "second_views", "prior_images")
 _SENTENCES = pl.List(pl.List(pl.String))
 _CHUNK = 10_000  # reports held as Python lists at a time
-PER_IMAGE = (
-    *("pooled", "regions", "grids", "pixels", "probabilities", "tower", "radiographs"),
-    *("frozen_pooled", "frozen_grids", "frozen_maps"),  # what a run with an encoder inside it starts from
-)
 PER_STUDY = ("labels", "attributes")
 
 

@@ -19,6 +19,7 @@ OBSERVATIONS = (
 NO_FINDING = OBSERVATIONS[-1]
 ABNORMAL = OBSERVATIONS[:-1]
 FIVE_LABELS = ("Cardiomegaly", "Edema", "Consolidation", "Atelectasis", "Pleural Effusion")
+MICRO_AVERAGES = {"f1_micro": OBSERVATIONS, "f1_micro5": FIVE_LABELS, "f1_abnormal": ABNORMAL}
 
 POSITIVE, NEGATIVE, UNCERTAIN = 1, 0, -1
 WEAKEST_FIRST = (None, NEGATIVE, UNCERTAIN, POSITIVE)  # of several mentions, the strongest counts

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.encoder.head import Head
 from cxr_curriculum.encoder.settings import RESNET, STAGES, CheckpointSettings, Depth
 from cxr_curriculum.errors import UserError

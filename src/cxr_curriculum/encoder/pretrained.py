@@ -13,7 +13,7 @@ import transformers
 from PIL import Image
 from torch import Tensor, nn
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.encoder.interface import STAGES, Encoder, as_maps
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD
 from cxr_curriculum.errors import UserError, import_failure

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.encoder.resnet.files import FILENAMES, is_standard_resnet, options_of, side_of
 from cxr_curriculum.encoder.settings import RESNET, EncoderSettings
 from cxr_curriculum.errors import UserError

@@ -3,10 +3,8 @@
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.data.observations import ABNORMAL, FIVE_LABELS, OBSERVATIONS, POSITIVE, UNCERTAIN
+from cxr_curriculum.data.observations import MICRO_AVERAGES, OBSERVATIONS, POSITIVE, UNCERTAIN
 from cxr_curriculum.evaluation.settings import Uncertain
-
-MICRO_AVERAGES = {"f1_micro": OBSERVATIONS, "f1_micro5": FIVE_LABELS, "f1_abnormal": ABNORMAL}
 
 
 def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:

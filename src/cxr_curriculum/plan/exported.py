@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from cxr_curriculum.data.trained_on import STUDIES_FILE
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import read_json
@@ -24,7 +23,7 @@ class Exported:
     def at(cls, folder: Path, key: str) -> Self:
         """Its weights may be gigabytes, so only `check_export` reads them."""
         export = read_json(folder / "export.json")
-        if not all((folder / file).is_file() for file in (STUDIES_FILE, "provenance.json")):
+        if not all((folder / file).is_file() for file in ("trained_on.json", "provenance.json")):
             raise UserError(
                 f"`{key}`: {folder} does not record the studies that it learnt from, so they might be in your test "
                 "split. Export its run again with this version. What `cxr import` made cannot be a start."

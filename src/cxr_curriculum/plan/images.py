@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.encoder.registry import KINDS, Kind, kind_of
 from cxr_curriculum.encoder.settings import RESNET_50, STAGES, EncoderSettings
 from cxr_curriculum.errors import UserError

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.config.model import DEMO_ROOT, Config
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.reading.files import LISTING_MEMORY
 from cxr_curriculum.errors import UserError, stop_on_mistake
 from cxr_curriculum.labelling.requirements import labeller_identity

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from cxr_curriculum.config.messages import nearest
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.data.inputs import PER_IMAGE
+from cxr_curriculum.data.needs import PER_IMAGE
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, TOWER
 from cxr_curriculum.plan.encoder import encoder_variant, head_file, is_tuned

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.data.text.sections import with_sections
-from cxr_curriculum.data.trained_on import check_unseen
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.experiments import Experiment, Experiments
 from cxr_curriculum.plan.exported import Exported
@@ -78,6 +76,9 @@ def unguarded_datasets(experiment: Experiment, home: str) -> list[tuple[str, str
 
 def check_export(config: Config, dataset: str, folder: Path) -> None:
     """It must be whole, and must not have learnt from the patients that this run is tested on."""
+    from cxr_curriculum.data.text.sections import with_sections  # these import polars, which planning does without
+    from cxr_curriculum.data.trained_on import check_unseen
+
     read_export(folder)
     settings = config.datasets[dataset]
     if settings.layout == "demo":

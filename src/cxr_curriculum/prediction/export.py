@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, PositiveInt, ValidationError
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import ENVIRONMENT, PACKAGE

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from safetensors.torch import save_file
 from torch import Tensor
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.encoder.interface import save_backbone
 from cxr_curriculum.encoder.resnet.encoder import ResNetEncoder
 from cxr_curriculum.errors import UserError

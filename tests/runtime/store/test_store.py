@@ -242,11 +242,14 @@ def test_clean_spares_what_a_job_may_still_want(lineage, due):
         Submission(name).save(WEIGHTS)
         built(**settings)
         recipe, seed = Builder(**settings).plan.recipes.find(str(WEIGHTS))
-        specs[name] = json.loads(recipe.spec(seed))
-    wanted = specs.get(lineage, specs["wide"])
-    job = {"spec": wanted, "outputs": [str(WEIGHTS)], "lineage": lineage, "due": due}
-    listed = [Entry(each.folder) for each in upkeep.unused_results(load_config({}), [job])[0]]
+        specs[name] = json.loads(recipe.spec(seed)), recipe.machine
+    wanted, machine = specs.get(lineage, specs["wide"])
+    job = {"spec": wanted, "outputs": [str(WEIGHTS)], "lineage": lineage, "due": due, "machine": machine}
+    unused = upkeep.unused_results(load_config({}), [job])[0]
+    listed = [Entry(each.folder) for each in unused]
     assert [each.record["values"] != wanted["values"] for each in listed if each.kind == "train"] == [True]
+    width = ("model.width: 8, not ", ", not 8")[lineage == "narrow"]
+    assert [width in difference for each in unused for difference in each.differs] == [True]
 
 
 def test_a_prepared_file_without_examples_rests_on_every_row():

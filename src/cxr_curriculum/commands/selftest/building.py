@@ -12,7 +12,7 @@ import pyarrow as pa
 from cxr_curriculum.commands.in_process import load_job, map_files
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.runtime import jobs

@@ -24,7 +24,7 @@ from cxr_curriculum.commands.selftest.building import WORK, Builder, write_image
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.protocol import Plain
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.text.words import r2gen_tokens
 from cxr_curriculum.encoder.features import ImageEncoder

@@ -7,7 +7,8 @@ from pathlib import Path
 from cxr_curriculum.data.imaging import decoded as greyscale
 from cxr_curriculum.data.imaging.decoded import MAX_IMAGE_BYTES, Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.raster import read_raster
-from cxr_curriculum.data.imaging.resize import STORED_SIZE, shorter_side
+from cxr_curriculum.data.imaging.resize import shorter_side
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.settings import PixelRecipe
 
 SIGNATURE_BYTES = 132

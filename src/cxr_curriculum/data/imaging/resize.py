@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-STORED_SIZE = 224
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 
 
 def _resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:

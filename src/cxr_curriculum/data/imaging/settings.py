@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.runtime.schema import Section, listed
 
 Side = Annotated[int, Field(ge=32, le=2048)]

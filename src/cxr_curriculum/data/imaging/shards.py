@@ -16,7 +16,8 @@ from cxr_curriculum.data.imaging.decoded import Decoded, UnreadableImage
 from cxr_curriculum.data.imaging.isolation import IsolatedDecoder
 from cxr_curriculum.data.imaging.pages import PAGE_NOTE, looks_like_page
 from cxr_curriculum.data.imaging.pixels import BATCH_ROWS, iter_pixels
-from cxr_curriculum.data.imaging.resize import STORED_SIZE, centre_crop, shorter_side
+from cxr_curriculum.data.imaging.resize import centre_crop, shorter_side
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.reading.archives import members
 from cxr_curriculum.data.settings import PixelRecipe
 from cxr_curriculum.storage import VERSION_METADATA, atomic

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 from cxr_curriculum.runtime.schema import Section, listed
 
 
-def _weighted(given: object) -> object:
+def equally_weighted(given: object) -> object:
     names = listed(given)
     return dict.fromkeys(map(str, names), 1) if isinstance(names, list | tuple) else names
 
@@ -17,7 +17,7 @@ class DataSettings(Section):
     same_steps: bool = False  # divide `training.epochs` by `fraction`, so that a subset is trained for as many steps
     mismatch: Annotated[float, Field(ge=0, le=1)] = 0  # the share of the training reports that is swapped among studies
     # The datasets to train on, each with its weight in the mixture; a list gives equal weights, and empty is `dataset`.
-    train_on: Annotated[dict[str, NonNegativeFloat], BeforeValidator(_weighted)] = Field(default={})
+    train_on: Annotated[dict[str, NonNegativeFloat], BeforeValidator(equally_weighted)] = Field(default={})
 
     @model_validator(mode="after")
     def _something_to_learn(self) -> Self:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.encoder.settings import IMAGENET_MEAN, IMAGENET_STD, RESNET_50
 from cxr_curriculum.errors import UserError

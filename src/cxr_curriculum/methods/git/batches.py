@@ -11,8 +11,8 @@ from torch import Tensor
 from cxr_curriculum.curriculum.protocol import Draw
 from cxr_curriculum.data.imaging.augmentation import augmented, draw_chances, framed
 from cxr_curriculum.data.imaging.pixels import PixelStore
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.data.inputs import image_rows
 from cxr_curriculum.data.observations import NEGATIVE, OBSERVATIONS, POSITIVE, UNCERTAIN
 from cxr_curriculum.errors import UserError

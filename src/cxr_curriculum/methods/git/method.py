@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.settings import ImageSettings
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.requirements import wordnet_warning
 from cxr_curriculum.methods.findings.settings import STAGE
@@ -36,6 +36,11 @@ def check_weights(settings: GitSettings) -> None:
         raise UserError(f"{weights} reads {shape.max_position_embeddings} tokens at most. Lower `git.text.max_tokens`.")
     source.read_pieces(weights)
     source.weights_file(weights)
+
+
+def check_start(settings: SeeingGit) -> None:
+    check_weights(settings)
+    check_size(settings)
 
 
 def check_size(settings: SeeingGit) -> None:
@@ -107,8 +112,7 @@ class GitMethod(Method):
     def checks(self, settings: SeeingGit) -> list[Check]:
         size = settings.images.size or (None if settings.weights else settings.small.image_size)
         return [
-            Check("GIT weights", partial(check_weights, settings), downloads=True),
-            Check(f"GIT at {size or 'its own'} pixels", partial(check_size, settings)),
+            Check(f"GIT weights{f' at {size} pixels' if size else ''}", partial(check_start, settings), downloads=True),
             Check("WordNet", wordnet_warning),
         ]
 

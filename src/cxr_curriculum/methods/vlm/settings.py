@@ -12,8 +12,8 @@ from pydantic import (
     field_validator,
 )
 
-from cxr_curriculum.data.imaging.resize import STORED_SIZE
 from cxr_curriculum.data.imaging.settings import AugmentSettings, ImageSettings
+from cxr_curriculum.data.imaging.size import STORED_SIZE
 from cxr_curriculum.methods.findings.settings import ToldSettings
 from cxr_curriculum.methods.interface import ExampleSettings
 from cxr_curriculum.runtime.schema import Hardware, Section, listed

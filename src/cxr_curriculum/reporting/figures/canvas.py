@@ -145,7 +145,7 @@ def png_of(figure: Canvas, narrow: bool = False) -> bytes:
 
 def save_figure(figure: Canvas, paths: Sequence[Path]) -> None:
     """Save reproducibly, in the format of each path's suffix. A name with `.paper.` gets the paper's version."""
-    for_paper = cache(figure.for_paper)
+    for_paper = cache(lambda: figure.for_paper())
     for path in paths:
         paper = path.stem.endswith(".paper")
         metadata = {"CreationDate": None, **figure.metadata} if path.suffix == ".pdf" else None

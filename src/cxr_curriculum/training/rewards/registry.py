@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.observations import MICRO_AVERAGES, OBSERVATIONS
 from cxr_curriculum.errors import UserError
-from cxr_curriculum.evaluation.clinical import MICRO_AVERAGES
 from cxr_curriculum.evaluation.metrics import Metric, chosen, scorers
-from cxr_curriculum.evaluation.overlap.bleu import ORDERS
 from cxr_curriculum.evaluation.settings import OwnMetric, Scorer, ScoringSettings
 from cxr_curriculum.labelling.settings import LabellerSettings
 from cxr_curriculum.training.rewards.reward import Reward
@@ -25,7 +23,7 @@ def _built_in(scoring: ScoringSettings, labeller: LabellerSettings) -> dict[str,
     read = {"labeller": labeller.used.model_dump(), "uncertain": scoring.uncertain}
     averages = {"f1_example": OBSERVATIONS, **MICRO_AVERAGES}
     found = [
-        *(Scorer(name=f"bleu{n}", path=f"{words}:bleu", options={"order": n}) for n in ORDERS),
+        *(Scorer(name=f"bleu{n}", path=f"{words}:bleu", options={"order": n}) for n in (1, 2, 3, 4)),
         *(Scorer(name=name, path=f"{words}:{name}") for name in ("rouge_l", "meteor_nltk", *NOT_METRICS)),
         Scorer(name="cider", path=f"{words}:Cider"),
         *(f1(name=name, options=read | {"observations": list(names)}) for name, names in averages.items()),
