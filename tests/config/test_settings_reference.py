@@ -9,7 +9,8 @@ from jsonschema import Draft7Validator
 
 from cxr_curriculum.commands.init import init
 from cxr_curriculum.config.parsing import read_settings
-from cxr_curriculum.plan.experiments import _OWN_KEYS, PAPERS
+from cxr_curriculum.plan.experiments import _OWN_KEYS
+from cxr_curriculum.plan.shipped import PAPERS
 from cxr_curriculum.runtime.schema import Section, merged
 from tools.settings_reference import PROJECT, ExperimentKeys, generated_files, schema_of
 

@@ -63,7 +63,7 @@ def test_an_example_weighs_by_its_row_and_not_by_its_place_in_the_batch(tmp_path
     examples, vocabulary = toy_examples(tmp_path)
     model, rows = toy_model("nic", examples, vocabulary), np.array([2, 0])
     training = pl.DataFrame({"study_id": list("abcd")})
-    inputs = Inputs(attributes=pl.DataFrame({"study_id": list("dcba"), "trust": ["0", " 8", "0", "0"]}))
+    inputs = Inputs(attributes=pl.DataFrame({"study_id": list("dcba"), "trust": ["0", " 0,8", "0", "0"]}))
     objective = CrossEntropy(model, Context({"label_smoothing": 0, "weights": "trust"}, training, inputs))
     losses = model(batch := examples.batch(rows, "cpu"))
     expected = 4 * losses.report_nll[0] / losses.token_counts.sum()

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cxr_curriculum.plan.experiments import Experiment, as_word
+from cxr_curriculum.plan.experiment_keys import as_word
+from cxr_curriculum.plan.experiments import Experiment
 from cxr_curriculum.plan.folders import last_parts
 from cxr_curriculum.plan.systems import Plan
 from cxr_curriculum.reporting.tables.plan import Contrast

@@ -7,15 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from types import NoneType
-from typing import Any, get_args
-
-from pydantic import BaseModel
+from typing import Any
 
 from cxr_curriculum.config.layers import ALSO_UNDER_CMCL
 from cxr_curriculum.config.messages import nearest, validated
 from cxr_curriculum.config.model import Config
-from cxr_curriculum.config.parsing import nested, read_shipped
+from cxr_curriculum.config.parsing import read_shipped
 from cxr_curriculum.curriculum.settings import (
     PACINGS,
     ROUTES,
@@ -25,37 +22,39 @@ from cxr_curriculum.curriculum.settings import (
     DifficultySettings,
     Score,
 )
-from cxr_curriculum.data.imaging.settings import ImageSettings, by_name
+from cxr_curriculum.data.imaging.settings import ImageSettings
 from cxr_curriculum.data.selection.settings import DataSettings
 from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
+from cxr_curriculum.plan.experiment_keys import (
+    DIFFICULTIES,
+    Raw,
+    as_dicts,
+    as_word,
+    dotted,
+    laid_over,
+    normalised,
+    over,
+)
 from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.folders import is_local, last_parts
 from cxr_curriculum.plan.images import with_images
-from cxr_curriculum.plan.objectives import keys_kept, objective_of
+from cxr_curriculum.plan.objectives import objective_of
 from cxr_curriculum.plan.routes import with_route
+from cxr_curriculum.plan.shipped import GIVING_WAY, PAPERS, shipped
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.objectives.settings import ObjectiveSettings
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
 
-PAPERS = Path(__file__).parent / "papers"
-GIVING_WAY = ("rewards", "baselines")  # users have the names in these files for things of their own, which win
 BASELINE_MODEL = "cnn_hlstm"
-DIFFICULTIES = ("d1", "d2", "d3", "d4")
 CONTROLS = ("constant", "random", "nearest")
 MAX_GRID_CELLS = 64
 MAX_LIKES = 50  # in a chain
 _OWN_KEYS = ("like", "model", "curriculum", "encoder", "images", "data", "objective", "init_from", "grid", "pick")
-_SHORTHANDS = {
-    "none": None,
-    "length": {"scores": (), "route": "length", "pacing": None},
-    "cmcl": {"scores": DIFFICULTIES, "route": "dynamic"},
-}
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _TAKEN_NAME = re.compile(rf"(control|outside)-.*|.*\.(shuffled|plain|judge|from-.*|)|seed\d.*|{'|'.join(CONTROLS)}")
-Raw = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -129,24 +128,6 @@ def with_cmcl(model: str) -> str:
     return "-".join([model, *DIFFICULTIES, "dynamic"])
 
 
-def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
-    """The papers' `experiments` or `tables`; given a project's config, those that stand beside its own."""
-    found: dict[str, Any] = {}
-    for name in ("cmcl", "gitcxr", "beyond", "findings", *GIVING_WAY):
-        paper = read_shipped(PAPERS / f"{name}.yaml")
-        found |= (_beside_own(paper, config) if config and name in GIVING_WAY else paper)[part]
-    return found
-
-
-def _beside_own(paper: Raw, config: Config) -> Raw:
-    """Without what the user has named too, and without all that rests on that."""
-    own = {str(name).lower() for name in (*config.experiments, *config.extensions.models, *config.extensions.methods)}
-    listed = paper["experiments"]
-    experiments = {name: keys for name, keys in listed.items() if own.isdisjoint([name, keys.get("like")])}
-    tables = {name: keys for name, keys in paper["tables"].items() if name not in map(str.lower, config.tables)}
-    return {"experiments": experiments, "tables": tables if experiments == listed else {}}
-
-
 def check_names(names: list[Any], taken: list[str], key: str) -> None:
     """Refuse a name that cannot be a file or folder of its own, also on disks that ignore letter case."""
     seen = {name.lower() for name in taken}
@@ -164,75 +145,12 @@ def check_names(names: list[Any], taken: list[str], key: str) -> None:
         seen.add(name.lower())
 
 
-def _dotted(values: Mapping[Any, Any], prefix: str = "") -> Raw:
-    flat: Raw = {}
-    for key, value in values.items():
-        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    return flat
-
-
-def _nested(values: Any) -> Any:
-    """As `nested`, at every depth."""
-    if not isinstance(values, Mapping):
-        return values
-    return nested({key: _nested(value) for key, value in values.items()})
-
-
-def _normalised(given: Mapping[Any, Any]) -> Raw:
-    """One spelling of an experiment's keys: nested, with the model's name under `model.name`."""
-    result: Raw = {}
-    for key, value in given.items():
-        if key in ("model", "objective") and value is not None and not isinstance(value, Mapping):
-            value = {"name": value}
-        elif key == "curriculum" and isinstance(value, str):
-            value = _SHORTHANDS.get(value, {"scores": value})
-        is_grid = key == "grid" and isinstance(value, Mapping)
-        result = merged(result, {"grid": _dotted(value)} if is_grid else _nested({key: value}))
-    if isinstance(images := result.get("images"), dict) and "augment" in images:
-        images["augment"] = by_name(images["augment"])
-    return result
-
-
-def _laid_over(inherited: Raw, own: Raw) -> Raw:
-    if isinstance(objective := own.get("objective"), Mapping) and (name := objective.get("name")):
-        inherited = inherited | {"objective": keys_kept(inherited.get("objective") or {}, name)}
-    return merged(inherited, own)
-
-
-def _plain(settings: BaseModel) -> Raw:
-    """As nested dicts, `Hardware` included, for an experiment's keys to be laid over."""
-    return {name: _plain(value) if isinstance(value, BaseModel) else value for name, value in settings}
-
-
-def _over(defaults: Mapping[str, Any], given: Any, kind: type[BaseModel]) -> Any:
-    """`given` laid over `defaults`, to be validated as `kind`. `null` keeps the default, unless the key allows null."""
-    if not isinstance(given, Mapping):
-        return given
-    result = dict(defaults)
-    for key, value in given.items():
-        annotation = kind.model_fields[key].annotation if key in kind.model_fields else None
-        if isinstance(annotation, type) and issubclass(annotation, BaseModel) and value is not None:
-            result[key] = _over(result.get(key, {}), value, annotation)
-        elif value is not None or annotation is None or NoneType in get_args(annotation):
-            result = merged(result, {key: value})
-    return result
-
-
-def as_word(value: Any) -> str:
-    """A setting's value as tables and the names of a grid's cells show it."""
-    if isinstance(value, list | tuple):
-        return "+".join(map(as_word, value)) or "none"
-    if isinstance(value, Mapping):
-        return ",".join(f"{key}={as_word(item)}" for key, item in value.items())
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
 class Experiments(dict[str, Experiment]):
     """Every experiment that is one run, by name. A grid's cells are among them, and the grid itself is in `grids`."""
 
     def __init__(self, config: Config) -> None:
         own = config.extensions
-        self.config, self._sections = config, _plain(config)
+        self.config, self._sections = config, as_dicts(config)
         self.methods = all_methods(own.models, {name: method.path for name, method in own.methods.items()})
         self.scores: dict[str, Score] = SCORES | own.difficulties
         self.pacings = PACINGS | {name: pacing.path for name, pacing in own.pacing.items()}
@@ -294,7 +212,7 @@ class Experiments(dict[str, Experiment]):
 
     def _check_read(self, name: str) -> None:
         """Refuse a key of its own that none of its runs reads. One that came by `like` may lie idle."""
-        own = {key.removeprefix("grid.") for key in _dotted(_normalised(self._given[name]))}
+        own = {key.removeprefix("grid.") for key in dotted(normalised(self._given[name]))}
         cells = self.grids[name].cells if name in self.grids else [self[name]]
         for key, remedy in cells[0].training.unread.items():
             if f"training.{key}" in own and all(key in cell.training.unread for cell in cells):
@@ -330,7 +248,7 @@ class Experiments(dict[str, Experiment]):
             raise UserError(f"`experiments.{heirs[0]}.like` starts a chain of over {MAX_LIKES}. Shorten it.")
         if not isinstance(given := self._given[name], Mapping):
             raise UserError(f"`experiments.{name}` needs keys, as in {{like: {BASELINE_MODEL}}}.")
-        own = _normalised(given)
+        own = normalised(given)
         model = str(own.get("model", {}).get("name"))
         if "like" not in own and model not in self.methods and model in self._given:
             own["like"] = own["model"].pop("name")  # as in `model: git-mv-c`
@@ -340,11 +258,11 @@ class Experiments(dict[str, Experiment]):
             raise UserError(f"`experiments.{name}.like`: `{like}` is no experiment. {nearest(like, self._given)}")
         parent = self._inherited(like, (*heirs, name))
         if isinstance(parent.get("grid"), Mapping):  # a value that the heir fixes is no longer varied
-            fixed = tuple(f"{key}." for key in _dotted(own))
+            fixed = tuple(f"{key}." for key in dotted(own))
             spelt = {key: f"{f'{key}.name' if key in ('model', 'objective') else key}." for key in parent["grid"]}
             varied = {key: values for key, values in parent["grid"].items() if not spelt[key].startswith(fixed)}
             parent = parent | {"grid": varied} | ({} if varied else {"pick": None})
-        return _laid_over(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
+        return laid_over(parent, own | ({"pick": own.get("pick")} if own.get("grid", 0) is None else {}))
 
     def _add(self, name: str, raw: Raw) -> None:
         """Add the experiment or, if it has a grid, one for each combination of the grid's values."""
@@ -368,7 +286,7 @@ class Experiments(dict[str, Experiment]):
             if cell_name in self or cell_name in self._given or _TAKEN_NAME.fullmatch(cell_name):
                 cell_name = f"{name}-cell{len(cells) + 1}"
             said = {setting: short.get(word, word) for setting, word in said.items()}
-            self[cell_name] = replace(self._resolved(cell_name, name, _laid_over(raw, _normalised(cell))), cell=said)
+            self[cell_name] = replace(self._resolved(cell_name, name, laid_over(raw, normalised(cell))), cell=said)
             cells.append(self[cell_name])
         self.grids[name] = Grid(cells, picks=bool(pick))
         if pick:
@@ -430,22 +348,22 @@ class Experiments(dict[str, Experiment]):
 
         # These may stand beside the model's keys, as they may under `cmcl` in config.yaml.
         beside = {each: raw.pop(each) for each in ALSO_UNDER_CMCL if each in raw.keys() - method.Settings.model_fields}
-        given = _over(self._sections["curriculum"], beside, CurriculumSettings)
-        curriculum = self._curriculum(given_as, _over(given, raw.pop("curriculum", None) or {}, CurriculumSettings))
+        given = over(self._sections["curriculum"], beside, CurriculumSettings)
+        curriculum = self._curriculum(given_as, over(given, raw.pop("curriculum", None) or {}, CurriculumSettings))
 
-        encoder, own_keys = self.config.encoder, list(_dotted(raw))
+        encoder, own_keys = self.config.encoder, list(dotted(raw))
         if own_encoder := raw.pop("encoder", None):
-            given = _over(self._sections["encoder"], own_encoder, EncoderSettings)
+            given = over(self._sections["encoder"], own_encoder, EncoderSettings)
             encoder = validated(EncoderSettings, given, [*within, "encoder"])
         images, data = (
-            validated(kind, _over(self._sections[part], raw.pop(part, None) or {}, kind), [*within, part])
+            validated(kind, over(self._sections[part], raw.pop(part, None) or {}, kind), [*within, part])
             for part, kind in (("images", ImageSettings), ("data", DataSettings))
         )
         objective = objective_of(raw.pop("objective", None) or {}, self.config.extensions, [*within, "objective"])
         start = self._start(key, raw.pop("init_from", None))
         if export := start.first_export if isinstance(start, Experiment) else start:
             encoder = export.encoder(encoder)
-        values = _over(defaults, raw | ({"model": shape} if shape else {}), method.Settings)
+        values = over(defaults, raw | ({"model": shape} if shape else {}), method.Settings)
         settings = validated(method.Settings, values, within, f" of `{model}`", _OWN_KEYS)
         if curriculum.chosen_route and not method.training(settings).epochs:
             raise UserError(f"`{key}.curriculum` would do nothing with `training.epochs: 0`. Set `curriculum: none`.")

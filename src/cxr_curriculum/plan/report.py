@@ -22,9 +22,10 @@ from cxr_curriculum.pipeline.figures import CMCL_FIGURES, EXTREMES, GIT_EXAMPLES
 from cxr_curriculum.plan import figures
 from cxr_curriculum.plan.curves import has_curves
 from cxr_curriculum.plan.encoder import describe_backbone, encoder_kind
-from cxr_curriculum.plan.experiments import BASELINE_MODEL, shipped, with_cmcl
+from cxr_curriculum.plan.experiments import BASELINE_MODEL, with_cmcl
 from cxr_curriculum.plan.ingest import pixel_shards
 from cxr_curriculum.plan.scores import MAIN_TABLES, table_plan
+from cxr_curriculum.plan.shipped import shipped
 from cxr_curriculum.plan.systems import plan_of
 from cxr_curriculum.plan.tables import tables_of
 from cxr_curriculum.reporting.pages.report.plan import SHAREABLE_MARK, ExampleFiles, Item, ReportPlan, RunFiles

@@ -17,9 +17,9 @@ from cxr_curriculum.plan.experiments import (
     Experiment,
     check_names,
     experiments_of,
-    shipped,
     with_cmcl,
 )
+from cxr_curriculum.plan.shipped import shipped
 from cxr_curriculum.plan.systems import Plan, plan_of
 from cxr_curriculum.reporting.tables.plan import no_such_column
 from cxr_curriculum.storage import read_table

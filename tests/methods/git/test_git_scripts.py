@@ -8,7 +8,7 @@ import pytest
 
 from cxr_curriculum.curriculum.difficulty import abnormal_sentences, report_length, with_sentences
 from cxr_curriculum.data.observations import OBSERVATIONS
-from cxr_curriculum.plan.experiments import shipped
+from cxr_curriculum.plan.shipped import shipped
 from cxr_curriculum.storage import read_json, read_table
 from tests.building import WORK, Builder
 from tests.methods.git.tiny import report, save_as_published, their_git

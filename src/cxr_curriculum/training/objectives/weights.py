@@ -5,6 +5,7 @@ import polars as pl
 
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.data.observations import OBSERVATIONS
+from cxr_curriculum.data.reading.sheets import as_numbers
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.training.objectives.settings import RARITY
 
@@ -30,7 +31,7 @@ def _column(examples: pl.DataFrame, name: str) -> np.ndarray:
         raise UserError(
             f"`objective.weights`: `{name}` is neither `{RARITY}` nor a column that ingest keeps. See docs/own-data.md."
         )
-    weights = examples[name].cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    weights = as_numbers(examples[name].cast(pl.String).str.strip_chars()).to_numpy()
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         study, value = examples.select("study_id", pl.col(name).alias("value")).row(int(bad[0]))
         raise UserError(
