@@ -48,11 +48,6 @@ def made_up_pixels(tmp_path, monkeypatch):
     return write_dataset()
 
 
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, since the tests of SLURM and of the browsers spend much of their time waiting."""
-    return (os.cpu_count() or 1) + 1
-
-
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that no worker is left with one at the end."""
     ranks = {Path(__file__).parent / "workflow" / name: rank for rank, name in enumerate(LONGEST_FIRST)}
