@@ -38,10 +38,16 @@ class ExampleSettings(Section):
         )
 
 
-def on_cmcl_examples(own: Mapping[str, Any], sections: Mapping[str, Any]) -> dict[str, Any]:
-    """A method's defaults with the LSTMs' images for each example, unless it names its own, so that they compare."""
+def recipe_defaults(section: Mapping[str, Any], sections: Mapping[str, Any]) -> dict[str, Any]:
+    """The `defaults` of a published recipe whose section names its own encoder and that encoder's rate."""
+    own = dict(section)
+    if (own["encoder"] or sections["encoder"])["train"] == "none":
+        own["training"] = own["training"] | {"rates": own["training"]["rates"] | {"encoder": None}}
+    if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
+        own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
+    # Unless it names its own, an example has the LSTMs' images, so that they can be tested against each other.
     images = own["examples"]["images"] or sections["cmcl"]["examples"]["images"]
-    return {**own, "examples": own["examples"] | {"images": images}}
+    return own | {"examples": own["examples"] | {"images": images}}
 
 
 class MethodSettings(Section):

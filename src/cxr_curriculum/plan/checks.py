@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from itertools import combinations
 
 from cxr_curriculum.config.model import Config
@@ -18,7 +17,7 @@ from cxr_curriculum.plan.digests import find_module
 from cxr_curriculum.plan.encoder import CHEXPERT, check_encoder, encoder_variant, encoders_of
 from cxr_curriculum.plan.experiments import Experiment, experiments_of
 from cxr_curriculum.plan.hardware import check_gpus, gpu_names
-from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.ingest import catalogue_of, check_root
 from cxr_curriculum.plan.rewards import check_can_be_tuned
 from cxr_curriculum.plan.selections import further_datasets
 from cxr_curriculum.plan.starts import check_export
@@ -88,9 +87,7 @@ def _image_count(config: Config) -> int:
     settings = config.datasets[config.dataset]
     if settings.layout == "demo":
         return 2 * settings.studies
-    check_root(config, config.dataset)
-    layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
-    return len(layout.read_catalogue(config.root(config.dataset), settings).images)
+    return len(catalogue_of(config, config.dataset).images)
 
 
 def _disk(config: Config) -> str | None:

@@ -1,8 +1,9 @@
 """What the rules that read a dataset, label its reports or apply an export to it need to know before they run."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cxr_curriculum.config.model import DEMO_ROOT, Config
 from cxr_curriculum.data.imaging.size import STORED_SIZE
@@ -17,6 +18,9 @@ from cxr_curriculum.plan.specs import spec
 from cxr_curriculum.prediction.export import read_export
 from cxr_curriculum.runtime.schema import Section
 from cxr_curriculum.runtime.weights import identity
+
+if TYPE_CHECKING:
+    from cxr_curriculum.data.catalogue import Catalogue
 
 RESULTS = Path("results")
 DEMO_MANIFEST = str(DEMO_ROOT / "manifest.json")
@@ -109,3 +113,11 @@ def apply_spec(folder: Path) -> str:
         content={"export": identity(str(folder), ("export.json",))},
         export=folder / "export.json",
     )
+
+
+def catalogue_of(config: Config, dataset: str) -> "Catalogue":
+    """What a dataset's own files list, read before any job."""
+    check_root(config, dataset)
+    settings = config.datasets[dataset]
+    layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
+    return layout.read_catalogue(config.root(dataset), settings)

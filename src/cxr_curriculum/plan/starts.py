@@ -1,6 +1,5 @@
 """`init_from`: whether an earlier stage fits the run that starts from it."""
 
-from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.experiments import Experiment, Experiments
 from cxr_curriculum.plan.exported import Exported
-from cxr_curriculum.plan.ingest import check_root
+from cxr_curriculum.plan.ingest import catalogue_of
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.prediction.export import read_export
 from cxr_curriculum.training.provenance import changes
@@ -83,7 +82,5 @@ def check_export(config: Config, dataset: str, folder: Path) -> None:
     settings = config.datasets[dataset]
     if settings.layout == "demo":
         return  # its phantoms may not be drawn yet, so only the job that writes the test reports can tell
-    check_root(config, dataset)
-    layout = import_module(f"cxr_curriculum.data.layouts.{settings.layout}")
-    test = layout.read_catalogue(config.root(dataset), settings).studies.filter(split="test")
+    test = catalogue_of(config, dataset).studies.filter(split="test")
     check_unseen(folder, with_sections(test, settings.section_headers), dataset)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from cxr_curriculum.curriculum.settings import DifficultySettings
-from cxr_curriculum.methods.interface import LARGE_LAYOUTS, Method, Prepared, on_cmcl_examples
+from cxr_curriculum.methods.interface import LARGE_LAYOUTS, Method, Prepared, recipe_defaults
 from cxr_curriculum.methods.transformer.settings import (
     Architecture,
     Memory,
@@ -41,11 +41,7 @@ class TransformerMethod(Method):
         schedule = self.large_schedule if layout in LARGE_LAYOUTS else self.usual_schedule
         own["training"] = own["training"] | {key: own["training"][key] or value for key, value in schedule.items()}
         own["model"] = {key: own["model"][key] for key, _ in self.Settings.model_fields["model"].default}
-        if (own["encoder"] or sections["encoder"])["train"] == "none":
-            own["training"]["rates"] = own["training"]["rates"] | {"encoder": None}
-        if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
-            own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
-        return on_cmcl_examples(own, sections)
+        return recipe_defaults(own, sections)
 
     def needs(self, settings: TransformerSettings) -> tuple[str, ...]:
         return ("pooled", "regions", *settings.findings_needs)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.curriculum.settings import DifficultySettings, Score
-from cxr_curriculum.methods.interface import Check, Method, Prepared, Pretrained, on_cmcl_examples
+from cxr_curriculum.methods.interface import Check, Method, Prepared, Pretrained, recipe_defaults
 from cxr_curriculum.methods.warm_start.settings import Start, WarmStartSettings
 from cxr_curriculum.runtime.weights import checkpoint_memory_mb, checkpoint_names, locate
 
@@ -26,12 +26,7 @@ class WarmStartMethod(Method):
     free_between_stages = ("dropout", "min_word_count", "examples.images")
 
     def defaults(self, sections: Mapping[str, Any]) -> dict[str, Any]:
-        own = dict(sections["warm_start"])
-        if (own["encoder"] or sections["encoder"])["train"] == "none":
-            own["training"] = own["training"] | {"rates": own["training"]["rates"] | {"encoder": None}}
-        if own["encoder"]:  # it starts from those weights as they are, without a tuning on labels
-            own["encoder"] = own["encoder"] | {"kind": None, "source": "own", "depth": "head", "checkpoint": None}
-        return on_cmcl_examples(own, sections)
+        return recipe_defaults(sections["warm_start"], sections)
 
     def needs(self, settings: WarmStartSettings) -> tuple[str, ...]:
         return ("regions", *settings.findings_needs)
