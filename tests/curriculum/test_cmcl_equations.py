@@ -9,8 +9,8 @@ import pytest
 from cxr_curriculum.curriculum.difficulty import distance_from_normal, entropy
 from cxr_curriculum.curriculum.ordering import fused, index_of
 from cxr_curriculum.curriculum.pacing import competence, duration_from_curve
-from cxr_curriculum.curriculum.routes import pool_size
-from cxr_curriculum.training.loop import batch_perplexity
+from cxr_curriculum.curriculum.pools import pool_size
+from cxr_curriculum.curriculum.routes import batch_perplexity
 
 
 @pytest.mark.parametrize(("step", "share"), [(0, 0.01), (250, 0.500075), (1000, 1), (5000, 1)])
@@ -50,7 +50,7 @@ def test_d2_sums_binary_entropies():
 
 def test_batch_perplexity_sums_the_reports_own():
     # Word probabilities (1/2, 1/8) and (1/3, 1/3, 1/3): perplexities 4 and 3.
-    assert batch_perplexity(np.log([16, 27]), np.array([2, 3])) == pytest.approx(7)
+    assert batch_perplexity(np.log([16, 27]) / [2, 3]) == pytest.approx(7)
 
 
 def test_duration_is_a_quarter_of_the_steps_to_90_percent_of_the_selected_score():

@@ -65,12 +65,12 @@ def test_self_paced_takes_the_lowest_losses_of_a_shrinking_stretch_of_the_epochs
     write_json({"steps": 4}, tmp_path / "duration.json")
     route, epochs = following("self_paced", tmp_path / "duration.json"), Plain(40, 4, 0)
     for candidates in (40, 8, 6, 5, 4, 4):  # 4 over the root of step / 4
-        assert sorted(route.follow(lambda rows: rows / 10).rows) == sorted(epochs.take(candidates))[:4]
+        assert sorted(route.draw(lambda rows: rows / 10).rows) == sorted(epochs.take(candidates))[:4]
 
 
 def test_reducible_passes_over_what_is_learnt_and_what_cannot_be():
     now, held_out = np.repeat([0.1, 5, 3, 0.1], [18, 9, 4, 9]), np.repeat([0.1, 5, 1, 0.1], [18, 9, 4, 9])
-    assert sorted(following("reducible", scores=held_out).follow(now.__getitem__).rows) == [27, 28, 29, 30]
+    assert sorted(following("reducible", scores=held_out).draw(now.__getitem__).rows) == [27, 28, 29, 30]
 
 
 @pytest.mark.parametrize("loss", [0, 0.5, 1.9, 2, 2.5, 9])
@@ -84,7 +84,7 @@ def test_superloss_weights_minimise_the_papers_loss(loss):
 
 def test_superloss_follows_the_running_mean():
     route = following("superloss", momentum=0.75)
-    first, second = (route.follow(lambda rows, loss=loss: np.full(4, loss)).emphasis for loss in (4.0, 8.0))
+    first, second = (route.draw(lambda rows, loss=loss: np.full(4, loss)).emphasis for loss in (4.0, 8.0))
     assert first == pytest.approx(1)
     assert second == pytest.approx(superloss_weights(np.full(4, 8), 5, 1))
 
@@ -101,13 +101,14 @@ def test_a_weight_counts_as_repeating_the_report(kind, tmp_path):
     torch.testing.assert_close(gradient([0, 1, 2], np.float32([2, 0, 1])), gradient([0, 0, 2]), atol=1e-4, rtol=1e-4)
 
 
-def test_a_route_that_chooses_nothing_and_a_recorded_run_train_as_the_baseline_does(project):
+def test_full_competence_a_route_that_chooses_nothing_and_a_recorded_run_train_as_the_baseline_does(project):
     builder = project(
         full={"like": "nic", "curriculum": {"route": "self_paced", "schedule": {"initial_competence": 1}}},
         all={"like": "nic", "curriculum": {"route": "reducible", "settings": {"reducible": {"share": 1}}}},
         mapped={"like": "nic", "curriculum": {"scores": ["confidence", "variability"]}},
+        cmcl={"like": "nic", "curriculum": {"scores": ["d1", "d2", "d3"], "schedule": {"initial_competence": 1}}},
     )
-    names = ("nic", "full", "all", "mapped.history.plain")
+    names = ("nic", "full", "all", "cmcl", "mapped.history.plain")
     assert len({builder.make(WORK / f"runs/{name}/seed0/weights.safetensors").read_bytes() for name in names}) == 1
     assert read_table(WORK / "runs/nic/seed0/trace.parquet").columns == ["step", "loss", "rows"]
 
@@ -179,7 +180,7 @@ def test_a_wrong_answer_is_refused(route, message):
     curriculum = following("self_paced")
     curriculum.route = route
     with pytest.raises(UserError, match=message):
-        curriculum.follow(None)
+        curriculum.draw(None)
 
 
 @pytest.mark.parametrize(

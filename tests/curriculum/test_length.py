@@ -73,7 +73,7 @@ def test_batches_follow_the_index_across_a_restart(examples):
     while len(rows) < len(index):
         curriculum = LengthCurriculum(index, batch_size=8)
         curriculum.load_state_dict(state)
-        draw = curriculum.draw(perplexity=None)
+        draw = curriculum.draw(None)
         assert len(draw.rows) == min(8, len(index) - len(rows))
         assert draw.trace["length_epoch"] == index["epoch"][len(rows)]
         rows += draw.rows.tolist()

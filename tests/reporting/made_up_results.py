@@ -64,7 +64,7 @@ def trace(names, route, duration=10, steps=STEPS):
         orderings, CurriculumChoice(route=route, schedule=ScheduleSettings()), duration, 4, seed=0
     )
     falling = iter(np.linspace(50, 10, steps + len(names)))
-    draws = [curriculum.draw(lambda rows: 1.0 if rows[0] >= 300 else next(falling)) for _ in range(steps)]
+    draws = [curriculum.draw(lambda rows: np.log([1.0 if rows[0] >= 300 else next(falling)])) for _ in range(steps)]
     return pl.DataFrame([{"step": step, **draw.trace, "rows": [step % 4]} for step, draw in enumerate(draws, 1)])
 
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.fake_datasets.mimic_cxr import write_mimic_cxr
 from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.curriculum.pacing import competence
-from cxr_curriculum.curriculum.routes import pool_size
+from cxr_curriculum.curriculum.pools import pool_size
 from cxr_curriculum.installation import PROJECT
 from cxr_curriculum.plan.experiments import experiments_of
 from cxr_curriculum.plan.tables import table_rows
@@ -79,9 +79,11 @@ def test_every_logged_batch_lies_within_its_competence_pool(built, row):
 
 @pytest.mark.parametrize("row", "efg")
 def test_the_dynamic_route_always_took_the_highest_perplexity(built, row):
+    examples = len(read_table(built.folder / WORK / "examples/cmcl/train.parquet"))
     for step in read_table(run_file(built, row, "trace.parquet")).iter_rows(named=True):
-        perplexities = {name: step[f"perplexity_{name}"] for name in EXPERIMENTS[row].curriculum.scores}
-        assert step["curriculum"] == max(perplexities, key=perplexities.get)
+        perplexities = {name: step[f"perplexity_{name}"] or 0 for name in EXPERIMENTS[row].curriculum.scores}
+        assert perplexities[step["curriculum"]] == max(perplexities.values())
+        assert perplexities[step["curriculum"]] or step["pool"] == examples
 
 
 def touch_everything(project):

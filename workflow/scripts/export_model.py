@@ -10,6 +10,7 @@ from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.runtime.store.files import file_digest
 from cxr_curriculum.runtime.weights import EXPORTED_BASE, checkpoint_files, complete_checkpoint
 from cxr_curriculum.storage import atomic, read_json, read_table, write_json, write_text
+from cxr_curriculum.training.curves import kept_point
 from cxr_curriculum.training.provenance import card_section
 
 
@@ -59,7 +60,7 @@ def main(task: ExportModel) -> None:
         views=len(read_table(task.train, ["images"])["images"][0]),
         sha256={name: file_digest(folder / name) for name in (*files, "provenance.json", STUDIES_FILE)},
     )
-    validation = described.get("validation") or {"the score": max(read_table(task.curves)["score"])}
+    validation = described.get("validation") or {"the score": kept_point(read_table(task.curves))["score"]}
     write_text(
         model_card(export, validation, task.framing, task.decoding) + card_section(made, task.changed), task.card
     )

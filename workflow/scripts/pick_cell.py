@@ -7,6 +7,7 @@ import numpy as np
 
 from cxr_curriculum.runtime.jobs import Task
 from cxr_curriculum.storage import read_json, read_table, write_json
+from cxr_curriculum.training.curves import kept_point
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ class PickCell(Task):
 def _validation_score(curves: Path) -> float:
     """A model that is only finished after its checkpoint was selected has scored its reports again."""
     own = read_json(curves.with_name("model.json")).get("validation", {})
-    return own["bleu4"] if "bleu4" in own else read_table(curves)["score"].to_numpy().max()
+    return own["bleu4"] if "bleu4" in own else kept_point(read_table(curves))["score"]
 
 
 def main(task: PickCell) -> None:

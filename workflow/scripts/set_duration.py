@@ -14,14 +14,15 @@ log = logging.getLogger(__name__)
 class SetDuration(Task):
     duration: Path
     examples: Path
-    by_hand: tuple[int, int, int] | None
+    by_hand: tuple[int | str, int, int] | None
     curves: Path | None = None
 
 
 def main(task: SetDuration) -> None:
     if task.by_hand:
-        steps, epochs, batch_size = task.by_hand
+        given, epochs, batch_size = task.by_hand
         budget = math.ceil(epochs * len(read_table(task.examples, ["id"])) / batch_size)
+        steps = given if isinstance(given, int) else max(1, round(budget * float(given.removesuffix("%")) / 100))
     else:
         assert task.curves is not None
         curve = read_table(task.curves)

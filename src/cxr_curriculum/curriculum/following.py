@@ -10,14 +10,12 @@ import numpy as np
 import polars as pl
 
 from cxr_curriculum.curriculum.pacing import pacing_of
-from cxr_curriculum.curriculum.protocol import Draw, Plain
+from cxr_curriculum.curriculum.protocol import Curriculum, Draw, Plain, ReportLosses
 from cxr_curriculum.curriculum.settings import SCORE_INPUT, CurriculumChoice
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime import registry
 from cxr_curriculum.storage import read_json
 
-# Rows of the training set, to each report's loss per token under the model as it now stands.
-ReportLosses = Callable[[np.ndarray], np.ndarray]
 _ARRAYS = np.ndarray | np.generic
 
 
@@ -37,8 +35,10 @@ class Step:
     trace: dict[str, Any] = field(default_factory=dict)  # further columns of this step in trace.parquet
 
 
-class Following:
+class Following(Curriculum):
     """Its shuffled epochs are those of the run without a curriculum, so only the route's choice differs from that."""
+
+    chooses_by_loss = True
 
     def __init__(
         self, choice: CurriculumChoice, inputs: Mapping[str, Any], duration: Path | None, batch_size: int, seed: int
@@ -57,7 +57,7 @@ class Following:
         self.memory: dict[str, Any] = {}
         self._taken, self._measured = 0, 0  # rows, in the last step
 
-    def follow(self, losses: ReportLosses) -> Draw:
+    def draw(self, losses: ReportLosses) -> Draw:
         start, self._measured = self.epochs.drawn, 0
 
         def measured(rows: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cxr_curriculum.curriculum.protocol import Draw, Perplexity
+from cxr_curriculum.curriculum.protocol import Curriculum, Draw, ReportLosses
 from cxr_curriculum.curriculum.settings import LengthCurriculumSettings
 
 
@@ -67,7 +67,7 @@ def length_index(
     )
 
 
-class LengthCurriculum:
+class LengthCurriculum(Curriculum):
     """Reads an index from top to bottom. Batches run across the ends of epochs, so the steps are a plain run's."""
 
     def __init__(self, index: pl.DataFrame, batch_size: int, reweighted: bool = False) -> None:
@@ -76,9 +76,16 @@ class LengthCurriculum:
         self.batch_size = batch_size
         self.position = 0
 
-    def draw(self, perplexity: Perplexity) -> Draw:
+    def draw(self, losses: ReportLosses) -> Draw:
+        draw = self._upcoming()
+        self.position += self.batch_size
+        return draw
+
+    def expected(self) -> tuple[list[np.ndarray], list[Draw]]:
+        return [], [self._upcoming()]
+
+    def _upcoming(self) -> Draw:
         batch = slice(self.position, self.position + self.batch_size)
-        self.position = batch.stop
         trace = {"length_epoch": int(self.epochs[batch.start]), "mean_bin": float(self.bins[batch].mean())}
         return Draw(self.rows[batch].astype(np.int64), trace, None if self.weights is None else self.weights[batch])
 

@@ -1,11 +1,13 @@
 """From difficulty scores to the index file that lists each curriculum in order, and from that file to batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.length import LengthCurriculum
 from cxr_curriculum.curriculum.protocol import Curriculum, Plain
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum, orderings_of
@@ -31,9 +33,17 @@ def index_of(ids: pl.Series, scores: Mapping[str, np.ndarray], seed: int, revers
 
 
 def curriculum_of(
-    choice: CurriculumChoice, index: Path | None, duration: Path | None, ids: Sequence[str], batch_size: int, seed: int
+    choice: CurriculumChoice,
+    inputs: Mapping[str, Any],
+    index: Path | None,
+    duration: Path | None,
+    batch_size: int,
+    seed: int,
 ) -> Curriculum:
     """A training's curriculum: CMCL's given an index file and a duration, the length curriculum given an index."""
+    if choice.function:
+        return Following(choice, inputs, duration, batch_size, seed)
+    ids = inputs["train"]["id"].to_list()
     if index is None:
         return Plain(len(ids), batch_size, seed)
     if duration is None:

@@ -1,13 +1,14 @@
 """What the training loop asks of any curriculum, and the plainest one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-# Rows of the training set, to the sum of their reports' perplexities under the model as it now stands.
-Perplexity = Callable[[np.ndarray], float]
+# Rows of the training set, to each report's loss per token under the model as it now stands.
+ReportLosses = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass
@@ -22,19 +23,26 @@ class Draw:
         return Draw(self.rows[:count], self.trace, weights, emphasis)
 
 
-class Curriculum(Protocol):
-    def draw(self, perplexity: Perplexity) -> Draw:
-        """The next batch. The loop trains on it before it draws again, and stops when it has seen its budget."""
-        ...
+class Curriculum(ABC):
+    chooses_by_loss = False  # if so, it may raise a batch's loss manyfold in a sound run
 
+    @abstractmethod
+    def draw(self, losses: ReportLosses) -> Draw:
+        """The next batch. The loop trains on it before it draws again, and stops when it has seen its budget."""
+
+    @abstractmethod
+    def expected(self) -> tuple[list[np.ndarray], list[Draw]]:
+        """The rows whose losses the next draw is likely to ask for, and what it may then draw. Nothing moves on."""
+
+    @abstractmethod
     def state_dict(self) -> dict[str, Any]:
         """Plain Python values that restore the curriculum exactly."""
-        ...
 
+    @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
-class Plain:
+class Plain(Curriculum):
     """No curriculum: shuffled epochs. Batches run across their ends, so that every curriculum takes the same steps."""
 
     def __init__(self, examples: int, batch_size: int, seed: int) -> None:
@@ -58,8 +66,11 @@ class Plain:
         self.drawn += len(rows := self.upcoming(count))
         return rows
 
-    def draw(self, perplexity: Perplexity) -> Draw:
+    def draw(self, losses: ReportLosses) -> Draw:
         return Draw(self.take(self.batch_size))
+
+    def expected(self) -> tuple[list[np.ndarray], list[Draw]]:
+        return [], [Draw(self.upcoming(self.batch_size))]
 
     def state_dict(self) -> dict[str, Any]:
         return {"drawn": self.drawn}

@@ -1,5 +1,6 @@
 """A curriculum's settings, and the difficulty scores, pacing functions and routes that it can name."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -22,6 +23,12 @@ def _word(value: object) -> str:
 Word = Annotated[str, BeforeValidator(_word)]
 
 
+def _duration(value: object) -> object:
+    if value is None or re.fullmatch(r"[1-9]\d*(\.0|(\.\d+)? ?%)?", str(value)):
+        return value
+    raise ValueError("give a whole number of steps, or a share of them such as 25%")
+
+
 class DifficultySettings(Section):
     # d3 counts the sentences that hold none of these words.
     normal_words: Annotated[tuple[Word, ...], Field(min_length=1)] = ("no", "normal", "clear", "stable")
@@ -32,7 +39,10 @@ class DifficultySettings(Section):
 class ScheduleSettings(Section):
     initial_competence: Annotated[float, Field(gt=0, le=1)] = 0.01  # the share of examples in use at the first step
     power: PositiveFloat = 2  # the root that the pacing `root` takes
-    batching: bool = True  # fill each batch with examples of similar difficulty
+    # Fill each batch with examples of similar difficulty: until competence is full, or `always`.
+    batching: bool | Literal["always"] = True
+    replacement: bool = False  # draw each batch afresh from the pool, in place of shuffled epochs
+    shared_clock: bool = False  # several curricula all advance at every step, in place of each when it is trained on
 
 
 class LengthCurriculumSettings(Section):
@@ -46,7 +56,8 @@ class CurriculumDefaults(LengthCurriculumSettings):
 
     difficulty: DifficultySettings = DifficultySettings()  # options of d3, d4 and `held_out_loss`
     schedule: ScheduleSettings = ScheduleSettings()  # how the share of examples in use grows
-    duration: PositiveInt | None = None  # T in steps; null takes it from the baseline's validation curve
+    # T, in steps or as a share of them such as `25%`; null takes it from the baseline's validation curve.
+    duration: Annotated[PositiveInt | str | None, Field(union_mode="left_to_right"), BeforeValidator(_duration)] = None
     # On the route `fuse`: whether scores are scaled to [0, 1] before their sum.
     fuse: Literal["scaled", "raw"] = "scaled"
 

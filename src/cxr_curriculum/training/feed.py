@@ -5,7 +5,6 @@ rehearsed, and what was made for it is used if the real draw is the same.
 """
 
 import copy
-import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.protocol import Curriculum, Draw
 from cxr_curriculum.training.processes import ProcessGroup
 from cxr_curriculum.training.protocol import Examples, pieces
@@ -30,29 +28,6 @@ class MicroBatch:
     rows: np.ndarray  # of the training set
     counts: bool = True
     emphasis: np.ndarray | None = None  # what each row's loss on its report is multiplied by
-
-
-def possible_draws(curriculum: Curriculum | Following) -> tuple[list[np.ndarray], list[Draw]]:
-    """The rows whose perplexity the next draw will ask for, and what it may then draw.
-
-    The dynamic route measures one new batch, and takes either that or the hardest of those that wait. Answering
-    with the highest and the lowest perplexity finds both.
-    """
-    if isinstance(curriculum, Following):
-        return curriculum.expected()
-    asked: list[np.ndarray] = []
-    before, draws = curriculum.state_dict(), []
-
-    def answer(perplexity: float, rows: np.ndarray) -> float:
-        asked.append(rows)
-        return perplexity
-
-    for perplexity in (math.inf, 0.0):
-        draws.append(curriculum.draw(partial(answer, perplexity)))
-        curriculum.load_state_dict(before)
-        if not asked:
-            break
-    return asked, draws
 
 
 class BatchLoader:
@@ -83,11 +58,11 @@ class BatchLoader:
                 start += len(piece.rows)
         return own
 
-    def look_ahead(self, curriculum: Curriculum | Following, rng: np.random.Generator, left: int) -> None:
+    def look_ahead(self, curriculum: Curriculum, rng: np.random.Generator, left: int) -> None:
         """Start on what the next step may need. `left` is how many examples the budget still holds."""
         if self._thread is None or left <= 0:
             return
-        asked, draws = possible_draws(curriculum)
+        asked, draws = curriculum.expected()
         most = MOST_AHEAD * self.piece_size * self.group.size
         work: dict[Hashable, Callable[[], Any]] = {
             rows.tobytes(): partial(list, self._plain_batches(rows)) for rows in asked if len(rows) <= most

@@ -15,11 +15,11 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.protocol import Curriculum, Draw
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.selection import Selection, validation_scores
 from cxr_curriculum.runtime.devices import explain_out_of_memory, mixed_precision
+from cxr_curriculum.training.curves import kept_point, with_last_kept
 from cxr_curriculum.training.feed import BatchLoader, MicroBatch
 from cxr_curriculum.training.monitor import Monitor
 from cxr_curriculum.training.objectives.interface import Objective
@@ -54,7 +54,7 @@ def validation_points(examples: int, settings: TrainingSettings) -> list[int]:
 
 def start_training(
     model: ReportModel,
-    curriculum: Curriculum | Following,
+    curriculum: Curriculum,
     settings: TrainingSettings,
     seed: int,
     workspace: Path,
@@ -70,12 +70,6 @@ def start_training(
     return TrainingState(model.train(), optimizer, curriculum, rng, workspace, group, objective, shared)
 
 
-def batch_perplexity(nll: np.ndarray, token_counts: np.ndarray) -> float:
-    """The sum of the reports' own perplexities (CMCL, section 5.2)."""
-    with np.errstate(over="ignore"):  # the loop stops a run that has come to this
-        return float(np.exp(nll / token_counts).sum())
-
-
 def _measure(state: TrainingState, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each report's loss and tokens, the very same in every process."""
     assert state.feed
@@ -89,9 +83,7 @@ def _draw(state: TrainingState) -> Draw:
             raise _diverged(state, f"a report's loss is not finite after step {state.progress.step}")
         return losses
 
-    if isinstance(state.curriculum, Following):
-        return state.curriculum.follow(per_token)
-    return state.curriculum.draw(lambda rows: batch_perplexity(*_measure(state, rows)))
+    return state.curriculum.draw(per_token)
 
 
 def _backward(state: TrainingState, pieces: list[MicroBatch], device: torch.device) -> dict[str, Tensor]:
@@ -175,8 +167,7 @@ def _read_losses(state: TrainingState) -> None:
         progress.first_loss = loss if progress.first_loss is None else progress.first_loss
         progress.losses.append(loss)
         progress.latest_losses = [*progress.latest_losses, loss][-EXPLOSION_STEPS:]
-        # A route that chooses and weighs by loss may raise a batch's loss manyfold in a sound run.
-        if len(progress.latest_losses) == EXPLOSION_STEPS and not isinstance(state.curriculum, Following):
+        if len(progress.latest_losses) == EXPLOSION_STEPS and not state.curriculum.chooses_by_loss:
             _check_loss(state, progress.first_loss, statistics.median(progress.latest_losses), f"by step {row['step']}")
 
 
@@ -211,7 +202,7 @@ def _validate(
     progress.losses.clear()
     progress.figures.clear()
     progress.curve.append(point)
-    if progress.best is point:
+    if progress.best is point and settings.keep == "best":
         progress.best_weights = {name: value.to("cpu", copy=True) for name, value in state.model.state_dict().items()}
     return point
 
@@ -226,7 +217,7 @@ def _out_of_patience(progress: Progress, points: list[int], examples: int, patie
 
 def train(
     model: ReportModel,
-    curriculum: Curriculum | Following,
+    curriculum: Curriculum,
     training: Examples,
     validation: Examples,
     settings: TrainingSettings,
@@ -239,7 +230,7 @@ def train(
     group: ProcessGroup = SINGLE_PROCESS,
     objective: Objective | None = None,
 ) -> Trained:
-    """Train `model`, on the device that it is on, and leave it with the weights that scored best on validation.
+    """Train `model`, on the device that it is on, and leave it with the weights that `settings.keep` names.
 
     The budget is `settings.epochs` passes' worth of examples. A checkpoint in `workspace` is resumed.
     """
@@ -279,6 +270,11 @@ def train(
             if monitor:
                 monitor.validated(point)
 
-    model.load_state_dict(progress.best_weights)
-    log.info("Selected step %d, with validation score %.4f.", progress.best["step"], progress.best["score"])
-    return Trained(pl.DataFrame(progress.curve), state.whole_trace(), int(progress.best["step"]))
+    curves = pl.DataFrame(progress.curve)
+    if settings.keep == "best":
+        model.load_state_dict(progress.best_weights)
+    else:
+        curves = with_last_kept(curves)
+    kept = kept_point(curves)
+    log.info("Selected step %d, with validation score %.4f.", kept["step"], kept["score"])
+    return Trained(curves, state.whole_trace(), kept["step"])

@@ -12,7 +12,6 @@ import torch
 from safetensors.torch import load_file, save
 
 from cxr_curriculum.curriculum.folds import outside_fold
-from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.ordering import curriculum_of
 from cxr_curriculum.data.inputs import Inputs
 from cxr_curriculum.errors import UserError
@@ -120,9 +119,7 @@ class Run(RunSettings):
         context = Context(dict(self.objective.settings), inputs["train"], inputs, self.seed)
         trained = train(
             model.learner,
-            Following(self.curriculum, inputs, duration, self.training.batch_size, self.seed)
-            if self.curriculum.function
-            else curriculum_of(self.curriculum, order, duration, examples.ids, self.training.batch_size, self.seed),
+            curriculum_of(self.curriculum, inputs, order, duration, self.training.batch_size, self.seed),
             examples,
             model.examples(inputs["val"], inputs),
             self.training,

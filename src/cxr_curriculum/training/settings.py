@@ -57,6 +57,7 @@ class LoopSettings(Section):
 
 class TrainingSettings(LoopSettings):
     selection: Selection = "bleu4"  # chooses the checkpoint: `bleu4`, `nlg`, `nlg_without_meteor` or any metric
+    keep: Literal["best", "last"] = "best"  # the checkpoint that scored best on validation, or the run's last
 
 
 class TuningSettings(TrainingSettings):

@@ -10,7 +10,6 @@ import polars as pl
 import torch
 from torch import Tensor, nn
 
-from cxr_curriculum.curriculum.following import Following
 from cxr_curriculum.curriculum.protocol import Curriculum
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.runtime.checkpoints import load_checkpoint, save_checkpoint, tell_damaged, writing
@@ -57,7 +56,7 @@ def _is_whole(part: Path, checksums: dict[str, int]) -> bool:
 class TrainingState:
     model: ReportModel
     optimizer: torch.optim.Optimizer
-    curriculum: Curriculum | Following
+    curriculum: Curriculum
     rng: np.random.Generator
     folder: Path
     group: ProcessGroup

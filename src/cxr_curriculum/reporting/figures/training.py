@@ -23,6 +23,7 @@ from cxr_curriculum.reporting.figures.canvas import (
     styled,
 )
 from cxr_curriculum.reporting.figures.plans import Origin
+from cxr_curriculum.training.curves import kept_point
 
 
 def _measure(curves: Sequence[pl.DataFrame]) -> str:
@@ -34,7 +35,7 @@ def _draw_seeds(axes: Axes, curves: Sequence[pl.DataFrame], colour: str) -> None
     column = _measure(curves)
     for curve in curves:
         axes.plot(curve["step"], curve[column], color=colour, linewidth=fitted(1.4, 1.1) if len(curves) == 1 else 0.9)
-        selected = curve.row(curve["score"].arg_max() or 0, named=True)
+        selected = kept_point(curve)
         axes.plot(selected["step"], selected[column], "o", color=colour, markersize=fitted(5, 4), mec="white", mew=0.5)
 
 
