@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
+from cxr_curriculum.curriculum.difficulty import checked_scores, swapped
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.storage import read_table
 from tests.building import WORK, Builder, write_dataset
@@ -58,3 +60,11 @@ def test_a_score_that_orders_nothing_is_refused_but_for_d0(pixels, score):
     with pytest.raises(UserError, match="all 7 training examples the same difficulty, 3"):
         scored(**score)
     assert set(read_table(Builder().make(WORK / "difficulty/d0.parquet"))["score"]) == {0}
+
+
+def test_the_score_swapped_puts_mismatched_pairs_last_and_needs_some():
+    examples = pl.DataFrame({"mismatched": [False, True, False]})
+    assert checked_scores(swapped(examples), 3, "swapped").tolist() == [0, 1, 0]
+    for clean in (examples[:1], examples.drop("mismatched")):
+        with pytest.raises(UserError, match=r"Set `data\.mismatch`"):
+            swapped(clean)

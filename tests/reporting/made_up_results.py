@@ -59,7 +59,7 @@ def index(ids):
 
 def trace(names, route, duration=10, steps=STEPS):
     """The real routes. On the dynamic one d4's first batch is so easy that d4 is never chosen."""
-    orderings = {name: np.arange(100) + 100 * number for number, name in enumerate(names)}
+    orderings = {name: np.roll(np.arange(400), -100 * number) for number, name in enumerate(names)}
     curriculum = CompetenceCurriculum(
         orderings, CurriculumChoice(route=route, schedule=ScheduleSettings()), duration, 4, seed=0
     )

@@ -93,6 +93,8 @@ class TableSettings(Section):
     test_on: Names = ()  # further datasets, on which the same trained runs are scored
     # Further columns that describe each row.
     columns: tuple[Literal["model", "curriculum", "difficulties", "route"], ...] = ()
+    # Give all rows again under each of these names, with its keys of an experiment laid over theirs.
+    conditions: dict[Name, Annotated[dict[str, Any], BeforeValidator(lambda keys: keys or {})]] = Field(default={})
     by: Names = ()  # also score each group of `sex`, `age_band`, `view`, `site` or a column of your own
     across_datasets: bool = False  # train the rows anew on each of `compare_datasets`
     against_published: bool = False  # for a paper's table: put its published rows into the CSV file too
@@ -101,8 +103,8 @@ class TableSettings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.by_observation and len(self.rows) > 1:
-            raise ValueError("`by_observation` takes one row")
+        if self.by_observation and (len(self.rows) > 1 or self.conditions):
+            raise ValueError("`by_observation` takes one row, and no `conditions`")
         if self.by_observation and self.by:
             raise ValueError("`by` and `by_observation` each divide the rows. Make a table for each")
         return self

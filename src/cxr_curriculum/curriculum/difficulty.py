@@ -88,6 +88,13 @@ def report_length(examples: pl.DataFrame) -> pl.Series:
     return examples["sentences"].list.eval(pl.element().list.len() + 1).list.sum()
 
 
+def swapped(examples: pl.DataFrame) -> pl.Series:
+    """The positive control: it knows the pairs that `data.mismatch` made, and puts them last."""
+    if "mismatched" not in examples.columns or not examples["mismatched"].any():
+        raise UserError("The score `swapped` puts mismatched pairs last, and there are none. Set `data.mismatch`.")
+    return examples["mismatched"]
+
+
 def reward_spread(examples: pl.DataFrame, rewards: np.ndarray) -> np.ndarray:
     """How much the rewards of an example's reports vary under the starting model: their standard deviation."""
     return rewards.std(1)

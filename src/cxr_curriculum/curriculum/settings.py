@@ -66,7 +66,7 @@ class CurriculumSettings(CurriculumDefaults):
     """An experiment's. With neither scores nor a route, there is no curriculum."""
 
     # What orders the examples: CMCL's `d1` to `d4`, `d0` (random), `d5` (length), `confidence`, `variability`,
-    # `held_out_loss`, `reward_spread`, or your own.
+    # `held_out_loss`, `reward_spread`, `swapped` (the pairs of `data.mismatch` last), or your own.
     scores: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     # How scores take turns; null means `single` for one and `dynamic` for several; `length` is GIT-CXR's curriculum.
     # Or `fuse`, `random`, `sequential`, `fair`, and without scores `self_paced`, `superloss`, `reducible` or your own.
@@ -178,12 +178,13 @@ SCORES = {
     "d3": Score(path=f"{__package__}.difficulty:abnormal_sentences", needs=("normal_words",)),
     "d4": Score(path=f"{__package__}.difficulty:model_loss", needs=("losses", "d4")),
     "d5": Score(path=f"{__package__}.difficulty:report_length"),
+    "swapped": Score(path=f"{__package__}.difficulty:swapped"),
     "reward_spread": Score(path=f"{__package__}.difficulty:reward_spread", needs=("rewards",)),
     "held_out_loss": Score(path=f"{__package__}.difficulty:held_out_loss", needs=("held_out",)),
     "confidence": Score(path=f"{__package__}.difficulty:lack_of_confidence", needs=("history",)),
     "variability": Score(path=f"{__package__}.difficulty:variability", needs=("history",)),
 }
-RESERVED_SCORES = SCORES.keys() - {"confidence", "variability"}  # a user's own score of one of these two names wins
+RESERVED_SCORES = SCORES.keys() - {"confidence", "variability", "swapped"}  # a user's own of these names wins
 ROUTE_SETTINGS: dict[str, type[Section]] = {"superloss": SuperLossSettings, "reducible": ReducibleSettings}
 ROUTES = {
     "self_paced": Route(path=f"{__package__}.by_loss:self_paced", paced=True),

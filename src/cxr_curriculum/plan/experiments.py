@@ -28,6 +28,7 @@ from cxr_curriculum.encoder.settings import EncoderSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.methods.interface import ENCODER_NEEDS, IMAGE_NEEDS, Method
 from cxr_curriculum.methods.registry import all_methods
+from cxr_curriculum.plan.conditions import derived_experiments
 from cxr_curriculum.plan.experiment_keys import (
     DIFFICULTIES,
     Raw,
@@ -43,7 +44,7 @@ from cxr_curriculum.plan.folders import is_local, last_parts
 from cxr_curriculum.plan.images import with_images
 from cxr_curriculum.plan.objectives import objective_of
 from cxr_curriculum.plan.routes import with_route
-from cxr_curriculum.plan.shipped import GIVING_WAY, PAPERS, shipped
+from cxr_curriculum.plan.shipped import GIVING_WAY, PAPERS, given_tables, shipped
 from cxr_curriculum.runtime.schema import merged
 from cxr_curriculum.training.objectives.settings import ObjectiveSettings
 from cxr_curriculum.training.settings import SearchSettings, TrainingSettings
@@ -175,9 +176,18 @@ class Experiments(dict[str, Experiment]):
         self._given = shipped("experiments", config) | automatic
         check_names(list(config.experiments), list(self._given), "experiments")
         self._given |= config.experiments
+        self.written = frozenset(self._given)  # all but those that a table's `conditions` make
         self._adding: list[str] = []  # each waits for the next, which it starts from
         for name in self._given:
             self._ensure(name)
+        for derived in derived_experiments(given_tables(config), self.written):
+            check_names([derived.name], [*self._given, *self], derived.origin)
+            self._given[derived.name] = derived.keys
+            try:
+                self._ensure(derived.name)
+            except UserError as error:
+                said = str(error).replace(f"experiments.{derived.name}", derived.origin)
+                raise UserError(f"For the row `{derived.keys['like']}`: {said}") from None
 
     @property
     def names(self) -> list[str]:

@@ -5,10 +5,15 @@ from typing import Any
 
 from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.parsing import read_shipped
+from cxr_curriculum.config.sections import TableSettings
 from cxr_curriculum.plan.experiment_keys import Raw
 
 PAPERS = Path(__file__).parent / "papers"
-GIVING_WAY = ("rewards", "baselines")  # users have the names in these files for things of their own, which win
+GIVING_WAY = (
+    "rewards",
+    "baselines",
+    "curricula",
+)  # users have the names in these files for things of their own, which win
 
 
 def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
@@ -20,10 +25,20 @@ def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
     return found
 
 
+def given_tables(config: Config) -> dict[str, TableSettings]:
+    """The papers' tables, then the user's."""
+    tables = {name: TableSettings.model_validate(table) for name, table in shipped("tables", config).items()}
+    return tables | config.tables
+
+
 def _beside_own(paper: Raw, config: Config) -> Raw:
     """Without what the user has named too, and without all that rests on that."""
     own = {str(name).lower() for name in (*config.experiments, *config.extensions.models, *config.extensions.methods)}
-    listed = paper["experiments"]
-    experiments = {name: keys for name, keys in listed.items() if own.isdisjoint([name, keys.get("like")])}
+    listed, experiments = paper["experiments"], {}
+    for name, keys in listed.items():  # each stands after the one that it is like
+        if own.isdisjoint([name, keys.get("like")]):
+            experiments[name] = keys
+        else:
+            own.add(name)
     tables = {name: keys for name, keys in paper["tables"].items() if name not in map(str.lower, config.tables)}
     return {"experiments": experiments, "tables": tables if experiments == listed else {}}

@@ -10,6 +10,7 @@ from cxr_curriculum.config.model import Config
 from cxr_curriculum.config.sections import RowSettings, TableSettings
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.evaluation.metrics import chosen, scorers
+from cxr_curriculum.plan.conditions import ConditionRow, with_condition_rows
 from cxr_curriculum.plan.experiments import (
     BASELINE_MODEL,
     CONTROLS,
@@ -19,7 +20,7 @@ from cxr_curriculum.plan.experiments import (
     experiments_of,
     with_cmcl,
 )
-from cxr_curriculum.plan.shipped import shipped
+from cxr_curriculum.plan.shipped import given_tables, shipped
 from cxr_curriculum.plan.systems import Plan, plan_of
 from cxr_curriculum.reporting.tables.plan import no_such_column
 from cxr_curriculum.storage import read_table
@@ -38,7 +39,9 @@ class Row:
 @cache
 def tables_of(config: Config) -> dict[str, TableSettings]:
     """The papers', with a user's own models in Table 1 and own scores in Table 4, then the user's tables."""
-    tables = {name: TableSettings.model_validate(table) for name, table in shipped("tables", config).items()}
+    check_names(list(config.tables), [*shipped("tables", config), "table3", "gitcxr_examples"], "tables")
+    written = experiments_of(config).written
+    tables = {name: with_condition_rows(table, written) for name, table in given_tables(config).items()}
     own = config.extensions
     scores = [RowSettings(name=name, system=f"{BASELINE_MODEL}-{name}") for name in own.difficulties]
     models = []
@@ -46,11 +49,10 @@ def tables_of(config: Config) -> dict[str, TableSettings]:
         models += [RowSettings(system=model), RowSettings(name=f"{model}+cmcl", system=with_cmcl(model), against=model)]
     for name, rows in (("table1", models), ("table4", scores)):
         tables[name] = tables[name].model_copy(update={"rows": (*tables[name].rows, *rows)})
-    check_names(list(config.tables), [*tables, "table3", "gitcxr_examples"], "tables")
     for name in config.tables:
         if "." in name:
             raise UserError(f"`tables`: `{name}` is no safe file name. Use `{name.replace('.', '_')}`.")
-    return tables | {name: _tested_on_mixtures(config, table) for name, table in config.tables.items()}
+    return tables | {name: _tested_on_mixtures(config, tables[name]) for name in config.tables}
 
 
 def _tested_on_mixtures(config: Config, table: TableSettings) -> TableSettings:
@@ -165,7 +167,11 @@ def _added_outside(plan: Plan, name: str, rows: list[Row]) -> list[Row]:
 def table_rows(config: Config, name: str, dataset: str) -> list[Row]:
     """A table's rows. Outside predictions are of `config.dataset`'s test set, so other datasets lack them."""
     plan, table, key = plan_of(config, dataset), tables_of(config)[name], f"tables.{name}"
-    rows = [row for given in table.rows for row in _rows_of(plan, table, given, key)]
+    rows = [
+        replace(row, columns={"condition": given.condition} | row.columns) if isinstance(given, ConditionRow) else row
+        for given in table.rows
+        for row in _rows_of(plan, table, given, key)
+    ]
     if repeated := [setting for setting, count in Counter(row.setting for row in rows).items() if count > 1]:
         raise UserError(f"`{key}.rows` has `{repeated[0]}` twice. List it once, or give one of them a `name`.")
     rows = [replace(row, baseline=_baseline(plan, rows, row, table.against, key)) for row in rows]

@@ -44,9 +44,14 @@ CIRCUMSTANCES = {
     "meteor_kind": "Which METEOR",
 }
 MEASURED = "measured"
-_FIRST = [*NAMING, *GROUPING, "source"]
+_FIRST = [*NAMING, "condition", *GROUPING, "source"]
 _AFTER_METRICS = [*DESCRIPTIVE, *CIRCUMSTANCES, "unseen", "note", "system", "baseline", "differs_in", "rewarded_on"]
 _AFTER_METRICS += ["small", "shareable", "gap_to"]
+
+
+def under_condition(condition: str, row: str) -> str:
+    """A row's `setting` in a table with `conditions`."""
+    return f"{condition}: {row}"
 
 
 def metric_columns(columns: Sequence[str]) -> list[str]:

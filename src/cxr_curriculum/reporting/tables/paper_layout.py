@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from cxr_curriculum.evaluation.details import without_idle_counts
-from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns
+from cxr_curriculum.reporting.tables.columns import DESCRIPTIVE, METRICS, NAMING, metric_columns, under_condition
 from cxr_curriculum.reporting.tables.layout import (
     GAPS,
     MINOR,
@@ -74,6 +74,19 @@ def readable_names(names: Iterable[str]) -> dict[str, str]:
     return {name: text if every.count(text) == 1 else name for name, text in printed.items()}
 
 
+def readable_settings(table: pl.DataFrame) -> dict[str, str]:
+    """As `readable_names`, of a table's rows. Under a condition, both parts of a name are made readable."""
+    if not filled(table, ["condition"]):
+        return readable_names(table["setting"])
+    conditions = dict(table.select("setting", "condition").rows())
+    own = {name: name.removeprefix(under_condition(each, "")) for name, each in conditions.items()}
+    names, headings = readable_names(own.values()), readable_names(filter(None, conditions.values()))
+    return {
+        name: under_condition(headings[each], names[own[name]]) if each else names[name]
+        for name, each in conditions.items()
+    }
+
+
 def caption(title: str) -> str:
     """Turn `CMCL, Table 4: the routes` into `The routes (after CMCL, Table 4)`, as the table gets its own number."""
     if cited := re.fullmatch(r"(.+, Table \d+): (.)(.*)", title):
@@ -84,7 +97,8 @@ def caption(title: str) -> str:
 def _renamed(table: pl.DataFrame) -> pl.DataFrame:
     rows = filled(table, ["setting", "baseline", "observation"])
     names = readable_names(name for column in rows for name in table[column].drop_nulls())
-    data = filled(table, ["dataset", "trained_on"])
+    names |= readable_settings(table) if filled(table, ["condition"]) else {}
+    data = filled(table, ["dataset", "trained_on", "condition"])
     datasets = readable_names(name for column in data for name in table[column].drop_nulls())
     parts = [pl.col(name).replace(_PROPER) for name in filled(table, ["model", "curriculum"])]
     return table.with_columns(pl.col(rows).replace(names), pl.col(data).replace(datasets), *parts)
@@ -108,9 +122,19 @@ def _sections(table: pl.DataFrame, apart: list[str]) -> list[str]:
     def heading(row: Row, name: str) -> str:
         if name == "group":
             return f"{row['group']}: {row['value']}" if row["group"] else "All studies"
-        return row[name] if name == "dataset" else f"{name} {row[name]}"
+        return f"{name} {row[name]}" if name == "protocol" else row[name] or "No condition"
 
     return [", ".join(heading(row, name) for name in apart) for row in table.iter_rows(named=True)]
+
+
+def _in_sections(grid: Grid, table: pl.DataFrame, apart: list[str]) -> Grid:
+    """A section's heading names the condition, so its rows need not."""
+    conditions = table["condition"] if "condition" in apart else [None] * table.height
+    rows = [
+        [cell.removeprefix(under_condition(condition, "")) if condition else cell for cell in row]
+        for row, condition in zip(grid.rows, conditions, strict=True)
+    ]
+    return replace(grid, rows=rows, sections=_sections(table, apart))
 
 
 def _with_published(grid: Grid, formatter: CellFormatter, published: pl.DataFrame, columns: list[str]) -> Grid:
@@ -148,8 +172,8 @@ def lay_out_for_paper(
     measured, formatter = with_small_marked(_renamed(measured)), CellFormatter(lower_is_better, readable)
     published = None if published is None else _renamed(published)
     circumstances, varying = circumstances_of(measured)
-    # Values of different datasets or protocols do not compete.
-    apart = [name for name in varying if name in ("dataset", "protocol")]
+    # Values of different datasets, protocols or conditions do not compete.
+    apart = [name for name in varying if name in ("dataset", "protocol")] + filled(measured, ["condition"])
     measured = pl.concat(measured.partition_by(apart)) if apart else measured
     rows_by = ["setting", *(name for name in apart if name == "dataset")]
     apart += filled(measured, ["group"])
@@ -163,10 +187,10 @@ def lay_out_for_paper(
     texts = naming + [name for name in varying if name not in apart]
     described = [name for name in filled(measured, DESCRIPTIVE) if name not in ("distinct", "length", *metrics)]
     described = without_idle_counts(described, metrics)
-    grid = formatter.grid("", measured, texts, metrics + described)
-    sections = _sections(measured, apart)
-    best = [best_cells(grid.rows, sections, at, formatter.falls(name)) for at, name in enumerate(metrics, len(texts))]
-    grid = replace(grid, sections=sections, best=set().union(*best))
+    grid = _in_sections(formatter.grid("", measured, texts, metrics + described), measured, apart)
+    columns = enumerate(metrics, len(texts))
+    best = [best_cells(grid.rows, grid.sections, at, formatter.falls(name)) for at, name in columns]
+    grid = replace(grid, best=set().union(*best))
 
     whole = whole_set(measured)
     notes = differing_notes(whole) + listed_notes(whole) + formatter.gap_notes(measured, main, rows_by)
@@ -177,7 +201,7 @@ def lay_out_for_paper(
     if gaps := [name for name in main if filled(measured, [f"{name}_gap"])]:
         others = measured.drop_nulls("gap_to")
         panel = formatter.grid(GAPS, others, ["setting", "gap_to"], gaps, formatter.gap)
-        grids.append(replace(panel, sections=_sections(others, apart), instead="All gaps are in the table's CSV file."))
+        grids.append(replace(_in_sections(panel, others, apart), instead="All gaps are in the table's CSV file."))
     if differences := [name for name in main if filled(measured, [f"{name}_diff"])]:
         tested = measured.drop_nulls("baseline")
         several = tested["baseline"].n_unique() > 1
@@ -186,7 +210,7 @@ def lay_out_for_paper(
             difference_caption(tested, differences), tested, texts, differences, formatter.difference
         )
         instead = f"{_baselines(tested)} {_IN_CSV}" if several else _IN_CSV
-        grids.append(replace(panel, sections=_sections(tested, apart), instead=instead))
+        grids.append(replace(_in_sections(panel, tested, apart), instead=instead))
         notes += [] if several else [_baselines(tested)]
     notes += [] if published is None else _published_notes(published)
     return Layout(caption(title), circumstances, grids, notes)

@@ -25,6 +25,7 @@ from cxr_curriculum.reporting.tables.pairs import (
     is_model,
     is_trained,
 )
+from cxr_curriculum.reporting.tables.paper_layout import readable
 from cxr_curriculum.reporting.tables.stored import StoredTable
 from cxr_curriculum.reporting.tables.tested import GAIN
 from cxr_curriculum.reporting.tables.training_facts import NOT_ALONE
@@ -81,6 +82,7 @@ class Answer:
     confounded: bool = False  # both the curriculum and something else differ
     few_patients: bool = False
     stand_in: str = ""  # the labeller, if it is one
+    condition: str = ""  # in a table with `conditions`
 
     @property
     def deciding(self) -> list[Difference]:
@@ -248,6 +250,7 @@ def answers_of(table: StoredTable, names: Names | None = None) -> TableAnswers:
             confounded=question == CHANGE and NOT_ALONE in (row["note"] or ""),
             few_patients=row["patients"] < FEW_PATIENTS,
             stand_in="" if row["labeller"] == LabellerSettings().name else row["labeller"],
+            condition=readable(row["condition"]) if row.get("condition") else "",
         )
 
     answers = [each for key in compared if (each := answer(*key)).deciding or each.rewarded]

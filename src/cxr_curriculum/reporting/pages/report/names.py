@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from cxr_curriculum.reporting.tables.paper_layout import readable_names
+from cxr_curriculum.reporting.tables.paper_layout import readable_settings
 from cxr_curriculum.reporting.tables.stored import StoredTable
 
 
@@ -18,7 +18,7 @@ def _at_home(system: str) -> str:
 
 def _offered(table: StoredTable) -> Iterator[tuple[bool, str, str, str]]:
     """For each row: whether it is a mere letter, its system, its name in words, and its table."""
-    names = readable_names(table.rows["setting"])
+    names = readable_settings(table.rows)
     for row in table.rows.iter_rows(named=True):
         name, is_letter = names[row["setting"]], len(row["setting"]) == 1
         if is_letter and row.get("route") and row.get("difficulties"):
@@ -42,7 +42,7 @@ class Names:
 
     def in_table(self, table: StoredTable) -> StoredTable:
         """The table with its rows' names in words. One that the page calls otherwise has both, as `(g) = CMCL`."""
-        own, names = readable_names(table.rows["setting"]), {}
+        own, names = readable_settings(table.rows), {}
         for setting, system in table.rows.select("setting", "system").rows():
             is_same = re.fullmatch(rf"{re.escape(own[setting])}( \[.*\])?", name := self.of(system))
             is_letter = len(setting) == 1 and name.startswith(own[setting])
