@@ -24,9 +24,8 @@ rule weigh_pairs:
     params:
         spec=PAIR_EVIDENCE.spec,
         files=named_files,
-        machine=PAIR_EVIDENCE.machine,
     shell:
-        RUN_WITH_MACHINE
+        RUN
 
 
 rule write_suspects:

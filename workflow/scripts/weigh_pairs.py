@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
+from cxr_curriculum.curriculum.pairing import pair_evidence
 from cxr_curriculum.data.inputs import Inputs, contents_for
 from cxr_curriculum.runtime.jobs import Files, StoredTask
 from cxr_curriculum.storage import write_table
 
 
 class WeighPairs(StoredTask):
-    model: str
     seed: int
-    piece_size: int
     evidence: Path
 
     def contents(self, inputs: Files) -> object:
@@ -18,6 +17,5 @@ class WeighPairs(StoredTask):
 
 
 def main(task: WeighPairs) -> None:
-    from cxr_curriculum.training.pairing import pair_evidence  # a result in the store needs no torch
-
-    write_table(pair_evidence(task.model, Inputs.of(task.job.inputs), task.seed, task.piece_size), task.evidence)
+    inputs = Inputs.of(task.job.inputs)
+    write_table(pair_evidence(inputs["train"], inputs["pooled"], task.seed), task.evidence)

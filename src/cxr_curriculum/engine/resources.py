@@ -36,14 +36,14 @@ _NEEDS = {  # by script
     "fit_head": ResourceNeeds(3000, 3),
     "prepare": ResourceNeeds(4000, 1, 60, 1 / 10),
     "score_difficulty": _ONE_PASS,
-    "weigh_pairs": ResourceNeeds(6000, 0, 120, 1 / 10),
+    "weigh_pairs": _ONE_PASS,
     "train": ResourceNeeds(8000, 1, 120, 1 / 2),
     "generate": ResourceNeeds(6000, 0, 180, 1 / 200),
     "apply_export": ResourceNeeds(6000, 0, 180),
     "label_studies": _LABELLING,
     "label_reports": _LABELLING,
 }
-_ON_A_GPU = ("tune_encoder", "embed", "train", "generate", "weigh_pairs", "apply_export")
+_ON_A_GPU = ("tune_encoder", "embed", "train", "generate", "apply_export")
 
 
 def first_cell(spec: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -48,7 +48,7 @@ class Plan(Suspects):
         self._add_systems(self)
         if dataset in further_datasets(config):
             self._add_systems(plan_of(config, config.dataset))
-        self._add_suspects()  # last, since its runs write no test reports
+        self._add_suspects()
 
     def system(self, name: str, key: str = "The target") -> System:
         if name not in self.systems:

@@ -14,9 +14,9 @@ SIDE = 384  # pixels
 
 
 def ranked(seeds: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The first seed's studies, the most suspect first. Figures are means over the seeds that have the same pair."""
-    figures, pair = pl.col("evidence", "image_gain"), ["study_id", "reference"]
-    means = pl.concat(seeds).group_by(pair).agg(figures.mean().round(3))
+    """The first seed's studies, the most suspect first. Evidence is a mean over the seeds that have the same pair."""
+    pair = ["study_id", "reference"]
+    means = pl.concat(seeds).group_by(pair).agg(pl.col("evidence").mean().round(3))
     studies = (
         seeds[0]
         .group_by(pair)
@@ -24,7 +24,7 @@ def ranked(seeds: Sequence[pl.DataFrame]) -> pl.DataFrame:
     )
     studies = studies.join(means, pair).sort("evidence", "study_id").with_row_index("rank", 1)
     return studies.select(
-        "rank", "study_id", "patient_id", figures, pl.col("^mismatched$"), "images", report="reference"
+        "rank", "study_id", "patient_id", "evidence", pl.col("^mismatched$"), "images", report="reference"
     )
 
 
@@ -46,7 +46,7 @@ def render_suspects(
             studies=studies.head(shown).rows(named=True),
             pictures={row: data_url(jpeg(image, SIDE, quality=80), "jpeg") for row, image in pixels.items()},
             count=len(studies),
-            image_gain=studies["image_gain"].mean(),
+            mean_evidence=studies["evidence"].mean(),
             auroc=auroc(studies),
             experiment=experiment,
             origin=origin,
