@@ -7,17 +7,18 @@ experiments:
     findings: none
     model: {reads: head, width: 128, dropout: 0.1}
     objective: {name: cross_entropy, weights: rarity}
-    training: {epochs: 6, learning_rate: 5.0e-3, schedule: cosine, early_epochs: 0, selection: f1_abnormal}
+    training: {epochs: 6, learning_rate: 5.0e-3, schedule: cosine, early_epochs: 0, selection: bleu4, keep: last}
   rewarded:
     like: unrewarded
     init_from: unrewarded
     objective:
       name: grpo
-      rewards: {f1_abnormal: 3, f1_example: 0.3, bleu4: 1.5, no_repetition: 0.5}
-      temperature: 0.6
+      rewards: {f1_abnormal: 7, f1_example: 0.3, bleu4: 2.5, no_repetition: 2, length_match: 0.7}
+      samples: 8
+      temperature: 0.5
       kl: 0
       cross_entropy: 0.2
-    training: {epochs: 2, learning_rate: 1.5e-3, schedule: linear, early_epochs: 2, selection: bleu4}
+    training: {epochs: 4, learning_rate: 1.5e-3, schedule: linear}
 
 tables:
   rewarded:
