@@ -36,8 +36,8 @@ preset: # paper, cpu or demo; empty means demo for the demo dataset, and paper o
 #   difficulty:
 #     normal_words: ["no", normal, clear, stable]
 #     d4: mean # or sum
-#   schedule: {initial_competence: 0.01, power: 2, batching: true}
-#   duration: null # T in steps; null takes it from the baseline's curve
+#   schedule: {initial_competence: 0.01, power: 2, batching: true, replacement: false}
+#   duration: null # T in steps, or as 25%; null takes it from the baseline's curve
 #   fuse: scaled # or raw
 #   bins: 10 # of the length curriculum
 #   fraction: 0.25

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pack_padded_sequence
 from benchmarks.timing import compare
 from cxr_curriculum.curriculum.protocol import Curriculum, Plain
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum
-from cxr_curriculum.curriculum.settings import CurriculumChoice, ScheduleSettings
+from cxr_curriculum.curriculum.settings import CurriculumChoice, Schedule, ScheduleSettings
 from cxr_curriculum.methods.lstm.base import Blueprint
 from cxr_curriculum.methods.lstm.batches import LstmBatch, LstmExamples
 from cxr_curriculum.methods.lstm.hierarchical import CnnHlstm
@@ -135,9 +135,9 @@ def cmcl_step(rounds: int = 11) -> dict[str, Any]:
         examples, vocabulary = invented_examples(Path(folder))
         # Orderings unrelated to length, and T = 1: the route gets no credit for starting on short reports.
         orderings = {name: np.random.default_rng(seed).permutation(STUDIES) for seed, name in enumerate(DIFFICULTIES)}
-        dynamic = CompetenceCurriculum(
-            orderings, CurriculumChoice(route="dynamic", schedule=ScheduleSettings()), 1, SETTINGS.batch_size, seed=0
-        )
+        never_ending = Schedule.of(ScheduleSettings(batching="always"))  # or it would stop measuring at T
+        choice = CurriculumChoice(route="dynamic", schedule=never_ending)
+        dynamic = CompetenceCurriculum(orderings, choice, 1, SETTINGS.batch_size, seed=0)
         ours, baseline = (
             pipeline_steps(new_model(examples, vocabulary), examples, curriculum)
             for curriculum in (dynamic, Plain(STUDIES, SETTINGS.batch_size, seed=0))

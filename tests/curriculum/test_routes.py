@@ -9,13 +9,13 @@ from cxr_curriculum.curriculum.pacing import competence
 from cxr_curriculum.curriculum.pools import Pool
 from cxr_curriculum.curriculum.protocol import Plain
 from cxr_curriculum.curriculum.routes import TURNS, CompetenceCurriculum
-from cxr_curriculum.curriculum.settings import CurriculumChoice, ScheduleSettings
+from cxr_curriculum.curriculum.settings import CurriculumChoice, Schedule, ScheduleSettings
 
 ORDERINGS = {name: np.random.default_rng(seed).permutation(200) for seed, name in enumerate(["d1", "d2", "d3"])}
 
 
 def curriculum(route, duration=20, **schedule):
-    choice = CurriculumChoice(route=route, schedule=ScheduleSettings(**schedule))
+    choice = CurriculumChoice(route=route, schedule=Schedule.of(ScheduleSettings(**schedule)))
     return CompetenceCurriculum(ORDERINGS, choice, duration, batch_size=4, seed=0)
 
 
@@ -76,7 +76,7 @@ def test_every_batch_is_full_and_within_its_pool(route, batching, replacement):
 
 
 def batches_of(size, count, **schedule):
-    pool, rng = Pool(400, 8, ScheduleSettings(**schedule), seed=0), np.random.default_rng(0)
+    pool, rng = Pool(400, 8, Schedule.of(ScheduleSettings(**schedule)), seed=0), np.random.default_rng(0)
     return np.array([pool.ranks(size, rng) for _ in range(count)])
 
 
@@ -100,7 +100,7 @@ def test_a_pool_shows_each_of_its_examples_before_any_again(batching):
 
 
 def test_a_pool_that_shrinks_gives_nothing_from_beyond_it():
-    pool, rng = Pool(400, 8, ScheduleSettings(), seed=0), np.random.default_rng(0)
+    pool, rng = Pool(400, 8, Schedule.of(ScheduleSettings()), seed=0), np.random.default_rng(0)
     assert all(max(pool.ranks(size, rng)) < size for size in [300, 9] * 20)
 
 

@@ -39,6 +39,7 @@ RUN_FILES = (
     "trace.parquet",
     "predictions.parquet",
 )
+AS_THEY_DREW = {"replacement": True, "batching": "always"}
 INTERRUPTED = f"{WORK}/runs/nic/seed0/weights.safetensors"
 FOURTH_STEP = {
     FIRST: f"{WORK}/runs/nic/seed0/.cache/*/*.unfinished/trace-3.parquet",
@@ -181,6 +182,8 @@ def test_its_exports_write_what_it_wrote(left, commit, system, monkeypatch, tmp_
 def test_its_results_stay_whole_and_after_keep_only_the_interrupted_run_trains(left, commit, tmp_path):
     project, runs = left.copy(tmp_path), list(RUNS)
     project.take_code(PROJECT)
+    settings = yaml.safe_load((config := project.folder / "config.yaml").read_text())
+    config.write_text(yaml.safe_dump(merged(settings, {"curriculum": {"schedule": AS_THEY_DREW}})))
     if commit == FIRST:
         # Its Snakefile and its model import modules that are gone. An edited model counts as another.
         shutil.copy(PROJECT / "Snakefile", project.folder)
@@ -205,3 +208,5 @@ def test_its_results_stay_whole_and_after_keep_only_the_interrupted_run_trains(l
     assert (project.folder / INTERRUPTED).read_bytes() == resumed
     wider = f"{WORK}/runs/cnn_hlstm/seed0/weights.safetensors", "--config", "cmcl={model: {width: 20}}"
     assert project.trained(*wider) == ["cnn_hlstm/seed0"]
+    config.write_text(yaml.safe_dump(settings))  # its curriculum must not pass for one with today's batches
+    assert project.trained(f"{WORK}/runs/{RUNS[-1]}/seed0/weights.safetensors") == [f"{RUNS[-1]}/seed0"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cxr_curriculum.curriculum.protocol import Plain
-from cxr_curriculum.curriculum.settings import ScheduleSettings
+from cxr_curriculum.curriculum.settings import Schedule
 
 BATCHING_CANDIDATES = 4  # batches' worth of examples that Batching sorts at a time
 
@@ -23,14 +23,14 @@ class Pool:
     With Batching (Xu et al. 2020), a few batches' worth are sorted by difficulty and cut into batches.
     """
 
-    def __init__(self, examples: int, batch_size: int, schedule: ScheduleSettings, seed: int) -> None:
+    def __init__(self, examples: int, batch_size: int, schedule: Schedule, seed: int) -> None:
         self.epochs, self.schedule = Plain(examples, batch_size, seed), schedule
         self.queued: list[list[int]] = []
 
     def ranks(self, size: int, rng: np.random.Generator) -> list[int]:
         """One batch of ranks below `size`."""
         batch_size = self.epochs.batch_size
-        is_sorted = self.schedule.batching == "always" or (self.schedule.batching and size < self.epochs.examples)
+        is_sorted = self.schedule.batching and (size < self.epochs.examples or not self.schedule.batching_ends)
         batches = min(BATCHING_CANDIDATES, size // batch_size) if is_sorted else 1
         if self.schedule.replacement:
             candidates = np.sort(rng.choice(size, batches * batch_size, replace=False))

@@ -71,7 +71,7 @@ class CompetenceCurriculum(Curriculum):
         self.orderings, self.turns, self.pacing = dict(orderings), TURNS[choice.route], pacing_of(choice, duration)
         examples, schedule = len(next(iter(orderings.values()))), choice.schedule
         self.shared_clock = self.turns.shared_clock or schedule.shared_clock
-        self.ends = not schedule.replacement and schedule.batching != "always"
+        self.ends = not schedule.replacement and (schedule.batching_ends or not schedule.batching)
         self.rng, self.epochs = np.random.default_rng(seed), Plain(examples, batch_size, seed)
         seeds = np.random.default_rng([seed, 4]).integers(2**32, size=len(orderings)).tolist()
         self.pools = {

@@ -99,11 +99,23 @@ class CurriculumSettings(CurriculumDefaults):
         return self.route or (None if not self.scores else "single" if len(self.scores) == 1 else "dynamic")
 
 
+class Schedule(ScheduleSettings):
+    """As a job is told it. A stored run without one of these keys had its default, so they differ from the user's."""
+
+    batching: bool = True
+    batching_ends: bool = False  # at full competence
+    replacement: bool = True
+
+    @classmethod
+    def of(cls, given: ScheduleSettings) -> Self:
+        return cls(**dict(given) | {"batching": bool(given.batching), "batching_ends": given.batching is True})
+
+
 class CurriculumChoice(Section):
     """What a training job is told of its curriculum. Users do not set this."""
 
     route: str = "single"
-    schedule: ScheduleSettings = ScheduleSettings()
+    schedule: Schedule = Schedule()
     pacing: ImportPath = "cxr_curriculum.curriculum.pacing:competence"
     pacing_settings: dict[str, JsonValue] = Field(default_factory=dict)
     reweighted: bool = False

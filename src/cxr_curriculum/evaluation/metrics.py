@@ -43,7 +43,8 @@ _SMALL_NETWORK = Demands(device="gpu", memory_mb=4000)
 _TAKEN_NAMES = (
     "setting observation difficulties route model curriculum source precision recall f1 support distinct length seeds "
     "n dataset preset protocol encoder description labeller uncertain meteor_kind note system baseline score nlg "
-    "nlg_without_meteor n_given n_side n_severity group value patients small shareable gap_to picked rewarded_on"
+    "nlg_without_meteor n_given n_side n_severity group value patients small shareable gap_to picked rewarded_on "
+    "condition steps unseen differs_in"
 )
 _TAKEN_ENDINGS: tuple[str, ...] = ("_sd", "_low", "_high", "_diff", "_p", "_p_seeds", "_unmarked", "_variant")
 _TAKEN_ENDINGS += ("_p_patients", "_gap", "_detectable", "_seeds_needed")

@@ -6,8 +6,6 @@ from cxr_curriculum.curriculum.settings import RECORDING, CurriculumChoice, Prob
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.plan.experiments import Experiment
 
-HELD_OUT = "cxr_curriculum.training.held_out:held_out_losses"
-
 
 def _probe(experiment: Experiment, purpose: str, choice: CurriculumChoice) -> Experiment:
     curriculum = Probe(difficulty=experiment.curriculum.difficulty, choice=choice)

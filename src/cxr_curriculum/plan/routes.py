@@ -10,6 +10,7 @@ from cxr_curriculum.curriculum.settings import (
     CurriculumSettings,
     Probe,
     Route,
+    Schedule,
 )
 from cxr_curriculum.errors import UserError
 
@@ -49,8 +50,8 @@ def choice_of(curriculum: CurriculumSettings, routes: Mapping[str, Route], pacin
     name, given = str(curriculum.chosen_route), curriculum.settings
     choice = CurriculumChoice(reweighted=curriculum.reweighted)
     if is_paced(curriculum, routes):
-        own = given.get(curriculum.pacing, {})
-        choice = CurriculumChoice(route=name, schedule=curriculum.schedule, pacing=pacing, pacing_settings=own)
+        own, schedule = given.get(curriculum.pacing, {}), Schedule.of(curriculum.schedule)
+        choice = CurriculumChoice(route=name, schedule=schedule, pacing=pacing, pacing_settings=own)
     if name in routes:
         return choice.model_copy(update={"route": name, "function": routes[name].path, "settings": given.get(name, {})})
     return choice

@@ -12,18 +12,16 @@ from cxr_curriculum.methods.interface import Pretrained
 from cxr_curriculum.plan.experiments import Experiment, Grid, experiments_of
 from cxr_curriculum.plan.exported import Exported
 from cxr_curriculum.plan.images import export_facts
-from cxr_curriculum.plan.probes import HELD_OUT, fold_runs, history_run
 from cxr_curriculum.plan.provenance import resolved_settings
 from cxr_curriculum.plan.recipes import Recipe
-from cxr_curriculum.plan.rewards import STAGE_KEYS, STARTING_REWARDS, check_rewards
+from cxr_curriculum.plan.rewards import check_rewards
 from cxr_curriculum.plan.routes import choice_of, is_paced
+from cxr_curriculum.plan.run_needs import RUN_NEEDS
 from cxr_curriculum.plan.selections import Selections
 from cxr_curriculum.plan.starts import check_fits, unguarded_datasets
 from cxr_curriculum.runtime.schema import hardware_of
 from cxr_curriculum.training.objectives.settings import ObjectiveChoice
 from cxr_curriculum.training.settings import Start
-
-LOSSES = "cxr_curriculum.training.runs:training_losses"
 
 
 class Trainings(Selections):
@@ -65,39 +63,17 @@ class Trainings(Selections):
         options = {key: value for key, value in experiment.curriculum.difficulty if key in score.needs}
         needs = [need for need in score.needs if need not in DifficultySettings.model_fields]
         inputs = self._sources(experiment, ["train", *(need for need in needs if need not in FROM_RUNS)])
-        values: dict[str, Any] = {"score": score, "options": options}
-        loads, hardware, file = [score.path] if score.path else [], {}, ".parquet"
-        if "losses" in needs:
-            judge = self.experiments.judge(experiment)
-            run, file = self._train(judge, named=False), "/seed{seed}.parquet"
-            inputs |= self._training_sources(judge) | self._model_files(run)
-            values["judge"] = {"model": judge.method.model, "losses": LOSSES}
-            loads += [judge.method.model, *judge.method.loads(judge.settings), LOSSES]
-            hardware = {"piece_size": judge.training.piece_size}
-        reads, labeller = Pretrained(str(score.file), ()) if score.file else None, None
-        if "history" in needs:
-            run, file = self._train(history_run(experiment), named=False), "/seed{seed}.parquet"
-            inputs["history"] = self.run_file(run, "trace.parquet")
-        if "held_out" in needs:
-            method, file = experiment.method, "/seed{seed}.parquet"
-            folds = [self._model_files(self._train(each, named=False)) for each in fold_runs(experiment)]
-            inputs |= self._training_sources(experiment)
-            inputs |= {f"fold_{key}": [each[key] for each in folds] for key in folds[0]}
-            values["held_out"] = {"model": method.model, "losses": HELD_OUT}
-            loads += [method.model, *method.loads(experiment.settings), HELD_OUT]
-            hardware = {"piece_size": experiment.training.piece_size}
-        if "rewards" in needs:  # it reads what the training reads, and draws from the model that this starts with
-            stage = self.recipes[self.run_file(self._train(experiment.plain, named=False), "weights.safetensors")]
-            inputs |= {key: path for key, path in stage.inputs.items() if key != "after"}
-            values["tuning"] = {key: stage.values.get(key) for key in STAGE_KEYS} | {"rewards": STARTING_REWARDS}
-            loads += [*stage.loads, STARTING_REWARDS]
-            reads, labeller, hardware = stage.reads, stage.labeller, {"piece_size": experiment.training.piece_size}
-            file = "/seed{seed}.parquet"
+        reads = Pretrained(str(score.file), ()) if score.file else None
         # Only running a user's function again shows all that it rests on, be that a database or another program.
         rechecked = bool(score.path) and name in self.config.extensions.difficulties and score.is_quick
-        recipe = Recipe("score_difficulty", inputs, values, tuple(loads), reads=reads, hardware=hardware)
-        seeded = "tuning" in values or "held_out" in values
-        recipe = replace(recipe, rechecked=rechecked, quick=score.is_quick, seeded=seeded, labeller=labeller)
+        values, loads = {"score": score, "options": options}, (score.path,) if score.path else ()
+        recipe = Recipe(
+            "score_difficulty", inputs, values, loads, reads=reads, rechecked=rechecked, quick=score.is_quick
+        )
+        from_runs = [add for need, add in RUN_NEEDS.items() if need in needs]
+        for add in from_runs:
+            recipe = add(self, experiment, recipe)
+        file = "/seed{seed}.parquet" if from_runs else ".parquet"
         family = self.family(experiment)
         folder = "difficulty" if family == next(iter(self._families), "") else f"difficulty/{family}"
         path = self._within(experiment, f"{name}{{variant}}{file}")

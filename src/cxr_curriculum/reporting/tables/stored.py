@@ -14,7 +14,8 @@ from cxr_curriculum.reporting.tables.tested import SCHEMA
 from cxr_curriculum.storage import without_guards, write_csv
 
 _COUNTS = ("seeds", "steps", "n", "n_given", "patients")
-_TEXTS = [*NAMING, *GROUPING, *(name for name in CIRCUMSTANCES if name not in _COUNTS), "system", "baseline", "gap_to"]
+_TEXTS = [*NAMING, *GROUPING, *(name for name in CIRCUMSTANCES if name not in _COUNTS)]
+_TEXTS += ["condition", "system", "baseline", "gap_to"]
 
 
 def published_for(plan: TablePlan) -> pl.DataFrame | None:

@@ -7,7 +7,7 @@ import polars as pl
 from cxr_curriculum.reporting.tables.plan import RowPlan
 from cxr_curriculum.storage import read_json, read_table
 
-NOTED_UNSEEN = 0.01  # drawing with replacement misses a few examples in any short run
+NOTED_UNSEEN = 0.01  # of the training examples; any short curriculum misses a few
 UNSEEN = "a run never saw"
 NOT_ALONE = "the difference is not the curriculum's alone"
 

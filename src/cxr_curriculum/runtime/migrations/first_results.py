@@ -24,6 +24,7 @@ Files = dict[str, Any]  # a path, or a list of them, by name
 LEFT = STORE / "release-0.1"
 CODE = "release_0.1"
 _STARTED, _ACCEPTED = STORE / "store.json", LEFT / "accepted.json"
+_UNRECORDED = {"replacement": True, "batching_ends": False}  # how its curricula drew their batches
 # The inputs of its three training rules, in the order in which they entered a fingerprint.
 _INPUT_ORDERS = (
     ("pooled", "regions", "order", "duration", "train", "val", "vocabulary", "tags"),
@@ -84,7 +85,7 @@ def same_settings(provenance: Mapping[str, Any], values: Mapping[str, Any]) -> b
     for name, value in _leaves(values):
         now[name].append(value)
     recorded = [(name, value) for name, value in _leaves(provenance["settings"]) if not isinstance(value, Mapping)]
-    return all(value in now[name] for name, value in recorded if name in now)
+    return all(value in now[name] for name, value in [*recorded, *_UNRECORDED.items()] if name in now)
 
 
 def _made_from(provenance: Mapping[str, Any], inputs: Files, pretrained: Sequence[str]) -> bool:
