@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import threading
 import tomllib
+from types import SimpleNamespace
 
 import snakemake.api  # which settles the order of Snakemake's own imports
 from packaging.requirements import Requirement
@@ -15,6 +17,20 @@ from cxr_curriculum.installation import PROJECT
 def test_the_function_that_is_wrapped_is_the_one_that_was_read():
     """If this fails, read DAG.update_needrun again, run the tests of tests/workflow, and then update the digest."""
     assert hashlib.sha256(inspect.getsource(patch._mark_jobs).encode()).hexdigest()[:16] == "2cc7fc0714165cf3"
+
+
+def test_many_rounds_of_scheduling_wake_the_scheduler_once(monkeypatch):
+    kind, timers = patch.JobScheduler, []
+    assert "self._schedule_reevalutation(" in inspect.getsource(kind.schedule)
+    monkeypatch.setattr(kind, "_schedule_reevalutation", kind._schedule_reevalutation)
+    monkeypatch.setattr(threading, "Timer", lambda _, wake: SimpleNamespace(start=lambda: timers.append(wake)))
+    patch.with_one_timer()
+    scheduler = SimpleNamespace(_open_jobs=threading.Semaphore(0))
+    for _ in range(2):
+        for _ in range(5):
+            kind._schedule_reevalutation(scheduler, 1)
+        timers.pop()()
+        assert not timers and scheduler._open_jobs.acquire(blocking=False)
 
 
 def test_only_the_tested_line_of_snakemake_can_be_installed():

@@ -1,7 +1,7 @@
 # The validated settings, the folders, and what opens and closes a run.
 
 from cxr_curriculum.engine import run as engine
-from cxr_curriculum.engine.patch import never_stale
+from cxr_curriculum.engine.patch import never_stale, with_one_timer
 from cxr_curriculum.engine.resources import resource_functions
 from cxr_curriculum.engine.rules import RUN, RUN_WITH_MACHINE, Planned, job_python, named_files, one_of
 from cxr_curriculum.engine.rules import prepared_files, quick_files, uses_conda
@@ -18,6 +18,7 @@ OWN_ENVIRONMENT = uses_conda(workflow)
 PYTHON = job_python(OWN_ENVIRONMENT)
 RESOURCES = resource_functions(workflow, CONFIG)
 never_stale(workflow, PYTHON)
+with_one_timer()
 
 
 wildcard_constraints:

@@ -1,4 +1,4 @@
-"""The two changes that are made to Snakemake itself. tests/engine/test_patch.py fails when what they wrap changes.
+"""The changes that are made to Snakemake itself. tests/engine/test_patch.py fails when what they wrap changes.
 
 Snakemake takes a target for current when a file further up is missing. But it deletes the outputs of a job that fails,
 so the next run would find nothing to do. It also trusts a damaged file, and one of which it has no record. No public
@@ -7,11 +7,13 @@ hook can mark a job as due, so the step that marks jobs is wrapped.
 
 import json
 import os
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from snakemake.dag import DAG
+from snakemake.scheduling.job_scheduler import JobScheduler
 
 from cxr_curriculum.engine.dag import planned_jobs
 from cxr_curriculum.engine.staleness import gives_the_same, is_as_written
@@ -43,6 +45,23 @@ def never_stale(workflow: Any, python: list[str]) -> None:
             Path(survey).write_text(json.dumps(jobs), encoding="utf-8")
 
     DAG.update_needrun = update_needrun
+
+
+def with_one_timer() -> None:
+    """Each round of scheduling sets a timer for another, so every finished job would add a round a second for good."""
+    pending = threading.Lock()
+
+    def schedule_reevaluation(scheduler: Any, delay: float) -> None:
+        def wake() -> None:
+            pending.release()
+            scheduler._open_jobs.release()
+
+        if pending.acquire(blocking=False):
+            timer = threading.Timer(delay, wake)
+            timer.daemon = True
+            timer.start()
+
+    JobScheduler._schedule_reevalutation = schedule_reevaluation
 
 
 def when_up_to_date(workflow: Any, then: Callable[[], None]) -> None:
