@@ -8,7 +8,7 @@ import polars as pl
 
 from cxr_curriculum.curriculum.ordering import index_of
 from cxr_curriculum.curriculum.routes import CompetenceCurriculum
-from cxr_curriculum.curriculum.settings import CurriculumChoice, Schedule, ScheduleSettings
+from cxr_curriculum.curriculum.settings import CurriculumChoice
 from cxr_curriculum.data.imaging.shards import write_shard
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.report_counts import report_counts
@@ -59,10 +59,9 @@ def index(ids):
 
 def trace(names, route, duration=10, steps=STEPS):
     """The real routes. On the dynamic one d4's first batch is so easy that d4 is never chosen."""
-    orderings = {name: np.roll(np.arange(400), -100 * number) for number, name in enumerate(names)}
-    curriculum = CompetenceCurriculum(
-        orderings, CurriculumChoice(route=route, schedule=Schedule.of(ScheduleSettings())), duration, 4, seed=0
-    )
+    orderings = {name: np.arange(100) + 100 * number for number, name in enumerate(names)}
+    # With replacement, so that each keeps to its own rows at full competence too.
+    curriculum = CompetenceCurriculum(orderings, CurriculumChoice(route=route), duration, 4, seed=0)
     falling = iter(np.linspace(50, 10, steps + len(names)))
     draws = [curriculum.draw(lambda rows: np.log([1.0 if rows[0] >= 300 else next(falling)])) for _ in range(steps)]
     return pl.DataFrame([{"step": step, **draw.trace, "rows": [step % 4]} for step, draw in enumerate(draws, 1)])

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from cxr_curriculum.config.reading import load_config
 from cxr_curriculum.data.observations import OBSERVATIONS
 from cxr_curriculum.evaluation.settings import ScoringSettings
 from cxr_curriculum.plan.figures import extremes_inputs, no_such_figure, table_runs, trained_rows
+from cxr_curriculum.plan.recipes import VARIANT
 from cxr_curriculum.reporting.figures.attention import Attended, attention_maps
 from cxr_curriculum.reporting.figures.canvas import (
     BLUE,
@@ -116,7 +119,8 @@ def test_any_table_and_score_has_its_figures_and_a_wrong_name_gets_the_list():
     ]
     for drawn, score in (("confidence", "confidence"), ("held_out_loss-picked", "held_out_loss")):
         files = extremes_inputs(config, "demo", drawn)["scores"]
-        assert files == [f"results/demo/demo/difficulty/{score}/seed{seed}.parquet" for seed in (4, 5)]
+        for file, seed in zip(files, (4, 5), strict=True):
+            assert re.fullmatch(rf"results/demo/demo/difficulty/{score}{VARIANT}/seed{seed}\.parquet", file)
     message = str(no_such_figure(config, "ours_valdation"))
     assert "Did you mean `ours_validation`?" in message and "extremes_confidence" in message
 

@@ -69,7 +69,7 @@ def test_best_hands_the_loop_every_key_but_the_selection():
     usual = {"epochs": 18, "batch_size": 32, "learning_rate": 4e-3, "early_epochs": 0}
     for keys in ({}, given):
         assert ConsensusMethod().training(ConsensusSettings(training=keys)) == TrainingSettings(**usual | keys)
-    assert TrainingSettings.model_fields.keys() - BestTraining.model_fields.keys() == {"selection"}
+    assert TrainingSettings.model_fields.keys() - BestTraining.model_fields.keys() == {"selection", "keep"}
 
 
 @pytest.mark.parametrize("name", ["cnn_hlstm", "nic"])

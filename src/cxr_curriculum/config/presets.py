@@ -1,12 +1,13 @@
 """Presets: the built-in ones by name, and a user's own file."""
 
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from cxr_curriculum.config.layers import given_keys, layered
 from cxr_curriculum.config.messages import nearest
-from cxr_curriculum.config.parsing import read_settings
+from cxr_curriculum.config.parsing import read_settings, read_shipped
 from cxr_curriculum.errors import UserError
 from cxr_curriculum.installation import PRESETS
 
@@ -17,7 +18,7 @@ _DATASET_FOLDERS = ("applied", "catalogue", "logs", "pixels", "raw")  # which li
 def preset_settings(name: str) -> dict[str, Any]:
     """A built-in one by name, or a user's file, which starts from the built-in one that its own `preset` names."""
     if name in BUILT_IN_PRESETS:
-        return ({} if name == "paper" else read_settings(PRESETS / f"{name}.yaml")) | {"preset": name}
+        return ({} if name == "paper" else deepcopy(read_shipped(PRESETS / f"{name}.yaml"))) | {"preset": name}
     path = Path(name).expanduser()
     if not path.is_file():
         raise UserError(f"`preset`: {name} is neither a preset nor a file. {nearest(name, BUILT_IN_PRESETS)}")

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +71,11 @@ class Experiment:
     objective: ObjectiveSettings
     init_from: "Experiment | Exported | None" = None  # the stage before
     cell: dict[str, str] = field(default_factory=dict)  # its values in a grid
+
+    @cached_property
+    def reading(self) -> str:
+        """The same for experiments that read the same files."""
+        return repr((self.model, self.settings, self.encoder, self.images, self.data))
 
     @property
     def training(self) -> TrainingSettings:

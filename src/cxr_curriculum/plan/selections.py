@@ -33,6 +33,7 @@ class Selections(Sources):
     def __init__(self, config: Config, dataset: str) -> None:
         super().__init__(config, dataset)
         self._members: dict[str, Sources] = {dataset: self}
+        self._known: dict[tuple[object, ...], Files] = {}
         self._lend()
 
     def _lend(self) -> None:
@@ -79,6 +80,14 @@ class Selections(Sources):
 
     def _sources(self, experiment: Experiment, needs: Iterable[str], home: Sources | None = None) -> Files:
         """For training, from its selection. With a `home`, for testing: this dataset's own files."""
+        files: Files = {}
+        for need in needs:  # each is asked for a dozen times an experiment
+            if (key := (experiment.reading, need, home)) not in self._known:
+                self._known[key] = self._found(experiment, [need], home)
+            files |= self._known[key]
+        return files
+
+    def _found(self, experiment: Experiment, needs: Iterable[str], home: Sources | None) -> Files:
         if home or not self.selection(experiment):
             return super()._sources(experiment, needs, home)
         members = self._checked_members(experiment)

@@ -16,7 +16,7 @@ class DrafterSettings(LstmSettings):
 
 
 class BestTraining(LoopSettings):
-    """It has no `selection`: the drafter is selected on its likelihood."""
+    """It has no `selection` or `keep`: the drafter is selected on its likelihood."""
 
     epochs: PositiveInt = 18
     batch_size: PositiveInt = 32
