@@ -121,7 +121,7 @@ def hlstm_step(rounds: int = 11) -> dict[str, Any]:
         def baseline() -> None:
             for _ in range(STEPS):
                 optimizer.zero_grad()
-                theirs(examples.batch(batches.draw(lambda _: 0).rows, choose_device())).backward()
+                theirs(examples.batch(batches.take(SETTINGS.batch_size), choose_device())).backward()
                 optimizer.step()
 
         ours = pipeline_steps(new_model(examples, vocabulary), examples, Plain(STUDIES, SETTINGS.batch_size, seed=0))

@@ -50,7 +50,7 @@ def r2gen_train(rounds: int = 7, studies: int = 128) -> dict[str, Any]:
     optimizer = torch.optim.Adam(plain.parameters(), 1e-4, weight_decay=SETTINGS.weight_decay, amsgrad=True)
 
     def baseline() -> None:
-        batch = examples.batch(batches.draw(lambda _: 0).rows, device)
+        batch = examples.batch(batches.take(batches.batch_size), device)
         loss = plain(batch.regions, [targets_of(report, MAX_TOKENS) for report in batch.sentences])
         optimizer.zero_grad()
         loss.backward()

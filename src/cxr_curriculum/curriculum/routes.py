@@ -151,7 +151,7 @@ class CompetenceCurriculum(Curriculum):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        state = {"drawn": 0, "pools": {}} | state  # which the checkpoints of earlier releases lack
+        state = {"drawn": 0, "pools": {}, **state}  # which the checkpoints of earlier releases lack
         self.rng.bit_generator.state = state["rng"]
         self.clocks, self.waiting = dict(state["clocks"]), dict(state["waiting"])
         self.last_turns, self.perplexities = dict(state["last_turns"]), dict(state["perplexities"])

@@ -20,8 +20,8 @@ HELD_OUT = "cxr_curriculum.training.held_out:held_out_losses"
 def _running(recipe: Recipe, model: Experiment, inputs: Files, values: dict[str, Any], loads: Iterable[str]) -> Recipe:
     return replace(
         recipe,
-        inputs=recipe.inputs | inputs,
-        values=recipe.values | values,
+        inputs={**recipe.inputs, **inputs},
+        values={**recipe.values, **values},
         loads=(*recipe.loads, *loads),
         hardware={"piece_size": model.training.piece_size},
     )
@@ -40,7 +40,7 @@ def _losses(plan: "Trainings", experiment: Experiment, recipe: Recipe) -> Recipe
 
 def _history(plan: "Trainings", experiment: Experiment, recipe: Recipe) -> Recipe:
     trace = plan.run_file(plan._train(history_run(experiment), named=False), "trace.parquet")
-    return replace(recipe, inputs=recipe.inputs | {"history": trace})
+    return replace(recipe, inputs={**recipe.inputs, "history": trace})
 
 
 def _held_out(plan: "Trainings", experiment: Experiment, recipe: Recipe) -> Recipe:

@@ -9,11 +9,8 @@ from cxr_curriculum.config.sections import TableSettings
 from cxr_curriculum.plan.experiment_keys import Raw
 
 PAPERS = Path(__file__).parent / "papers"
-GIVING_WAY = (
-    "rewards",
-    "baselines",
-    "curricula",
-)  # users have the names in these files for things of their own, which win
+# Users have the names in these files for things of their own, which win.
+GIVING_WAY = ("rewards", "baselines", "curricula")
 
 
 def shipped(part: str, config: Config | None = None) -> dict[str, Any]:
